@@ -1,0 +1,127 @@
+// Credits, which work the same way on both sides.
+//
+// A fixed window would have to be large for bulk transfer and small for 10,000 streams. So every
+// stream owns a small one, which no other can take away, and a stream that carries large frames
+// to a reader that keeps reading borrows more from a pool that its WebSocket's streams share.
+
+import { INITIAL_WINDOW_BYTES, MAX_WINDOW_BYTES } from "./constants.js";
+import { ProtocolError } from "./errors.js";
+
+export const DEFAULT_POOL_BYTES = 64 * 1024 * 1024;
+
+/** Enough to keep the sender busy while credit travels back; small talk never borrows. */
+const FRAMES_PER_WINDOW = 16;
+
+/** @typedef {{ freeBytes: number }} WindowPool */
+
+/** The sending half: how many bytes the other side has room for. */
+export class SendCredit {
+  available = INITIAL_WINDOW_BYTES;
+
+  /** @param {number} amount */
+  grant(amount) {
+    this.available += amount;
+    if (this.available > MAX_WINDOW_BYTES) throw new ProtocolError("credit beyond the window");
+  }
+
+  /**
+   * Spends credit on as many of `wanted` bytes as it covers, and returns that count.
+   * @param {number} wanted
+   */
+  spend(wanted) {
+    const count = Math.min(wanted, this.available);
+    this.available -= count;
+    return count;
+  }
+}
+
+/**
+ * The receiving half: a ring of the bytes that the reader has not taken yet. It copies them,
+ * because a view would keep a whole message alive for the sake of one byte.
+ */
+export class ReceiveWindow {
+  #ring = new Uint8Array();
+  #head = 0;
+  #buffered = 0;
+  #size = INITIAL_WINDOW_BYTES;
+  #creditOwed = 0;
+  #largestFrame = 0;
+  #pool;
+  #sendCredit;
+
+  /**
+   * @param {WindowPool} pool
+   * @param {(amount: number) => void} sendCredit
+   */
+  constructor(pool, sendCredit) {
+    this.#pool = pool;
+    this.#sendCredit = sendCredit;
+  }
+
+  get isEmpty() {
+    return this.#buffered === 0;
+  }
+
+  /** @param {Uint8Array} bytes */
+  push(bytes) {
+    if (bytes.length === 0) return;
+    const needed = this.#buffered + bytes.length;
+    if (needed + this.#creditOwed > this.#size) throw new ProtocolError("data beyond the credit");
+    if (needed > this.#ring.length) this.#enlargeRing(needed);
+
+    const tail = (this.#head + this.#buffered) % this.#ring.length;
+    const untilWrap = this.#ring.length - tail;
+    this.#ring.set(bytes.subarray(0, untilWrap), tail);
+    if (bytes.length > untilWrap) this.#ring.set(bytes.subarray(untilWrap));
+    this.#buffered = needed;
+    this.#largestFrame = Math.max(this.#largestFrame, bytes.length);
+  }
+
+  /** The oldest bytes that lie side by side. They stay intact until they are consumed. */
+  peek() {
+    return this.#ring.subarray(this.#head, this.#head + this.#buffered);
+  }
+
+  /**
+   * Drops bytes that the reader has taken, and returns credit once half the window is owed.
+   * @param {number} count
+   */
+  consume(count) {
+    this.#buffered -= count;
+    this.#head = this.isEmpty ? 0 : (this.#head + count) % this.#ring.length;
+    this.#creditOwed += count;
+    if (this.#creditOwed < this.#size / 2) return;
+    const amount = this.#creditOwed + this.#borrow();
+    this.#creditOwed = 0;
+    this.#sendCredit(amount);
+  }
+
+  /** Returns what was borrowed. Call it when no more data will be consumed. */
+  release() {
+    this.#pool.freeBytes += this.#size - INITIAL_WINDOW_BYTES;
+    this.#size = INITIAL_WINDOW_BYTES;
+  }
+
+  /** Doubles the window if that is useful and affordable, and returns the gain. */
+  #borrow() {
+    const gain = this.#size;
+    const useful = Math.min(this.#largestFrame * FRAMES_PER_WINDOW, MAX_WINDOW_BYTES);
+    if (this.#size >= useful || gain > this.#pool.freeBytes) return 0;
+    this.#pool.freeBytes -= gain;
+    this.#size += gain;
+    return gain;
+  }
+
+  /**
+   * Windows are powers of two as well, so the ring never outgrows its window.
+   * @param {number} needed
+   */
+  #enlargeRing(needed) {
+    const ring = new Uint8Array(2 ** Math.ceil(Math.log2(needed)));
+    const oldest = this.peek();
+    ring.set(oldest);
+    ring.set(this.#ring.subarray(0, this.#buffered - oldest.length), oldest.length);
+    this.#ring = ring;
+    this.#head = 0;
+  }
+}

@@ -1,0 +1,56 @@
+import dns from "node:dns/promises";
+import { NetError } from "../protocol/errors.js";
+import { canonicalHost, canonicalName, isHostName } from "./addresses.js";
+import { MAX_ADDRESSES_PER_NAME, MAX_PENDING_NAMES } from "./limits.js";
+
+/** @typedef {(name: string) => Promise<string[]>} Lookup */
+
+/** @type {Lookup} */
+export async function systemLookup(name) {
+  return (await dns.lookup(name, { all: true })).map(({ address }) => address);
+}
+
+/** Looks up the names that one client may ask for. Requests for one name share a lookup. */
+export class Resolver {
+  /** @type {Map<string, Promise<string[]>>} */
+  #pending = new Map();
+  #permissions;
+  #lookup;
+
+  /**
+   * @param {import("./permissions.js").Permissions} permissions
+   * @param {Lookup} lookup
+   */
+  constructor(permissions, lookup) {
+    this.#permissions = permissions;
+    this.#lookup = lookup;
+  }
+
+  /**
+   * @param {string} spelling
+   * @throws {NetError} At once, if the lookup is refused.
+   */
+  resolve(spelling) {
+    const name = canonicalName(spelling);
+    if (!isHostName(name)) throw new NetError("EINVAL", "not a host name");
+    this.#permissions.requireName(name);
+
+    let answer = this.#pending.get(name);
+    if (!answer) {
+      if (this.#pending.size >= MAX_PENDING_NAMES) {
+        throw new NetError("EAI_AGAIN", `${MAX_PENDING_NAMES} names are already being looked up`);
+      }
+      answer = this.#ask(name).finally(() => this.#pending.delete(name));
+      this.#pending.set(name, answer);
+    }
+    return answer;
+  }
+
+  /** @param {string} name */
+  async #ask(name) {
+    const found = new Set((await this.#lookup(name)).map(canonicalHost));
+    const hosts = [...found].slice(0, MAX_ADDRESSES_PER_NAME);
+    this.#permissions.learn(name, hosts);
+    return hosts;
+  }
+}
