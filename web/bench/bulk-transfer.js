@@ -9,9 +9,9 @@ import { BRIDGE_COMMAND, startBridgeProcess, startServer } from "../tests/suppor
 import { Program } from "../tests/support/program.js";
 import { BLOCK_BYTES, blocks, DOWNLOAD, SLICE_BYTES, SliceChecker, UPLOAD } from "./slice.js";
 
-const ROUNDS = 9;
+const ROUNDS = 21;
 const HOST = "127.0.0.1";
-/** What the websockify client may have queued: as much as the bridge's largest window. */
+/** What the websockify client may have queued: the window that such writes earn at the bridge. */
 const QUEUED_BLOCKS = 16;
 
 const servers = [];

@@ -45,7 +45,7 @@ test("a killed bridge fails every waiting call, and a later dial reconnects", as
   const lost = { code: "ENETDOWN", message: /lost the connection to the bridge/ };
   await Promise.all([
     assert.rejects(program.read(handle), lost),
-    assert.rejects(program.writeAll(handle, new Uint8Array(48 * MIB)), lost),
+    assert.rejects(program.writeAll(handle, new Uint8Array(64 * MIB)), lost),
     assert.rejects(program.accept(listener), lost),
     program.client.close(program.client.resolve("localhost")),
     bridge.stop(),

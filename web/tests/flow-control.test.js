@@ -4,12 +4,13 @@ import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { test } from "node:test";
 import { WebSocket } from "ws";
+import { ByteQueue } from "../bridge/protocol/byte-queue.js";
 import {
   INITIAL_WINDOW_BYTES,
   MAX_MESSAGE_BYTES,
   MAX_WINDOW_BYTES,
 } from "../bridge/protocol/constants.js";
-import { ReceiveWindow } from "../bridge/protocol/flow-control.js";
+import { DEFAULT_POOL_BYTES, ReceiveWindow } from "../bridge/protocol/flow-control.js";
 import { MAX_UNSENT_BYTES } from "../bridge/src/limits.js";
 import { WOULD_BLOCK } from "../host/bridge-client.js";
 import {
@@ -24,7 +25,7 @@ import {
 import { check } from "./support/program.js";
 
 /** More than the windows and the kernel's socket buffers hold together. */
-const flood = randomBytes(48 * MIB);
+const flood = randomBytes(64 * MIB);
 
 /** Writes until several round trips bring no credit, and returns the count. */
 async function writeUntilBlocked(program, handle) {
@@ -71,7 +72,7 @@ test("a closed stream that cannot drain is given up", async (t) => {
 
 test("F39: a client that grants credit and does not read cannot fill the bridge", async (t) => {
   const { bridge, program } = await setUp(t);
-  const streams = 40;
+  const streams = 8;
   const source = await tcpServer(t);
   const raw = await rawClient(t, bridge.url);
   for (let id = 1; id < 2 * streams; id += 2) {
@@ -95,21 +96,25 @@ test("F39: a client that grants credit and does not read cannot fill the bridge"
   await congested;
   assert.equal(await program.exchange((await echoServer(t)).port, "alive"), "alive");
 
-  let received = 0;
-  raw.webSocket.on("frame:data", ({ bytes }) => (received += bytes.length));
+  const received = new Map();
+  raw.webSocket.on("frame:data", ({ bytes }, id) => {
+    const offset = received.get(id) ?? 0;
+    assert.ok(flood.subarray(offset, offset + bytes.length).equals(bytes));
+    received.set(id, offset + bytes.length);
+  });
   let ended = 0;
   raw.webSocket.on("frame:end", () => ++ended === streams && raw.webSocket.emit("all ended"));
   raw.webSocket.resume();
   await once(raw.webSocket, "all ended");
-  assert.equal(received, streams * MAX_WINDOW_BYTES);
+  assert.deepEqual([...received.values()], Array(streams).fill(MAX_WINDOW_BYTES));
   assert.ok(mostUnsent <= MAX_UNSENT_BYTES + 3 * MAX_MESSAGE_BYTES, `${mostUnsent} bytes unsent`);
 });
 
-/** Passes 8 MiB through a window in frames of up to `frameBytes`, and returns the window. */
+/** Passes 32 MiB through a window in frames of up to `frameBytes`, and returns it. */
 function exercise(pool, frameBytes) {
   let credit = INITIAL_WINDOW_BYTES;
   const window = new ReceiveWindow(pool, (amount) => (credit += amount));
-  for (let sent = 0, count; sent < 8 * MIB; sent += count) {
+  for (let sent = 0, count; sent < 32 * MIB; sent += count) {
     count = Math.min(credit, frameBytes);
     credit -= count;
     window.push(flood.subarray(0, count));
@@ -119,26 +124,35 @@ function exercise(pool, frameBytes) {
 }
 
 test("windows grow for bulk data only, within their cap and the pool", () => {
-  const mostBorrowed = MAX_WINDOW_BYTES - INITIAL_WINDOW_BYTES;
-  const pool = { freeBytes: mostBorrowed + INITIAL_WINDOW_BYTES };
+  const pool = { freeBytes: DEFAULT_POOL_BYTES };
   exercise(pool, 1024);
-  assert.equal(pool.freeBytes, mostBorrowed + INITIAL_WINDOW_BYTES);
-  const first = exercise(pool, MAX_WINDOW_BYTES);
-  assert.equal(pool.freeBytes, INITIAL_WINDOW_BYTES);
-  exercise(pool, MAX_WINDOW_BYTES);
-  assert.equal(pool.freeBytes, 0);
-  first.release();
-  assert.equal(pool.freeBytes, mostBorrowed);
+  assert.equal(pool.freeBytes, DEFAULT_POOL_BYTES);
+  const windows = [exercise(pool, MAX_WINDOW_BYTES)];
+  assert.equal(DEFAULT_POOL_BYTES - pool.freeBytes, MAX_WINDOW_BYTES - INITIAL_WINDOW_BYTES);
+  while (windows.length < 16) windows.push(exercise(pool, MAX_WINDOW_BYTES));
+  assert.ok(pool.freeBytes > 0, "some is left for later streams");
+  for (const window of windows) window.release();
+  assert.equal(pool.freeBytes, DEFAULT_POOL_BYTES);
 });
 
-test("a window keeps its bytes in order while it wraps and grows", () => {
-  const window = new ReceiveWindow({ freeBytes: 0 }, () => {});
-  window.push(Uint8Array.of(1, 2, 3, 4));
-  window.consume(2);
-  window.push(Uint8Array.of(5, 6));
-  assert.deepEqual([...window.peek()], [3, 4]);
-  window.push(Uint8Array.of(7));
-  assert.deepEqual([...window.peek()], [3, 4, 5, 6, 7]);
+test("a queue keeps its bytes in order while it wraps and grows", () => {
+  const queue = new ByteQueue();
+  queue.push(Uint8Array.of(1, 2, 3, 4));
+  queue.drop(2);
+  queue.push(Uint8Array.of(5, 6));
+  assert.deepEqual([...queue.peek()], [3, 4]);
+  queue.push(Uint8Array.of(7));
+  assert.deepEqual([...queue.peek()], [3, 4, 5, 6, 7]);
+});
+
+test("a queue keeps a message alive only for a payload that fills it", () => {
+  const message = new Uint8Array(MAX_MESSAGE_BYTES);
+  const queue = new ByteQueue();
+  queue.push(message.subarray(8));
+  queue.push(message.subarray(0, MAX_MESSAGE_BYTES / 2));
+  assert.ok(queue.peek().buffer === message.buffer);
+  queue.drop(queue.peek().length);
+  assert.ok(queue.peek().buffer !== message.buffer);
 });
 
 test("the small writes of one turn share a message", async (t) => {

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { WOULD_BLOCK } from "../host/bridge-client.js";
-import { LOOPBACK, setUp, tcpClient, tcpServer } from "./support/fixtures.js";
+import { LOOPBACK, MIB, setUp, tcpClient, tcpServer } from "./support/fixtures.js";
 import { Program } from "./support/program.js";
 
 /** Returns once the bridge has put one connection in the backlog and reset a second. */
@@ -28,6 +29,14 @@ test("an outside client is served by the program, even after the listener closes
   await program.writeAll(handle, await program.readToEnd(handle));
   client.close(handle);
   assert.equal(await text(outsider), "ping");
+});
+
+test("F38: a slow program gets all 10 MB from an outside client", async (t) => {
+  const { program } = await setUp(t);
+  const { listener, port } = await program.listen();
+  const payload = randomBytes(10 * MIB);
+  tcpClient(t, port).end(payload);
+  assert.ok((await program.readToEnd(await program.accept(listener), 1000)).equals(payload));
 });
 
 test("a port in use has the system's error code", async (t) => {

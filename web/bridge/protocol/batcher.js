@@ -26,7 +26,7 @@ export class FrameBatcher {
    */
   add(id, frame) {
     const payload = encodePayload(frame);
-    if (this.#length + HEADER_BYTES + payload.length > MAX_MESSAGE_BYTES) this.#flush();
+    if (this.#length + HEADER_BYTES + payload.length > MAX_MESSAGE_BYTES) this.flush();
     encodeHeader(this.#view, this.#length, id, frame.type, payload.length);
     this.#buffer.set(payload, this.#length + HEADER_BYTES);
     this.#length += HEADER_BYTES + payload.length;
@@ -35,11 +35,12 @@ export class FrameBatcher {
     this.#flushScheduled = true;
     this.#defer(() => {
       this.#flushScheduled = false;
-      this.#flush();
+      this.flush();
     });
   }
 
-  #flush() {
+  flush() {
+    if (this.#length === 0) return;
     const message = this.#buffer.slice(0, this.#length);
     this.#length = 0;
     this.#sendMessage(message);

@@ -4,6 +4,7 @@
 // stream owns a small one, which no other can take away, and a stream that carries large frames
 // to a reader that keeps reading borrows more from a pool that its WebSocket's streams share.
 
+import { ByteQueue } from "./byte-queue.js";
 import { INITIAL_WINDOW_BYTES, MAX_WINDOW_BYTES } from "./constants.js";
 import { ProtocolError } from "./errors.js";
 
@@ -11,6 +12,9 @@ export const DEFAULT_POOL_BYTES = 64 * 1024 * 1024;
 
 /** Enough to keep the sender busy while credit travels back; small talk never borrows. */
 const FRAMES_PER_WINDOW = 16;
+
+/** Of what is left in the pool, so that the first busy streams leave some for later ones. */
+const LARGEST_SHARE = 1 / 8;
 
 /** @typedef {{ freeBytes: number }} WindowPool */
 
@@ -35,14 +39,9 @@ export class SendCredit {
   }
 }
 
-/**
- * The receiving half: a ring of the bytes that the reader has not taken yet. It copies them,
- * because a view would keep a whole message alive for the sake of one byte.
- */
+/** The receiving half: the bytes that the reader has not taken yet, and the credit for them. */
 export class ReceiveWindow {
-  #ring = new Uint8Array();
-  #head = 0;
-  #buffered = 0;
+  #queue = new ByteQueue();
   #size = INITIAL_WINDOW_BYTES;
   #creditOwed = 0;
   #largestFrame = 0;
@@ -59,27 +58,20 @@ export class ReceiveWindow {
   }
 
   get isEmpty() {
-    return this.#buffered === 0;
+    return this.#queue.length === 0;
   }
 
   /** @param {Uint8Array} bytes */
   push(bytes) {
-    if (bytes.length === 0) return;
-    const needed = this.#buffered + bytes.length;
-    if (needed + this.#creditOwed > this.#size) throw new ProtocolError("data beyond the credit");
-    if (needed > this.#ring.length) this.#enlargeRing(needed);
-
-    const tail = (this.#head + this.#buffered) % this.#ring.length;
-    const untilWrap = this.#ring.length - tail;
-    this.#ring.set(bytes.subarray(0, untilWrap), tail);
-    if (bytes.length > untilWrap) this.#ring.set(bytes.subarray(untilWrap));
-    this.#buffered = needed;
+    const room = this.#size - this.#creditOwed - this.#queue.length;
+    if (bytes.length > room) throw new ProtocolError("data beyond the credit");
+    this.#queue.push(bytes);
     this.#largestFrame = Math.max(this.#largestFrame, bytes.length);
   }
 
   /** The oldest bytes that lie side by side. They stay intact until they are consumed. */
   peek() {
-    return this.#ring.subarray(this.#head, this.#head + this.#buffered);
+    return this.#queue.peek();
   }
 
   /**
@@ -87,8 +79,7 @@ export class ReceiveWindow {
    * @param {number} count
    */
   consume(count) {
-    this.#buffered -= count;
-    this.#head = this.isEmpty ? 0 : (this.#head + count) % this.#ring.length;
+    this.#queue.drop(count);
     this.#creditOwed += count;
     if (this.#creditOwed < this.#size / 2) return;
     const amount = this.#creditOwed + this.#borrow();
@@ -106,22 +97,9 @@ export class ReceiveWindow {
   #borrow() {
     const gain = this.#size;
     const useful = Math.min(this.#largestFrame * FRAMES_PER_WINDOW, MAX_WINDOW_BYTES);
-    if (this.#size >= useful || gain > this.#pool.freeBytes) return 0;
+    if (this.#size >= useful || gain > this.#pool.freeBytes * LARGEST_SHARE) return 0;
     this.#pool.freeBytes -= gain;
     this.#size += gain;
     return gain;
-  }
-
-  /**
-   * Windows are powers of two as well, so the ring never outgrows its window.
-   * @param {number} needed
-   */
-  #enlargeRing(needed) {
-    const ring = new Uint8Array(2 ** Math.ceil(Math.log2(needed)));
-    const oldest = this.peek();
-    ring.set(oldest);
-    ring.set(this.#ring.subarray(0, this.#buffered - oldest.length), oldest.length);
-    this.#ring = ring;
-    this.#head = 0;
   }
 }

@@ -5,7 +5,6 @@ import { ProtocolError } from "../protocol/errors.js";
 /** What stands behind one id: a stream, a listener or a lookup. It sends one last frame. */
 export class Channel {
   isFinished = false;
-  #id;
 
   /**
    * @param {import("./session.js").Session} session
@@ -13,7 +12,7 @@ export class Channel {
    */
   constructor(session, id) {
     this.session = session;
-    this.#id = id;
+    this.id = id;
   }
 
   /** @param {Frame} frame Any frame but `close` and `reset`. */
@@ -33,7 +32,7 @@ export class Channel {
 
   /** @param {Frame} frame */
   send(frame) {
-    if (!this.isFinished) this.session.uplink.send(this.#id, frame);
+    if (!this.isFinished) this.session.uplink.send(this.id, frame);
   }
 
   /** @param {Frame} lastFrame */
@@ -41,7 +40,7 @@ export class Channel {
     if (this.isFinished) return;
     this.send(lastFrame);
     this.isFinished = true;
-    this.session.forget(this.#id);
+    this.session.forget(this.id);
   }
 
   /** @param {NodeJS.ErrnoException} error */

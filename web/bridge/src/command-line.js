@@ -16,7 +16,7 @@ Nothing is allowed until a flag allows it. Each --allow flag may be repeated.
   --max-clients N           WebSockets at once (default ${DEFAULT_LIMITS.maxClients})
   --max-streams N           streams, listeners and lookups per client (default ${DEFAULT_LIMITS.maxStreams})
   --window-pool-mib N       extra buffer that a client's busy streams share (default ${DEFAULT_LIMITS.windowPoolMib})
-  --drain-seconds N         how long a closed stream may take to drain (default ${DEFAULT_LIMITS.drainSeconds})
+  --drain-seconds N         how long a closed stream waits for a stalled peer (default ${DEFAULT_LIMITS.drainSeconds})
   -h, --help                print this and exit
 
 HOST is an address (127.0.0.1, [::1]), a subnet (10.0.0.0/8, [fd00::/8]) or a name.

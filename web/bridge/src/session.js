@@ -64,7 +64,7 @@ export class Session {
    */
   adopt(socket) {
     const id = (this.#lastAcceptedId = nextId(this.#lastAcceptedId, this.#channels));
-    this.#channels.set(id, new Stream(this, id, socket));
+    this.#channels.set(id, new Stream(this, id, () => socket));
     return id;
   }
 
@@ -153,7 +153,9 @@ export class Session {
       case "dial": {
         const address = { host: dialledHost(request.host), port: request.port };
         this.#permissions.requireAddress("dial", address);
-        return new Stream(this, id, net.connect({ ...address, ...SOCKET_OPTIONS }));
+        return new Stream(this, id, (onread) =>
+          net.connect({ ...address, ...SOCKET_OPTIONS, onread }),
+        );
       }
       case "listen": {
         const address = { host: canonicalHost(request.host), port: request.port };

@@ -1,13 +1,17 @@
 import { NetError, ProtocolError } from "../protocol/errors.js";
-import { ReceiveWindow, SendCredit } from "../protocol/flow-control.js";
+import { ReceiveWindow } from "../protocol/flow-control.js";
 import { canonicalHost } from "./addresses.js";
 import { Channel } from "./channel.js";
+import { PeerReader } from "./peer-reader.js";
 
-/** @import { Socket } from "node:net" */
+/** @import { OnReadOpts, Socket } from "node:net" */
 /** @import { Frame } from "../protocol/frames.js" */
 
 /** Half-close has to pass through, and Nagle's algorithm is off as it is in Go. */
 export const SOCKET_OPTIONS = { allowHalfOpen: true, noDelay: true };
+
+/** A write that completes shows that the peer is reading, so a slow peer must finish some. */
+const MAX_WRITE_BYTES = 256 * 1024;
 
 /**
  * Both ends of a connection, or nothing if the peer has reset it already.
@@ -27,7 +31,7 @@ export function addressesOf({ localAddress, localPort, remoteAddress, remotePort
 export class Stream extends Channel {
   #socket;
   #fromPage;
-  #toPage = new SendCredit();
+  #fromPeer;
   #isWriting = false;
   #pageEnded = false;
   /** @type {NodeJS.Timeout | undefined} Set once the page has closed the stream. */
@@ -36,17 +40,16 @@ export class Stream extends Channel {
   /**
    * @param {import("./session.js").Session} session
    * @param {number} id
-   * @param {Socket} socket Connected, or still connecting.
+   * @param {(onread: OnReadOpts) => Socket} openSocket Gives a connected or connecting socket.
    */
-  constructor(session, id, socket) {
+  constructor(session, id, openSocket) {
     super(session, id);
-    this.#socket = socket;
+    this.#fromPeer = new PeerReader(this, openSocket);
+    const socket = (this.#socket = this.#fromPeer.socket);
     this.#fromPage = new ReceiveWindow(session.windowPool, (amount) =>
       this.send({ type: "credit", amount }),
     );
     socket.on("connect", () => this.#announce());
-    socket.on("data", (bytes) => this.#forwardToPage(bytes));
-    socket.on("end", () => this.send({ type: "end" }));
     socket.on("finish", () => this.#closeIfDrained());
     socket.on("error", (error) => this.fail(error));
   }
@@ -63,8 +66,7 @@ export class Stream extends Channel {
         this.#pageEnded = true;
         return this.#forwardToPeer();
       case "credit":
-        this.#toPage.grant(frame.amount);
-        return this.#resumeReading();
+        return this.#fromPeer.grant(frame.amount);
       case "configure":
         return this.#configure(frame);
       default:
@@ -80,7 +82,7 @@ export class Stream extends Channel {
       this.fail(new NetError("ETIMEDOUT", "the peer did not read in time; see --drain-seconds"));
     }, this.session.limits.drainSeconds * 1000);
     this.#pageEnded = true;
-    this.#resumeReading(); // a peer that is stuck in a write would never read the rest
+    this.#fromPeer.discard();
     this.#forwardToPeer();
     this.#closeIfDrained();
   }
@@ -93,6 +95,7 @@ export class Stream extends Channel {
   /** @param {Frame} lastFrame */
   finish(lastFrame) {
     clearTimeout(this.#drainTimer);
+    this.#fromPeer.discard();
     this.#fromPage.release();
     super.finish(lastFrame);
   }
@@ -111,22 +114,6 @@ export class Stream extends Channel {
     }
   }
 
-  /** @param {Buffer} bytes */
-  #forwardToPage(bytes) {
-    if (this.#drainTimer || this.isFinished) return;
-    const { uplink } = this.session;
-    const isCongested = uplink.isCongested;
-    const count = isCongested ? 0 : this.#toPage.spend(bytes.length);
-    // Node.js reads 64 KiB at most, which fits in a frame.
-    if (count > 0) this.send({ type: "data", bytes: bytes.subarray(0, count) });
-    if (count === bytes.length) return;
-    // Pausing only with bytes in hand lets an end of stream through without credit.
-    this.#socket.pause().unshift(bytes.subarray(count));
-    if (isCongested) uplink.whenClear(this.#resumeReading);
-  }
-
-  #resumeReading = () => void this.#socket.resume();
-
   /** Keeps one write in flight, so that waiting bytes lie in the window and nowhere else. */
   #forwardToPeer() {
     if (this.#isWriting || !this.#socket.writable) return;
@@ -134,11 +121,12 @@ export class Stream extends Channel {
       if (this.#pageEnded) this.#socket.end();
       return;
     }
-    const bytes = this.#fromPage.peek();
+    const bytes = this.#fromPage.peek().subarray(0, MAX_WRITE_BYTES);
     this.#isWriting = true;
     this.#socket.write(bytes, (error) => {
       if (error || this.isFinished) return;
       this.#isWriting = false;
+      this.#drainTimer?.refresh();
       this.#fromPage.consume(bytes.length);
       this.#forwardToPeer();
     });

@@ -1,4 +1,6 @@
 import { FrameBatcher } from "../protocol/batcher.js";
+import { HEADER_BYTES } from "../protocol/constants.js";
+import { encodeHeader } from "../protocol/frames.js";
 import { MAX_UNSENT_BYTES } from "./limits.js";
 
 /**
@@ -18,11 +20,7 @@ export class Uplink {
   constructor(webSocket, transport) {
     this.#webSocket = webSocket;
     // setImmediate runs after every ready socket was read, so their frames share a message.
-    this.#batcher = new FrameBatcher((message) => {
-      if (webSocket.readyState !== webSocket.OPEN) return;
-      webSocket.send(message);
-      this.#pauseIfCongested();
-    }, setImmediate);
+    this.#batcher = new FrameBatcher((message) => this.#transmit(message), setImmediate);
     webSocket.on("ping", () => this.#pauseIfCongested()); // ws has queued a pong
     transport.on("drain", () => this.#resume());
   }
@@ -39,9 +37,30 @@ export class Uplink {
     this.#batcher.add(id, frame);
   }
 
+  /**
+   * Sends a data frame as a message of its own, without a copy.
+   * @param {number} id
+   * @param {Uint8Array} message Room for the header, then the data.
+   * @returns {boolean} Whether the message has left, so that its memory may be reused.
+   */
+  sendInPlace(id, message) {
+    this.#batcher.flush();
+    const header = new DataView(message.buffer, message.byteOffset);
+    encodeHeader(header, 0, id, "data", message.length - HEADER_BYTES);
+    this.#transmit(message);
+    return this.#webSocket.bufferedAmount === 0;
+  }
+
   /** @param {() => void} waiter Called once, when the congestion is over. */
   whenClear(waiter) {
     this.#waiters.add(waiter);
+  }
+
+  /** @param {Uint8Array} message */
+  #transmit(message) {
+    if (this.#webSocket.readyState !== this.#webSocket.OPEN) return;
+    this.#webSocket.send(message);
+    this.#pauseIfCongested();
   }
 
   #pauseIfCongested() {

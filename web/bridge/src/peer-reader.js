@@ -1,0 +1,119 @@
+// Node.js allocates for every read, 64 KiB at a time, and that would be the largest cost of a
+// download. Dialled sockets can read into a buffer of ours instead (accepted ones cannot):
+// a shared one at first, and for bulk data one of their own that goes out as the message.
+
+import { HEADER_BYTES, MAX_MESSAGE_BYTES } from "../protocol/constants.js";
+import { SendCredit } from "../protocol/flow-control.js";
+
+/** @import { OnReadOpts, Socket } from "node:net" */
+
+/** Each read is copied out of it before the next one starts. */
+const sharedBuffer = new Uint8Array(64 * 1024);
+
+/** Smaller reads do better in a batch. */
+const MIN_IN_PLACE_BYTES = sharedBuffer.length;
+
+/** Carries a peer's bytes and its end of stream to the page, as fast as credit allows. */
+export class PeerReader {
+  #credit = new SendCredit();
+  /** @type {Uint8Array | undefined} The rest of a read. The socket is paused while there is one. */
+  #held;
+  /** @type {Uint8Array | undefined} For bulk data. The client's pool pays for it. */
+  #message;
+  #isEndHeld = false;
+  #isDiscarding = false;
+  #stream;
+
+  /**
+   * @param {import("./channel.js").Channel} stream
+   * @param {(onread: OnReadOpts) => Socket} openSocket
+   */
+  constructor(stream, openSocket) {
+    this.#stream = stream;
+    this.socket = openSocket({
+      buffer: () => this.#nextBuffer(),
+      callback: (count, buffer) => {
+        if (!this.#isDiscarding) this.#takeFromOurBuffer(buffer.subarray(0, count));
+        return true;
+      },
+    });
+    this.socket.on("data", (bytes) => {
+      if (!this.#isDiscarding) this.#take(bytes);
+    });
+    this.socket.on("end", () => {
+      this.#isEndHeld = true;
+      this.#sendHeld();
+    });
+  }
+
+  /** @param {number} amount */
+  grant(amount) {
+    this.#credit.grant(amount);
+    this.#sendHeld();
+  }
+
+  /** Drops all that the peer sends from now on. */
+  discard() {
+    this.#stream.session.windowPool.freeBytes += this.#message?.length ?? 0;
+    this.#isDiscarding = true;
+    this.#held = this.#message = undefined;
+    this.socket.resume(); // a peer that is stuck in a write would never read what is left for it
+  }
+
+  /** Node.js asks after each read. Credit can only grow before the next, so little is held. */
+  #nextBuffer() {
+    const count = Math.max(this.#credit.available, MIN_IN_PLACE_BYTES);
+    return this.#message?.subarray(HEADER_BYTES, HEADER_BYTES + count) ?? sharedBuffer;
+  }
+
+  /** @param {Uint8Array} bytes */
+  #takeFromOurBuffer(bytes) {
+    const { uplink, windowPool } = this.#stream.session;
+    const isBulk = bytes.length >= MIN_IN_PLACE_BYTES && bytes.length <= this.#credit.available;
+    if (isBulk && this.#message && !uplink.isCongested) {
+      const length = HEADER_BYTES + this.#credit.spend(bytes.length);
+      const hasLeft = uplink.sendInPlace(this.#stream.id, this.#message.subarray(0, length));
+      if (!hasLeft) this.#message = Buffer.allocUnsafe(MAX_MESSAGE_BYTES);
+      return;
+    }
+    this.#take(bytes);
+    if (isBulk && !this.#message && windowPool.freeBytes >= MAX_MESSAGE_BYTES) {
+      windowPool.freeBytes -= MAX_MESSAGE_BYTES;
+      this.#message = Buffer.allocUnsafe(MAX_MESSAGE_BYTES);
+    }
+  }
+
+  /** @param {Uint8Array} bytes */
+  #take(bytes) {
+    const rest = this.#send(bytes);
+    if (!rest) return;
+    // Pausing only with bytes in hand lets an end of stream through without credit.
+    this.#held = rest.buffer === sharedBuffer.buffer ? rest.slice() : rest;
+    this.socket.pause();
+  }
+
+  #sendHeld = () => {
+    if (this.#held) {
+      this.#held = this.#send(this.#held);
+      if (this.#held) return;
+      this.socket.resume();
+    }
+    if (this.#isEndHeld) this.#stream.send({ type: "end" });
+    this.#isEndHeld = false;
+  };
+
+  /**
+   * Sends what may be sent now, and returns the rest, if any.
+   * @param {Uint8Array} bytes
+   */
+  #send(bytes) {
+    const { uplink } = this.#stream.session;
+    if (uplink.isCongested) {
+      uplink.whenClear(this.#sendHeld);
+      return bytes;
+    }
+    const count = this.#credit.spend(bytes.length);
+    if (count > 0) this.#stream.send({ type: "data", bytes: bytes.subarray(0, count) });
+    return count < bytes.length ? bytes.subarray(count) : undefined;
+  }
+}
