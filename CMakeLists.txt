@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+project(polder VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Blocking-style sockets on fibers, natively and on wasm")
+
+option(POLDER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(POLDER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(WASI)
+  set(default_target wasip1)
+else()
+  string(TOLOWER "${CMAKE_SYSTEM_NAME}" default_target)
+endif()
+set(POLDER_TARGET ${default_target} CACHE STRING "Which backend to build")
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  if(NOT MSVC)
+    add_compile_options(-Wall -Wextra -Wconversion $<$<CXX_COMPILER_ID:Clang>:-Wshadow> -Wno-missing-field-initializers)
+  endif()
+endif()
+
+# The include paths of the internal headers, for the library itself and for tests that go deeper.
+add_library(polder_internals INTERFACE)
+target_include_directories(polder_internals INTERFACE "${PROJECT_SOURCE_DIR}")
+
+add_library(polder STATIC)
+add_library(polder::polder ALIAS polder)
+target_compile_features(polder PUBLIC cxx_std_23)
+target_include_directories(polder PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>")
+target_include_directories(polder PRIVATE "$<TARGET_PROPERTY:polder_internals,INTERFACE_INCLUDE_DIRECTORIES>")
+set_target_properties(polder PROPERTIES POLDER_TARGET ${POLDER_TARGET} POLDER_FILES "${PROJECT_SOURCE_DIR}")
+
+include(cmake/polder-program.cmake)
+add_subdirectory(runtime)
+add_subdirectory(backends)
+if(WASI)
+  add_subdirectory(wasm)
+else()
+  add_subdirectory(native)
+endif()
+
+if(POLDER_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(POLDER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

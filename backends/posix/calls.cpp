@@ -1,0 +1,179 @@
+#include "backends/posix/calls.hpp"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#ifdef __linux__
+#include <sys/sendfile.h>
+#endif
+
+namespace polder::detail {
+
+namespace {
+
+// macOS refuses a call whose lengths add up to more than `INT_MAX`.
+constexpr std::size_t largest_write = std::size_t{1} << 30U;
+
+#ifdef __APPLE__
+
+constexpr int send_flags = 0;
+constexpr int keep_alive_idle = TCP_KEEPALIVE;
+
+// macOS cannot set these as it opens a descriptor.
+Result<Descriptor> prepare(Result<Descriptor> opened) {
+  if (!opened) return opened;
+  const int number = opened->get();
+  POLDER_TRY(system_call([&] { return fcntl(number, F_SETFD, FD_CLOEXEC); }));
+  POLDER_TRY(system_call([&] { return fcntl(number, F_SETFL, O_NONBLOCK); }));
+  // This fails on a socket that the peer has already reset, but that one inherits it from its listener.
+  fcntl(number, F_SETNOSIGPIPE, 1);
+  return opened;
+}
+
+template <class Call>
+Result<std::size_t> without_sigpipe(Call call) {
+  return call();
+}
+
+#else
+
+constexpr int send_flags = MSG_NOSIGNAL;
+constexpr int keep_alive_idle = TCP_KEEPIDLE;
+
+// For calls that have no `MSG_NOSIGNAL`. The process's own handling of the signal is not Polder's to
+// change, so this blocks it on one thread and takes back what the call raised. `sendfile` can raise it
+// and still return a count.
+template <class Call>
+Result<std::size_t> without_sigpipe(Call call) {
+  sigset_t pipe_signal;
+  sigset_t before;
+  sigemptyset(&pipe_signal);
+  sigaddset(&pipe_signal, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+  Result<std::size_t> result = call();
+  const timespec no_wait{};
+  sigtimedwait(&pipe_signal, nullptr, &no_wait);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return result;
+}
+
+#endif
+
+// Kept out of line, so that a plain write does not carry this array on its fiber's stack.
+[[gnu::noinline]] Result<std::size_t> send_gathered(int socket, std::span<const Bytes> pieces) {
+  std::array<iovec, max_write_pieces> vectors;  // NOLINT(*-member-init): filled as far as it is used.
+  msghdr message{};
+  message.msg_iov = vectors.data();
+  std::size_t room = largest_write;
+  for (const Bytes piece : pieces) {
+    const std::size_t length = std::min(piece.size(), room);
+    vectors[static_cast<std::size_t>(message.msg_iovlen++)] = {const_cast<std::byte*>(piece.data()), length};
+    room -= length;
+  }
+  return transfer_call([&] { return sendmsg(socket, &message, send_flags); });
+}
+
+}  // namespace
+
+#ifdef __APPLE__
+
+Result<Descriptor> open_socket(int domain, int type) {
+  return prepare(Descriptor::open([&] { return socket(domain, type, 0); }));
+}
+
+Result<Descriptor> accept_socket(int listener, SocketAddress& peer) {
+  return prepare(Descriptor::open([&] { return accept(listener, peer.get(), &peer.size); }));
+}
+
+Result<std::pair<Descriptor, Descriptor>> open_pipe_ends() {
+  std::array<int, 2> ends{};
+  POLDER_TRY(system_call([&] { return pipe(ends.data()); }));
+  Descriptor unprepared(ends[1]);
+  POLDER_TRY_ASSIGN(Descriptor reader, prepare(Descriptor(ends[0])));
+  POLDER_TRY_ASSIGN(Descriptor writer, prepare(std::move(unprepared)));
+  return std::pair(std::move(reader), std::move(writer));
+}
+
+#else
+
+Result<Descriptor> open_socket(int domain, int type) {
+  return Descriptor::open([&] { return socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
+}
+
+Result<Descriptor> accept_socket(int listener, SocketAddress& peer) {
+  return Descriptor::open([&] { return accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC); });
+}
+
+Result<std::pair<Descriptor, Descriptor>> open_pipe_ends() {
+  std::array<int, 2> ends{};
+  POLDER_TRY(system_call([&] { return pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC); }));
+  return std::pair(Descriptor(ends[0]), Descriptor(ends[1]));
+}
+
+#endif
+
+Result<> set_socket_flag(int socket, int level, int name, int value) {
+  POLDER_TRY(system_call([&] { return setsockopt(socket, level, name, &value, sizeof value); }));
+  return {};
+}
+
+Result<> set_socket_option(int socket, SocketOption option, int value) {
+  switch (option) {
+    case SocketOption::no_delay:
+      return set_socket_flag(socket, IPPROTO_TCP, TCP_NODELAY, value);
+    case SocketOption::keep_alive_seconds:
+      if (value != 0) POLDER_TRY(set_socket_flag(socket, IPPROTO_TCP, keep_alive_idle, value));
+      return set_socket_flag(socket, SOL_SOCKET, SO_KEEPALIVE, value != 0 ? 1 : 0);
+    case SocketOption::receive_buffer_size:
+      return set_socket_flag(socket, SOL_SOCKET, SO_RCVBUF, value);
+    case SocketOption::send_buffer_size:
+      return set_socket_flag(socket, SOL_SOCKET, SO_SNDBUF, value);
+  }
+  std::unreachable();
+}
+
+Result<std::size_t> send_pieces(int socket, std::span<const Bytes> pieces) {
+  const Bytes first = pieces.front();
+  Result<std::size_t> sent = pieces.size() > 1 ? send_gathered(socket, pieces) : transfer_call([&] {
+    return send(socket, first.data(), std::min(first.size(), largest_write), send_flags);
+  });
+#ifdef __APPLE__
+  // What macOS says while the peer is closing the socket.
+  if (!sent && last_errno() == std::errc::wrong_protocol_type) return fail(Errc::connection_reset);
+#endif
+  return sent;
+}
+
+Result<std::size_t> write_to_pipe(int pipe, Bytes bytes) {
+  return without_sigpipe(
+      [&] { return transfer_call([&] { return write(pipe, bytes.data(), std::min(bytes.size(), largest_write)); }); });
+}
+
+Result<std::size_t> send_file_range(int socket, int file, std::uint64_t offset, std::size_t length) {
+  return without_sigpipe([&] {
+    return transfer_call([&]() -> ssize_t {
+      auto start = static_cast<off_t>(offset);
+#if defined(__linux__)
+      return sendfile(socket, file, &start, length);
+#elif defined(__APPLE__)
+      auto sent = static_cast<off_t>(length);
+      const int status = sendfile(file, socket, start, &sent, nullptr, 0);
+      // After any other error, `sent` may still hold the length that was asked for.
+      return status == 0 || ((errno == EAGAIN || errno == EINTR) && sent != 0) ? sent : -1;
+#else
+      off_t sent = 0;
+      const int status = sendfile(file, socket, start, length, nullptr, &sent, 0);
+      return status == 0 || sent != 0 ? sent : -1;
+#endif
+    });
+  });
+}
+
+}  // namespace polder::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "backends/posix/calls.hpp"
+#include "backends/posix/posix_backend.hpp"
+
+namespace polder::detail {
+
+class PipeEnd : public PosixHandle {
+ public:
+  PipeEnd(PosixBackend& backend, Descriptor end, Lane direction)
+      : PosixHandle(backend, std::move(end)), direction_(direction) {}
+
+  Result<std::size_t> read(std::span<std::byte> into) final {
+    if (direction_ != Lane::read) return Handle::read(into);
+    return desc().retry(Lane::read, [&] { return transfer_call([&] { return ::read(number(), into.data(), into.size()); }); });
+  }
+
+  Result<std::size_t> write(std::span<const Bytes> pieces) final {
+    if (direction_ != Lane::write) return Handle::write(pieces);
+    return desc().retry(Lane::write, [&] { return write_to_pipe(number(), pieces.front()); });
+  }
+
+ private:
+  Lane direction_;
+};
+
+}  // namespace polder::detail

@@ -1,0 +1,53 @@
+#include "backends/posix/stream_socket.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <polder/blocking.hpp>
+
+#include "backends/posix/calls.hpp"
+#include "runtime/contract/host_file.hpp"
+
+namespace polder::detail {
+
+Result<> SocketHandle::set_option(SocketOption option, int value) { return set_socket_option(number(), option, value); }
+
+Result<Address> SocketHandle::local_address() {
+  SocketAddress local;
+  POLDER_TRY(system_call([&] { return getsockname(number(), local.get(), &local.size); }));
+  if (const auto address = local.to_address()) return *address;
+  return fail(Errc::not_supported, "it has no IP address");
+}
+
+Result<std::size_t> StreamSocket::read(std::span<std::byte> into) {
+  // A short read has emptied the socket, so the next would only fail with `EAGAIN`, and later bytes bring
+  // a new edge. Two things stop a read early and leave more behind with no new edge: urgent data, and the
+  // end of the stream. The event that announced either marks a boundary, or else is still to come.
+  if (is_drained_ && !desc().saw_boundary()) {
+    if (const Status status = desc().wait(Lane::read); !status) return fail(status.error());
+  }
+  const std::size_t wanted = std::min<std::size_t>(into.size(), INT_MAX / 2);
+  Result<std::size_t> count =
+      desc().retry(Lane::read, [&] { return transfer_call([&] { return recv(number(), into.data(), wanted, 0); }); });
+  is_drained_ = short_reads_drain_ && count && *count != 0 && *count < wanted;
+  return count;
+}
+
+Result<std::size_t> StreamSocket::write(std::span<const Bytes> pieces) {
+  return desc().retry(Lane::write, [&] { return send_pieces(number(), pieces); });
+}
+
+Result<std::size_t> StreamSocket::send_file(HostFile& file, std::uint64_t offset, std::size_t length) {
+  // The socket does not block, but the disk may.
+  return desc().retry(Lane::write, [&] {
+    return blocking([&] { return send_file_range(number(), static_cast<int>(file.native()), offset, length); });
+  });
+}
+
+Result<> StreamSocket::close_write() {
+  // A connection that has already ended, in both directions or by a reset, leaves nothing to do.
+  const auto ended = system_call([&] { return shutdown(number(), SHUT_WR); });
+  if (!ended && ended.error() != Errc::not_connected) return fail(ended.error());
+  return {};
+}
+
+}  // namespace polder::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "backends/posix/posix_backend.hpp"
+
+namespace polder::detail {
+
+/// The calls that every kind of socket has.
+class SocketHandle : public PosixHandle {
+ public:
+  using PosixHandle::PosixHandle;
+
+  Result<> set_option(SocketOption option, int value) final;
+  Result<Address> local_address() final;
+};
+
+/// A TCP or Unix-domain connection.
+class StreamSocket : public SocketHandle {
+ public:
+  StreamSocket(PosixBackend& backend, Descriptor socket, bool is_tcp)
+      : SocketHandle(backend, std::move(socket)), short_reads_drain_(is_tcp && backend.reports_boundaries()) {}
+
+  Result<std::size_t> read(std::span<std::byte> into) override;
+  Result<std::size_t> write(std::span<const Bytes> pieces) override;
+  [[nodiscard]] bool can_send_files() const override { return true; }
+  Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length) override;
+  Result<> close_write() override;
+
+ private:
+  // Not so on a Unix-domain socket, where a read also stops at a message that carries descriptors.
+  const bool short_reads_drain_;
+  bool is_drained_ = false;  // Guarded by the read turn.
+};
+
+}  // namespace polder::detail

@@ -1,0 +1,65 @@
+// Descriptors and `errno`, for POSIX systems and for wasi-libc.
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <polder/error.hpp>
+#include <utility>
+
+namespace polder::detail {
+
+/// `errno` of the thread that the caller is on now. Reading `errno` directly is wrong in any function
+/// that can park, since the compiler keeps its address while the fiber moves to another thread.
+[[gnu::noinline]] inline std::errc last_errno() {
+  __asm__ volatile("" ::: "memory");
+  return static_cast<std::errc>(errno);
+}
+
+/// Makes a call that gives -1 on failure, again if a signal interrupts it.
+template <class Call>
+auto system_call(Call call) -> Result<decltype(call())> {
+  for (;;) {
+    if (const auto value = call(); value != -1) return value;
+    if (const std::errc code = last_errno(); code != std::errc::interrupted) return fail(Error(code));
+  }
+}
+
+/// The same for a call that gives a count of bytes.
+template <class Call>
+Result<std::size_t> transfer_call(Call call) {
+  POLDER_TRY_ASSIGN(const auto count, system_call(call));
+  return static_cast<std::size_t>(count);
+}
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() { close(); }
+
+  /// The descriptor that `call` opens.
+  template <class Call>
+  static Result<Descriptor> open(Call call) {
+    POLDER_TRY_ASSIGN(const int number, system_call(call));
+    return Descriptor(number);
+  }
+
+  [[nodiscard]] int get() const { return number_; }
+
+  // Never repeated after `EINTR`: the number is free by then, and may be another thread's.
+  void close() {
+    if (number_ >= 0) ::close(std::exchange(number_, -1));
+  }
+
+ private:
+  int number_ = -1;
+};
+
+}  // namespace polder::detail

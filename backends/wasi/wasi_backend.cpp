@@ -1,0 +1,70 @@
+#include "backends/wasi/wasi_backend.hpp"
+
+#include <algorithm>
+
+namespace polder::detail {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+// A watch counts as quiet after this long without progress.
+constexpr auto quiet_after = 100ms;
+
+// While there are busy watches, the quiet ones are polled this seldom, for each of them and at most. The
+// first is several times what a host spends on an entry, and the second bounds their added latency.
+constexpr auto period_for_each = 20us;
+constexpr auto longest_period = 35ms;
+
+// Fewer than this are not worth leaving out.
+constexpr std::size_t fewest_to_skip = 32;
+
+}  // namespace
+
+void WasiBackend::add(Watch& watch) {
+  if (watch.list) return;
+  // A false event makes a watch no busier than it was.
+  const bool is_quiet = last_poll_ - watch.since > quiet_after;
+  watch.list = is_quiet ? &quiet_ : &busy_;
+  watch.list->push_back(watch);
+  quiet_count_ += is_quiet ? 1 : 0;
+}
+
+void WasiBackend::remove(Watch& watch) {
+  if (!watch.list) return;
+  quiet_count_ -= watch.list == &quiet_ ? 1 : 0;
+  std::exchange(watch.list, nullptr)->remove(watch);
+}
+
+void WasiBackend::fire(Watch& watch, WakeList& woken) {
+  remove(watch);
+  if (watch.desc) watch.desc->notify({.read = watch.lane == Lane::read, .write = watch.lane == Lane::write}, woken);
+}
+
+Clock::duration WasiBackend::quiet_period() const {
+  return std::min<Clock::duration>(period_for_each * quiet_count_, longest_period);
+}
+
+void WasiBackend::poll(Duration timeout, WakeList& woken) {
+  const Time now = last_poll_ = platform::now();
+  const bool would_only_sleep = busy_.empty() && timeout != Duration();
+  const bool is_full = quiet_count_ < fewest_to_skip || now >= next_full_poll_ || would_only_sleep;
+
+  batch_.clear();
+  for (Watch* watch = quiet_.front(); is_full && watch; watch = List<Watch>::after(*watch)) batch_.push_back(watch);
+  for (Watch* watch = busy_.front(); watch;) {
+    Watch& current = *std::exchange(watch, List<Watch>::after(*watch));
+    batch_.push_back(&current);
+    if (now - current.since > quiet_after) {
+      remove(current);
+      add(current);
+    }
+  }
+  if (batch_.empty() && timeout == Duration()) return;
+
+  poll_host(batch_, is_full ? timeout : std::min(timeout, Duration(next_full_poll_ - now)), woken);
+  last_poll_ = platform::now();
+  if (is_full) next_full_poll_ = last_poll_ + quiet_period();
+}
+
+}  // namespace polder::detail

@@ -1,0 +1,223 @@
+// WASI preview 1. How it differs from `poll(2)` and BSD sockets:
+//
+//   - The guest cannot bind or dial. The host grants listening sockets as descriptors from 3 up, and
+//     tells nothing about addresses.
+//   - Events are hints. Wasmtime 36 reports every subscription as ready once any is.
+//   - One closed descriptor fails the whole poll. `Handle::close` waits for the fibers to leave, and
+//     they take their watches with them.
+//   - Hosts disagree on a poll with no clock or a zero one, so each has a clock of at least 1 ns.
+#include <wasi/api.h>
+#include <wasi/libc.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "backends/wasi/wasi_backend.hpp"
+#include "runtime/fatal.hpp"
+
+namespace polder {
+
+Time platform::now() {
+  __wasi_timestamp_t time = 0;
+  if (__wasi_clock_time_get(__WASI_CLOCKID_MONOTONIC, 1, &time) != 0) detail::die("the host has no monotonic clock");
+  return Time(Clock::duration(time));
+}
+
+namespace detail {
+
+namespace {
+
+// WASI's error numbers are wasi-libc's.
+std::unexpected<Error> host_failure(__wasi_errno_t code) {
+  return fail(code == __WASI_ERRNO_INTR ? Error(Errc::would_block) : Error(static_cast<std::errc>(code)));
+}
+
+__wasi_subscription_t subscribe_to(std::uint32_t descriptor, Lane lane, std::uint64_t tag) {
+  __wasi_subscription_t subscription{};
+  subscription.userdata = tag;
+  subscription.u.tag = lane == Lane::read ? __WASI_EVENTTYPE_FD_READ : __WASI_EVENTTYPE_FD_WRITE;
+  subscription.u.u.fd_read.file_descriptor = static_cast<__wasi_fd_t>(descriptor);
+  return subscription;
+}
+
+__wasi_subscription_t subscribe_to_clock(Duration timeout) {
+  using namespace std::chrono_literals;
+  __wasi_subscription_t subscription{};
+  subscription.u.tag = __WASI_EVENTTYPE_CLOCK;
+  subscription.u.u.clock.id = __WASI_CLOCKID_MONOTONIC;
+  subscription.u.u.clock.timeout = static_cast<__wasi_timestamp_t>(std::clamp<Clock::duration>(timeout.value(), 1ns, 1h).count());
+  return subscription;
+}
+
+struct Grant {
+  __wasi_fd_t descriptor;
+  bool in_use = false;
+};
+
+// wasi-libc stops looking for granted directories at the first listener, so this registers them too.
+std::vector<Grant> find_grants() {
+  std::vector<Grant> listeners;
+  __wasi_fdstat_t status{};
+  for (__wasi_fd_t descriptor = 3; __wasi_fd_fdstat_get(descriptor, &status) == 0; ++descriptor) {
+    __wasi_prestat_t directory{};
+    if (status.fs_filetype == __WASI_FILETYPE_SOCKET_STREAM) {
+      listeners.push_back({descriptor});
+    } else if (!listeners.empty() && __wasi_fd_prestat_get(descriptor, &directory) == 0) {
+      std::string name(directory.u.dir.pr_name_len, '\0');
+      if (__wasi_fd_prestat_dir_name(descriptor, reinterpret_cast<std::uint8_t*>(name.data()), name.size()) == 0) {
+        __wasilibc_register_preopened_fd(descriptor, name.c_str());
+      }
+    }
+  }
+  return listeners;
+}
+
+std::vector<Grant>& grants() {
+  static std::vector<Grant> found = find_grants();
+  return found;
+}
+
+class Preview1Handle : public Handle {
+ public:
+  Preview1Handle(WasiBackend& backend, __wasi_fd_t descriptor)
+      : Handle(backend, backend.new_desc()), descriptor_(descriptor) {}
+
+ protected:
+  template <class Attempt>
+  auto retry(Lane lane, Attempt attempt) {
+    return wasi_backend().retry(desc(), lane, static_cast<std::uint32_t>(descriptor_), attempt);
+  }
+
+  [[nodiscard]] WasiBackend& wasi_backend() const { return static_cast<WasiBackend&>(backend()); }
+  [[nodiscard]] __wasi_fd_t descriptor() const { return descriptor_; }
+
+  Result<std::size_t> read_now(std::span<std::byte> into) const {
+    const __wasi_iovec_t vector{reinterpret_cast<std::uint8_t*>(into.data()), into.size()};
+    __wasi_size_t count = 0;
+    if (const auto code = __wasi_fd_read(descriptor_, &vector, 1, &count)) return host_failure(code);
+    return count;
+  }
+
+ private:
+  __wasi_fd_t descriptor_;
+};
+
+class Connection final : public Preview1Handle {
+ public:
+  using Preview1Handle::Preview1Handle;
+
+  Result<std::size_t> read(std::span<std::byte> into) override {
+    return retry(Lane::read, [&] { return read_now(into); });
+  }
+
+  Result<std::size_t> write(std::span<const Bytes> pieces) override {
+    std::array<__wasi_ciovec_t, max_write_pieces> vectors;  // NOLINT(*-member-init): filled as far as it is used.
+    std::ranges::transform(pieces, vectors.begin(), [](Bytes piece) {
+      return __wasi_ciovec_t{reinterpret_cast<const std::uint8_t*>(piece.data()), piece.size()};
+    });
+    return retry(Lane::write, [&]() -> Result<std::size_t> {
+      __wasi_size_t count = 0;
+      if (const auto code = __wasi_fd_write(descriptor(), vectors.data(), pieces.size(), &count)) return host_failure(code);
+      return count;
+    });
+  }
+
+  Result<> close_write() override {
+    const auto code = __wasi_sock_shutdown(descriptor(), __WASI_SDFLAGS_WR);
+    if (code != 0 && code != __WASI_ERRNO_NOTCONN) return host_failure(code);
+    return {};
+  }
+
+  void release() override { static_cast<void>(__wasi_fd_close(descriptor())); }
+};
+
+class Listener final : public Preview1Handle {
+ public:
+  Listener(WasiBackend& backend, Grant& grant) : Preview1Handle(backend, grant.descriptor), grant_(grant) {
+    grant.in_use = true;
+  }
+
+  Result<OwnedHandle> accept() override {
+    return retry(Lane::read, [&]() -> Result<OwnedHandle> {
+      __wasi_fd_t accepted = 0;
+      const auto code = __wasi_sock_accept(descriptor(), __WASI_FDFLAGS_NONBLOCK, &accepted);
+      if (code != 0) return host_failure(code == __WASI_ERRNO_CONNABORTED ? __WASI_ERRNO_AGAIN : code);
+      return OwnedHandle(new Connection(wasi_backend(), accepted));
+    });
+  }
+
+  // The guest could never get the socket back, so it stays open for the next `listen`.
+  void release() override { grant_.in_use = false; }
+
+ private:
+  Grant& grant_;
+};
+
+class StandardInput final : public Preview1Handle {
+ public:
+  explicit StandardInput(WasiBackend& backend) : Preview1Handle(backend, 0) {}
+
+  Result<std::size_t> read(std::span<std::byte> into) override {
+    return retry(Lane::read, [&] { return would_block() ? fail(Errc::would_block) : read_now(into); });
+  }
+
+  void release() override {}
+
+ private:
+  // The descriptor blocks, and only a poll that holds nothing else tells the truth about it.
+  static bool would_block() {
+    const std::array subscriptions{subscribe_to(0, Lane::read, 0), subscribe_to_clock({})};
+    std::array<__wasi_event_t, 2> events{};
+    __wasi_size_t count = 0;
+    if (__wasi_poll_oneoff(subscriptions.data(), events.data(), events.size(), &count) != 0) return false;
+    return std::ranges::count(std::span(events).first(count), __WASI_EVENTTYPE_FD_READ, &__wasi_event_t::type) == 0;
+  }
+};
+
+class Preview1Backend final : public WasiBackend {
+ public:
+  Result<OwnedHandle> listen(const Address& address, const ListenOptions& /*options*/) override {
+    const auto grant = std::ranges::find(grants(), false, &Grant::in_use);
+    if (grant == grants().end()) {
+      return fail(Errc::permission_denied, "the host has granted no " + std::string(grants().empty() ? "" : "further ") +
+                                               "listener; pass -S preview2=n -S tcplisten=" + address.to_string() +
+                                               " to wasmtime 36, or build for wasip2");
+    }
+    if (const auto code = __wasi_fd_fdstat_set_flags(grant->descriptor, __WASI_FDFLAGS_NONBLOCK)) return host_failure(code);
+    return OwnedHandle(new Listener(*this, *grant));
+  }
+
+  Result<OwnedHandle> open_standard_input() override { return OwnedHandle(new StandardInput(*this)); }
+
+ private:
+  void poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) override {
+    subscriptions_.clear();
+    for (const Watch* watch : watches) subscriptions_.push_back(subscribe_to(watch->source, watch->lane, subscriptions_.size()));
+    subscriptions_.push_back(subscribe_to_clock(timeout));
+    events_.resize(subscriptions_.size());
+
+    __wasi_size_t count = 0;
+    const auto code = __wasi_poll_oneoff(subscriptions_.data(), events_.data(), events_.size(), &count);
+    if (code == __WASI_ERRNO_INTR) return;
+    if (code != 0) die(host_failure(code).error().during("poll_oneoff").message());
+    // An event's own error says only "io". The fiber's next attempt gets the real one.
+    for (const __wasi_event_t& event : std::span(events_).first(count)) {
+      if (event.type != __WASI_EVENTTYPE_CLOCK) fire(*watches[static_cast<std::size_t>(event.userdata)], woken);
+    }
+  }
+
+  std::vector<__wasi_subscription_t> subscriptions_;
+  std::vector<__wasi_event_t> events_;
+};
+
+// Before the program opens any file, which could otherwise take a number among the grants or miss its directory.
+[[maybe_unused]] const bool has_scanned_grants = !grants().empty();
+
+}  // namespace
+
+Result<std::shared_ptr<Backend>> make_backend() { return std::make_shared<Preview1Backend>(); }
+
+}  // namespace detail
+
+}  // namespace polder

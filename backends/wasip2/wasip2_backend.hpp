@@ -1,0 +1,89 @@
+// WASI 0.2 sockets. How they differ from BSD's:
+//
+//   - A write hands its bytes to the host, which may send them later, and each needs a fresh permit.
+//   - Dropping a stream with such a write pending stalls the instance or loses the bytes, depending on
+//     the host. So a closed connection lingers here until it is flushed.
+//   - A poll may report readiness falsely, and reports only about 128 entries, always the same ones first.
+//   - There is no `TCP_NODELAY`, and an IPv6 socket takes no IPv4 clients.
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "backends/wasi/wasi_backend.hpp"
+#include "backends/wasip2/conversions.hpp"
+
+namespace polder::detail {
+
+/// An input stream, and the means to wait for it.
+struct HostInput {
+  explicit HostInput(wasi::Id id) : stream(id), pollable(wasi::subscribe_input(id)) {}
+
+  /// Zero is the end of the stream.
+  [[nodiscard]] Result<std::size_t> read_now(std::span<std::byte> into) const;
+
+  wasi::Owned<wasi::drop_input> stream;
+  wasi::Pollable pollable;
+};
+
+/// The resources of one TCP connection.
+struct HostConnection {
+  HostConnection(wasi::Owned<wasi::drop_tcp> connected, wasi::Id input_id, wasi::Id output_id)
+      : socket(std::move(connected)), input(input_id), output(output_id), writable(wasi::subscribe_output(output_id)) {}
+
+  /// How much the host takes in the next write. Never zero.
+  [[nodiscard]] Result<std::size_t> write_permit() const;
+  /// Ends the stream for the peer, once the pending write is done.
+  [[nodiscard]] Result<> end_output() const;
+
+  wasi::Owned<wasi::drop_tcp> socket;
+  HostInput input;
+  wasi::Owned<wasi::drop_output> output;
+  wasi::Pollable writable;
+};
+
+class Wasip2Backend final : public WasiBackend {
+ public:
+  /// A connection that outlasted the run may have begun to linger since.
+  ~Wasip2Backend() override;
+
+  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
+  Result<OwnedHandle> dial(const Address& address) override;
+  Result<std::vector<Address>> resolve(const std::string& name, Family family) override;
+  Result<OwnedHandle> bind_udp(const Address& address) override;
+  Result<OwnedHandle> open_standard_input() override;
+
+  void finish() override;
+  [[nodiscard]] std::size_t lingering_sockets() const override { return lingering_.size(); }
+
+  /// Drops the connection now, or once its last write is done.
+  void drop_when_flushed(HostConnection connection);
+
+  /// Calls `attempt` until it does not give `would_block`, waiting for `pollable` in between.
+  template <class Attempt>
+  auto await(const wasi::Pollable& pollable, Attempt attempt) {
+    PollDesc desc;
+    return retry(desc, Lane::read, pollable.id(), attempt);
+  }
+
+  /// Room to gather the pieces of one write.
+  std::vector<std::byte> scratch;
+
+ private:
+  struct Lingerer {
+    HostConnection connection;
+    Watch flushed;
+    Watch readable;
+    bool input_has_ended = false;
+  };
+
+  void poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) override;
+  std::size_t poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken);
+  void tend_lingerers();
+
+  std::list<Lingerer> lingering_;
+  std::vector<wasi::Id> pollables_;
+  std::vector<std::uint32_t> ready_;
+};
+
+}  // namespace polder::detail

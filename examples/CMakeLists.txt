@@ -1,0 +1,4 @@
+foreach(name chat echo line_echo micro proxy)
+  add_executable(${name} ${name}.cpp)
+  polder_program(${name})
+endforeach()

@@ -1,0 +1,99 @@
+// Switching, on Boost.Context's `fcontext`.
+#include <cxxabi.h>
+
+#include <boost/context/detail/fcontext.hpp>
+#include <cstring>
+#include <exception>
+#include <string>
+
+#include "native/compiler.hpp"
+#include "native/sanitizers.hpp"
+#include "runtime/contract/platform.hpp"
+
+#ifdef _LIBCPPABI_VERSION
+// libc++abi exports this but declares it only in a private header.
+namespace __cxxabiv1 {  // NOLINT(bugprone-reserved-identifier)
+extern "C" void* __cxa_get_globals();  // NOLINT(bugprone-reserved-identifier)
+}
+#endif
+
+namespace polder::platform {
+
+namespace {
+
+namespace fcontext = boost::context::detail;
+
+struct ThreadState {
+  detail::Worker* worker;
+  void* exceptions;  // The thread's live `ExceptionState`, which is slow to look up each time.
+  Context* entering;
+};
+
+constinit thread_local ThreadState this_thread{};
+
+POLDER_NOINLINE void begin_switch(Context& from, Context& to) {
+  POLDER_OPAQUE();
+  std::memcpy(&from.exceptions, this_thread.exceptions, sizeof(ExceptionState));
+  std::memcpy(this_thread.exceptions, &to.exceptions, sizeof(ExceptionState));
+  this_thread.entering = &to;
+}
+
+// Each jump passes the context that it leaves, and the other side stores that one's registers.
+void end_switch(Context& self, fcontext::transfer_t transfer) {
+  Context& previous = *static_cast<Context*>(transfer.data);
+  sanitizers::after_switch(self, previous);
+  previous.registers = transfer.fctx;
+}
+
+void enter(fcontext::transfer_t transfer) noexcept {
+  Context& self = *this_thread.entering;
+  end_switch(self, transfer);
+  Context& next = self.entry(self.argument);
+  begin_switch(self, next);
+  void* const target = next.registers;
+  sanitizers::before_switch(self, next, true);
+  fcontext::jump_fcontext(target, &self);
+}
+
+}  // namespace
+
+void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top, Context& (*entry)(void*),
+                     void* argument) {
+  context.stack = stack;
+  context.entry = entry;
+  context.argument = argument;
+  context.registers = fcontext::make_fcontext(top, static_cast<std::size_t>(top - stack.data()), enter);
+  sanitizers::on_prepare(context);
+}
+
+void switch_context(Context& from, Context& to) {
+  begin_switch(from, to);
+  void* const target = to.registers;
+  sanitizers::before_switch(from, to, false);
+  end_switch(from, fcontext::jump_fcontext(target, &from));
+}
+
+void release_context(Context& context) { sanitizers::on_release(context); }
+
+POLDER_NOINLINE detail::Worker* current_worker() {
+  POLDER_OPAQUE();
+  return this_thread.worker;
+}
+
+void set_current_worker(detail::Worker* worker) {
+  this_thread.worker = worker;
+  this_thread.exceptions = abi::__cxa_get_globals();
+}
+
+Result<> call_catching(detail::Callback call) {
+  try {
+    call();
+    return {};
+  } catch (const std::exception& exception) {
+    return fail(Errc::exception, std::string("uncaught exception: ") + exception.what());
+  } catch (...) {
+    return fail(Errc::exception);
+  }
+}
+
+}  // namespace polder::platform

@@ -1,0 +1,69 @@
+// The native types of `runtime/contract/platform.hpp`.
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <functional>
+#include <mutex>
+#include <polder/error.hpp>
+#include <polder/time.hpp>
+#include <span>
+#include <thread>
+
+namespace polder::platform {
+
+inline constexpr bool has_threads = true;
+
+// Only the pages in use cost memory, so this can be enough for any ordinary library call.
+inline constexpr std::size_t default_stack_size = std::size_t{256} * 1024;
+
+/// The Itanium C++ ABI's per-thread record of exceptions in flight, which each fiber needs for itself.
+struct ExceptionState {
+  void* caught = nullptr;
+  unsigned uncaught = 0;
+};
+
+struct Context {
+  void* registers = nullptr;  // Boost.Context's `fcontext_t`.
+  ExceptionState exceptions;
+  std::span<std::byte> stack;
+  Context& (*entry)(void*) = nullptr;
+  void* argument = nullptr;
+  void* sanitizer_state = nullptr;
+};
+
+using Mutex = std::mutex;
+
+class Thread {
+ public:
+  static Result<Thread> start(std::function<void()> body);
+  void join() { thread_.join(); }
+
+ private:
+  std::thread thread_;
+};
+
+class Parker {
+ public:
+  bool park_until(Time deadline);
+  void unpark();
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool has_permit_ = false;
+};
+
+/// Lets the thread report a stack overflow, for which it needs a stack of its own.
+class WorkerThreadScope {
+ public:
+  WorkerThreadScope();
+  WorkerThreadScope(const WorkerThreadScope&) = delete;
+  WorkerThreadScope& operator=(const WorkerThreadScope&) = delete;
+  ~WorkerThreadScope();
+
+ private:
+  std::span<std::byte> handler_stack_;
+};
+
+}  // namespace polder::platform

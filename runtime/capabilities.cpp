@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <array>
+#include <polder/capabilities.hpp>
+#include <string>
+
+namespace polder {
+
+namespace {
+
+constexpr unsigned bit(Host host) { return 1U << static_cast<unsigned>(host); }
+
+constexpr unsigned posix = bit(Host::posix);
+constexpr unsigned native = posix | bit(Host::windows);
+constexpr unsigned wasip1 = bit(Host::wasip1);
+constexpr unsigned wasip2 = bit(Host::wasip2);
+constexpr unsigned web = bit(Host::web);
+
+constexpr std::array rows = std::to_array<CapabilityRow>({
+    {Capability::dial, "dialling", native | wasip2 | web},
+    {Capability::addresses, "a socket's addresses", native | wasip2 | web},
+    {Capability::names, "name lookup", native | wasip2 | web},
+    {Capability::no_delay, "TCP_NODELAY", native | web},
+    {Capability::keep_alive, "keep-alive probes", native | wasip2 | web},
+    {Capability::buffer_sizes, "socket buffer sizes", native | wasip2},
+    {Capability::udp, "UDP", native | wasip2},
+    {Capability::unix_sockets, "Unix-domain sockets", posix},
+    {Capability::pipes, "pipes", native},
+    {Capability::standard_input, "standard input", native | wasip1 | wasip2},
+    {Capability::files, "files", native | wasip1 | wasip2},
+    {Capability::foreign_descriptors, "another library's descriptors", native},
+    {Capability::signals, "signals", native},
+    {Capability::threads, "threads", native},
+});
+
+// In the order of `Host`.
+constexpr std::array<std::string_view, 5> target_names{"linux, macos, freebsd", "windows", "wasip1", "wasip2",
+                                                       "web"};
+
+const CapabilityRow& row_of(Capability capability) {
+  return *std::ranges::find(rows, capability, &CapabilityRow::capability);
+}
+
+}  // namespace
+
+std::span<const CapabilityRow> capability_table() { return rows; }
+
+Host this_host() { return Host::POLDER_HOST; }
+
+bool supports(Capability capability) { return row_of(capability).holds_on(this_host()); }
+
+std::unexpected<Error> unsupported(Capability capability) {
+  const CapabilityRow& row = row_of(capability);
+  std::string reason = "no support here for " + std::string(row.description) + "; these targets have it";
+  std::string_view separator = ": ";
+  for (std::size_t host = 0; host < target_names.size(); ++host) {
+    if (!row.holds_on(static_cast<Host>(host))) continue;
+    reason.append(separator).append(target_names[host]);
+    separator = ", ";
+  }
+  return fail(Errc::not_supported, reason);
+}
+
+}  // namespace polder

@@ -1,0 +1,58 @@
+#include "runtime/contract/backend.hpp"
+
+#include <polder/capabilities.hpp>
+
+namespace polder::detail {
+
+namespace {
+
+std::unexpected<Error> wrong_kind() { return fail(Errc::not_supported, "not supported by this kind of stream"); }
+
+}  // namespace
+
+Handle::Handle(Backend& backend, PollDesc& desc) : backend_(backend.shared_from_this()), desc_(desc) {}
+Handle::~Handle() { backend_->descs_.release(desc_); }
+
+void Handle::close() {
+  desc_.begin_closing();
+  // Holding every turn proves that no call still uses the host's resource, whose number the host may
+  // give out again at once.
+  constexpr std::array lanes{Lane::read, Lane::write, Lane::control};
+  for (const Lane lane : lanes) desc_.force_turn(lane);
+  if (!std::exchange(released_, true)) release();
+  // The control turn goes last: once it is free, the handle's owner may destroy it.
+  PollDesc& desc = desc_;
+  for (const Lane lane : lanes) desc.end_turn(lane);
+}
+
+void CloseHandle::operator()(Handle* handle) const {
+  handle->close();
+  delete handle;
+}
+
+Result<std::size_t> Handle::read(std::span<std::byte>) { return wrong_kind(); }
+Result<OwnedHandle> Handle::accept() { return wrong_kind(); }
+Result<Datagram> Handle::receive_from(std::span<std::byte>) { return wrong_kind(); }
+Result<std::size_t> Handle::write(std::span<const Bytes>) { return wrong_kind(); }
+Result<> Handle::send_to(Bytes, const Address&) { return wrong_kind(); }
+Result<std::size_t> Handle::send_file(HostFile&, std::uint64_t, std::size_t) { return wrong_kind(); }
+Result<> Handle::wait_until(Interest) { return wrong_kind(); }
+Result<> Handle::close_write() { return wrong_kind(); }
+Result<> Handle::set_option(SocketOption, int) { return wrong_kind(); }
+Result<Address> Handle::local_address() { return unsupported(Capability::addresses); }
+
+Result<OwnedHandle> Backend::dial(const Address&) { return unsupported(Capability::dial); }
+Result<std::vector<Address>> Backend::resolve(const std::string&, Family) {
+  return unsupported(Capability::names);
+}
+Result<OwnedHandle> Backend::bind_udp(const Address&) { return unsupported(Capability::udp); }
+Result<OwnedHandle> Backend::listen_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
+Result<OwnedHandle> Backend::dial_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
+Result<std::pair<OwnedHandle, OwnedHandle>> Backend::open_pipe() { return unsupported(Capability::pipes); }
+Result<OwnedHandle> Backend::open_standard_input() { return unsupported(Capability::standard_input); }
+Result<OwnedHandle> Backend::watch_descriptor(std::intptr_t) {
+  return unsupported(Capability::foreign_descriptors);
+}
+Result<OwnedHandle> Backend::watch_signals(std::span<const Signal>) { return unsupported(Capability::signals); }
+
+}  // namespace polder::detail

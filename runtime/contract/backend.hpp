@@ -1,0 +1,160 @@
+// What the runtime needs from a backend: one `Backend`, which polls and opens, and a `Handle` for
+// each thing that it opens.
+//
+// The runtime has taken the direction's turn, and checked deadlines and cancellation, before it calls
+// a handle. The backend then waits through the handle's `PollDesc`, in one of two ways:
+//
+//   readiness    `retry`: try the call, park if it would block, try again
+//   completion   submit, then `await_completion`, which outlasts the operation even when cancelled
+//
+// Errors from here carry a code and perhaps a reason. The runtime adds the operation and the address.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <polder/address.hpp>
+#include <polder/descriptor.hpp>
+#include <polder/signals.hpp>
+#include <polder/tcp.hpp>
+#include <polder/udp.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/io/poll_desc.hpp"
+
+namespace polder::detail {
+
+class Backend;
+class HostFile;
+
+enum class SocketOption : std::uint8_t {
+  no_delay,             // 0 or 1
+  keep_alive_seconds,   // 0 turns probes off
+  receive_buffer_size,  // bytes
+  send_buffer_size,     // bytes
+};
+
+/// What `TcpStream` promises for a new connection. The backend sets it, and `no_delay`, if it can.
+inline constexpr int default_keep_alive_seconds = 60;
+
+/// The most pieces that one `Handle::write` gets.
+inline constexpr std::size_t max_write_pieces = 32;
+
+/// An open socket, pipe or the like. A call that does not fit it fails with `not_supported`.
+class Handle {
+ public:
+  /// `desc` comes from `backend.new_desc()`, and goes back when the handle is destroyed.
+  Handle(Backend& backend, PollDesc& desc);
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  virtual ~Handle();
+
+  // With the read turn held:
+
+  /// `into` is not empty. Zero means the end of the stream.
+  virtual Result<std::size_t> read(std::span<std::byte> into);
+  virtual Result<OwnedHandle> accept();
+  virtual Result<Datagram> receive_from(std::span<std::byte> into);
+
+  // With the write turn held:
+
+  /// Writes at least one byte. The first piece is not empty. A backend that learns of a failure after
+  /// some bytes went out returns their count, and meets the failure again in the next call.
+  virtual Result<std::size_t> write(std::span<const Bytes> pieces);
+  virtual Result<> send_to(Bytes datagram, const Address& receiver);
+  [[nodiscard]] virtual bool can_send_files() const { return false; }
+  /// Sends part of a regular file. Zero means that the file ends at `offset`.
+  virtual Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length);
+
+  /// With the write turn held for `writable`, and else the read turn.
+  virtual Result<> wait_until(Interest interest);
+
+  // With the control turn held, on any thread:
+
+  virtual Result<> close_write();
+  virtual Result<> set_option(SocketOption option, int value);
+  virtual Result<Address> local_address();
+
+  /// Gives the host's resource back. Called once, on any thread, with every turn held. The runtime
+  /// may have stopped.
+  virtual void release() = 0;
+
+  /// Wakes the calls in progress, waits for them to leave, and then calls `release`.
+  void close();
+
+  [[nodiscard]] PollDesc& desc() const { return desc_; }
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+
+  /// The address that errors name. For a TCP connection it is the other end, and the backend sets it,
+  /// if it can, before it hands the handle out.
+  std::optional<Address> peer;
+
+ private:
+  std::shared_ptr<Backend> backend_;  // A handle may outlast its runtime.
+  PollDesc& desc_;
+  bool released_ = false;  // Guarded by the control turn.
+};
+
+/// One runtime's poller. Calls that open something come from its fibers, and may park. Those that the
+/// backend leaves out fail with `not_supported`.
+class Backend : public std::enable_shared_from_this<Backend> {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  /// Waits up to `timeout` for events and passes them to their `PollDesc`s, which add to `woken`.
+  /// It may return early. One thread polls at a time, never on a fiber's stack. `Duration::forever()`
+  /// has no limit, and zero does not block.
+  virtual void poll(Duration timeout, WakeList& woken) = 0;
+
+  /// Makes the `poll` in progress, or else the next one, return. Any thread may call it.
+  virtual void wake() = 0;
+
+  /// Called once after the last fiber has ended, to deliver what closed sockets still hold.
+  virtual void finish() {}
+
+  /// How many closed sockets it still holds for that purpose. They count toward a server's limit.
+  [[nodiscard]] virtual std::size_t lingering_sockets() const { return 0; }
+
+  virtual Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) = 0;
+  virtual Result<OwnedHandle> dial(const Address& address);
+  /// The name's addresses of one family, with any port. None is `name_not_found`.
+  virtual Result<std::vector<Address>> resolve(const std::string& name, Family family);
+  virtual Result<OwnedHandle> bind_udp(const Address& address);
+  virtual Result<OwnedHandle> listen_unix(const std::string& path);
+  virtual Result<OwnedHandle> dial_unix(const std::string& path);
+  /// The reading end, then the writing end.
+  virtual Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe();
+  virtual Result<OwnedHandle> open_standard_input();
+  virtual Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor);
+  /// A handle that reads one byte, the value of the `Signal`, for each signal.
+  virtual Result<OwnedHandle> watch_signals(std::span<const Signal> signals);
+
+  /// What a simulation takes over from the host.
+  struct Determinism {
+    Time now;            ///< The runtime's clock. `poll` moves it.
+    std::uint64_t seed;  ///< Decides which ready fiber runs next.
+  };
+  virtual const Determinism* determinism() { return nullptr; }
+
+  PollDesc& new_desc() { return descs_.acquire(); }
+
+ private:
+  friend class Handle;
+
+  PollDescPool descs_;
+};
+
+/// Makes the target's backend. Each target links one definition.
+Result<std::shared_ptr<Backend>> make_backend();
+
+/// Runs a lookup that blocks on a thread kept for lookups. If the fiber is cancelled, this returns at
+/// once, and a lookup that has started is left to finish alone.
+Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vector<Address>>()> lookup);
+
+}  // namespace polder::detail

@@ -1,0 +1,38 @@
+// What the runtime needs from a target's file system. Every call may block its thread.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <polder/file.hpp>
+#include <string>
+
+namespace polder::detail {
+
+class HostFile {
+ public:
+  HostFile() = default;
+  HostFile(const HostFile&) = delete;
+  HostFile& operator=(const HostFile&) = delete;
+  virtual ~HostFile() = default;
+
+  /// Without an offset these use the host's own position, which is how pipes and appending work.
+  virtual Result<std::size_t> read(std::optional<std::uint64_t> offset, std::span<std::byte> into) = 0;
+  virtual Result<std::size_t> write(std::optional<std::uint64_t> offset, Bytes bytes) = 0;
+  virtual Result<FileInfo> info() = 0;
+  virtual Result<> sync() = 0;
+
+  /// The descriptor or `HANDLE`, for `Handle::send_file`.
+  [[nodiscard]] virtual std::intptr_t native() const = 0;
+
+  // The opening call sets these.
+  FileInfo info_at_open;
+  bool appends = false;
+};
+
+// Each target links one definition of these. `File` has their rules. No path holds a NUL.
+Result<std::unique_ptr<HostFile>> open_host_file(const std::string& path, OpenMode mode);
+Result<std::unique_ptr<HostFile>> open_host_file_beneath(const std::string& root,
+                                                         const std::string& relative_path);
+
+}  // namespace polder::detail

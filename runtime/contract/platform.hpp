@@ -1,0 +1,76 @@
+// What the runtime needs from a platform (`native/` or `wasm/`): stacks, switching, threads, a clock.
+//
+// The platform's own `platform_types.hpp` defines, in this namespace:
+//
+//   has_threads, default_stack_size   constants
+//   Context   a saved line of execution. A default one stands for the thread that uses it.
+//   Thread    `static Result<Thread> start(std::function<void()>)`, and `join()`
+//   Parker    `unpark()` leaves one permit, and `bool park_until(Time)` takes it or times out.
+//             Its owner may destroy it as soon as the `park_until` that took the permit returns.
+//   Mutex     one that blocks the thread
+//   WorkerThreadScope   readies the calling thread to run fibers, for as long as it lives
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <polder/detail/invoke.hpp>
+#include <polder/error.hpp>
+#include <polder/time.hpp>
+#include <span>
+
+#include "platform_types.hpp"
+
+namespace polder::detail {
+class Worker;
+}
+
+namespace polder::platform {
+
+/// The lowest address of a new stack, whose overflow the platform catches. It is never given back.
+Result<std::byte*> allocate_stack(std::size_t size);
+
+/// Tells the host that the contents of an unused stack are not needed.
+void trim_stack(std::span<std::byte> stack);
+
+/// Makes the first switch to `context` call `entry(argument)` on `stack`, below `top`.
+/// `entry` returns the context to switch to, and `context` is then finished.
+void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top,
+                     Context& (*entry)(void*), void* argument);
+
+/// Saves the caller in `from` and resumes `to`. It may return on another thread.
+void switch_context(Context& from, Context& to);
+
+/// Frees what a finished context holds, from another one.
+void release_context(Context& context);
+
+/// Whether `address` lies in the guard below the context's stack.
+bool is_stack_guard(const Context& context, const void* address);
+
+/// The worker that the calling thread is, or null. It stays right across a switch.
+detail::Worker* current_worker();
+void set_current_worker(detail::Worker* worker);
+
+/// Calls `call`, and turns an exception that leaves it into an error.
+Result<> call_catching(detail::Callback call);
+
+/// On wasm the backend defines this, since the clock is the host's.
+Time now();
+
+/// One round of a busy wait. Late rounds give the CPU away, in case the other side needs it.
+void relax(unsigned round);
+
+/// How many CPUs the process may use.
+unsigned available_processors();
+
+/// How many threads the process has, if the host can tell.
+std::optional<std::size_t> process_thread_count();
+
+}  // namespace polder::platform
+
+namespace polder::detail {
+
+/// For the platform's fault handler: if `address` is in the guard of the stack that this thread is on,
+/// ends the program with a message that names the fiber.
+void die_if_stack_overflow(const void* address);
+
+}  // namespace polder::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+namespace polder::detail {
+
+/// Prints `polder: message` on standard error.
+void print_diagnostic(std::string_view message);
+
+/// Prints the message and ends the program, for faults that no caller could handle.
+[[noreturn]] void die(std::string_view message);
+
+}  // namespace polder::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <optional>
+#include <polder/detail/channel_core.hpp>
+#include <polder/detail/invoke.hpp>
+
+namespace polder {
+
+/// A first-in, first-out queue between any number of fibers, plain threads and runtimes. It must
+/// outlive the calls on it. A call that fails has moved no value.
+template <class T>
+class Channel final : private detail::ChannelCore {
+ public:
+  /// Holds up to `capacity` values, in memory taken as needed. With zero, a send waits for a receiver.
+  explicit Channel(std::size_t capacity = 0) : ChannelCore(capacity) {}
+
+  /// Waits for room. Fails with `closed` or `cancelled`, and then leaves `value` as it was.
+  Result<> send(T&& value) { return transfer(&value, true, true); }  // NOLINT(*-param-not-moved)
+  Result<> send(const T& value) { return send(T(value)); }
+
+  /// Waits for a value. Fails with `cancelled`, or with `closed` once a closed channel is empty.
+  Result<T> receive() { return take(true); }
+
+  /// These fail with `would_block` where the others would wait, and ignore cancellation.
+  Result<> try_send(T&& value) { return transfer(&value, true, false); }  // NOLINT(*-param-not-moved)
+  Result<> try_send(const T& value) { return try_send(T(value)); }
+  Result<T> try_receive() { return take(false); }
+
+  /// Refuses further sends and wakes every waiter. Values already sent can still be received.
+  void close() { ChannelCore::close(); }
+
+  /// How many values it holds.
+  [[nodiscard]] std::size_t size() const { return ChannelCore::size(); }
+
+  /// A case for `select`. `handler` gets a `Result<T>`: the value, or `closed`.
+  template <class Handler>
+  auto on_receive(Handler handler) {
+    return ReceiveCase<Handler>{this, std::move(handler), {}};
+  }
+
+  /// A case for `select`, which moves from `value` only if it sends it. `handler` gets a `Result<>`.
+  template <class Handler>
+  auto on_send(T& value, Handler handler) {
+    return SendCase<Handler>{this, std::move(handler), &value};
+  }
+
+ private:
+  template <class Handler>
+  struct ReceiveCase {
+    ChannelCore* channel;
+    Handler handler;
+    std::optional<T> slot;
+
+    detail::Transfer describe() { return {{}, channel, &slot, false}; }
+    Result<> handle(bool served) {
+      return detail::invoke_for_error(
+          handler, served ? Result<T>(std::in_place, *std::move(slot)) : Result<T>(fail(Errc::closed)));
+    }
+  };
+
+  template <class Handler>
+  struct SendCase {
+    ChannelCore* channel;
+    Handler handler;
+    T* value;
+
+    detail::Transfer describe() { return {{}, channel, value, true}; }
+    Result<> handle(bool served) {
+      return detail::invoke_for_error(handler, served ? Result<>() : Result<>(fail(Errc::closed)));
+    }
+  };
+
+  Result<T> take(bool may_wait) {
+    std::optional<T> slot;
+    POLDER_TRY(transfer(&slot, false, may_wait));
+    return Result<T>(std::in_place, *std::move(slot));
+  }
+
+  void hand_over(void* item, void* slot) noexcept override {
+    static_cast<std::optional<T>*>(slot)->emplace(std::move(*static_cast<T*>(item)));
+  }
+  void store(void* item) noexcept override { buffer_.push_back(std::move(*static_cast<T*>(item))); }
+  void load(void* slot) noexcept override {
+    hand_over(&buffer_.front(), slot);
+    buffer_.pop_front();
+  }
+
+  std::deque<T> buffer_;
+};
+
+}  // namespace polder

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <polder/error.hpp>
+#include <type_traits>
+#include <utility>
+
+namespace polder::detail {
+
+template <class T>
+struct Unwrapped {
+  using type = T;
+};
+template <class T>
+struct Unwrapped<Result<T>> {
+  using type = T;
+};
+
+/// `T` for a function that returns `T` or `Result<T>`.
+template <class Function, class... Arguments>
+using ValueOf = Unwrapped<std::remove_cvref_t<std::invoke_result_t<Function, Arguments...>>>::type;
+
+/// Calls a function that returns nothing, a value or a `Result`, and gives a `Result`.
+template <class Function, class... Arguments>
+Result<ValueOf<Function, Arguments...>> invoke_to_result(Function&& function, Arguments&&... arguments) {
+  if constexpr (std::is_void_v<std::invoke_result_t<Function, Arguments...>>) {
+    std::forward<Function>(function)(std::forward<Arguments>(arguments)...);
+    return {};
+  } else {
+    return std::forward<Function>(function)(std::forward<Arguments>(arguments)...);
+  }
+}
+
+/// As `invoke_to_result`, for callers that want only the error.
+template <class Function, class... Arguments>
+Result<> invoke_for_error(Function&& function, Arguments&&... arguments) {
+  POLDER_TRY(invoke_to_result(std::forward<Function>(function), std::forward<Arguments>(arguments)...));
+  return {};
+}
+
+/// A borrowed `void()` callable.
+class Callback {
+ public:
+  template <class Function>
+    requires(!std::is_same_v<std::remove_const_t<Function>, Callback>)
+  Callback(Function& function)
+      : target_(&function),
+        call_([](const void* target) { (*static_cast<Function*>(const_cast<void*>(target)))(); }) {}
+
+  void operator()() const { call_(target_); }
+
+ private:
+  const void* target_;
+  void (*call_)(const void*);
+};
+
+}  // namespace polder::detail

@@ -1,0 +1,66 @@
+// What a fiber can do to itself: sleep, yield, and bound or defer its cancellation.
+#pragma once
+
+#include <polder/detail/invoke.hpp>
+#include <polder/error.hpp>
+#include <polder/time.hpp>
+
+namespace polder {
+
+/// Parks the fiber until the deadline, never less. Fails with `cancelled`.
+Result<> sleep(Deadline until);
+
+/// Lets the other ready fibers run. Fails with `cancelled`, so that a computing loop can stop.
+Result<> yield();
+
+/// Whether the calling fiber has been cancelled, or an enclosing `with_timeout` has run out.
+[[nodiscard]] bool is_cancelled();
+
+namespace detail {
+
+class Fiber;
+
+/// Changes what cancels the calling fiber, for as long as it lives.
+class CancelScope {
+ public:
+  CancelScope(Deadline deadline, bool shield);
+  CancelScope(const CancelScope&) = delete;
+  CancelScope& operator=(const CancelScope&) = delete;
+  ~CancelScope();
+
+  /// Whether this scope's own deadline, and nothing outside it, has cancelled the fiber.
+  [[nodiscard]] bool ran_out() const;
+
+ private:
+  Fiber* fiber_;
+  Deadline outer_deadline_ = Deadline::never();
+  bool outer_shield_ = false;
+};
+
+/// `error`, which is `cancelled`, restated as `timed_out`.
+Error as_timeout(const Error& error);
+
+}  // namespace detail
+
+/// Calls `work`, and cancels whatever it waits for once the deadline has passed. Inside, waits fail
+/// with `cancelled`; if `work` returns that error, the caller gets `timed_out`. Calls nest. A
+/// result that `work` reaches in spite of the deadline is kept.
+template <class Work>
+Result<detail::ValueOf<Work>> with_timeout(Deadline deadline, Work&& work) {
+  const detail::CancelScope scope(deadline, false);
+  auto result = detail::invoke_to_result(std::forward<Work>(work));
+  if (!result && result.error() == Errc::cancelled && scope.ran_out()) {
+    return fail(detail::as_timeout(result.error()));
+  }
+  return result;
+}
+
+/// Calls `work` out of reach of outside cancellation, which applies again afterwards. For clean-up
+/// that must wait; bound it with a `with_timeout` inside.
+template <class Work>
+auto shielded(Work&& work) {
+  const detail::CancelScope scope(Deadline::never(), true);
+  return std::forward<Work>(work)();
+}
+
+}  // namespace polder

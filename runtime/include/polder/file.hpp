@@ -1,0 +1,84 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <polder/stream.hpp>
+#include <string>
+#include <string_view>
+
+namespace polder {
+
+namespace detail {
+class HostFile;
+}
+
+enum class OpenMode : std::uint8_t {
+  read,
+  write,       ///< Creates the file, or empties it.
+  create_new,  ///< As `write`, but fails with `already_exists`.
+  append,      ///< Creates the file, or writes at its end.
+  update,      ///< Reads and writes. Creates the file, or keeps what it holds.
+};
+
+struct FileInfo {
+  std::uint64_t size = 0;
+  std::chrono::sys_time<std::chrono::nanoseconds> modified;
+  bool is_regular = false;
+  bool is_directory = false;
+};
+
+/// An open file whose calls park only the fiber. They run as `blocking` calls do, so one that has
+/// started cannot be cancelled. Any number of fibers may use `read_at`, `write_at` and `info`; the
+/// calls that use the position are for one at a time. Destroying it closes it.
+class File {
+ public:
+  /// `path` is UTF-8. On WASI it lies in a directory that the host granted. Needs `Capability::files`.
+  [[nodiscard]] static Result<File> open(std::string_view path, OpenMode mode = OpenMode::read);
+
+  /// Opens a regular file or a directory below `root` for reading. Fails with `permission_denied` if
+  /// `relative_path` or a symbolic link on it leads outside, or if it is anything else.
+  [[nodiscard]] static Result<File> open_beneath(std::string_view root, std::string_view relative_path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  /// Reads at the position and moves it. Zero means the end of the file.
+  [[nodiscard]] Result<std::size_t> read(std::span<std::byte> into);
+  [[nodiscard]] Result<std::size_t> read_at(std::uint64_t offset, std::span<std::byte> into);
+
+  /// Writes at the position and moves it. `Error::transferred` says how much of a failure was written.
+  [[nodiscard]] Result<> write_all(Bytes bytes);
+  [[nodiscard]] Result<> write_all(std::string_view text) { return write_all(as_bytes(text)); }
+  [[nodiscard]] Result<> write_at(std::uint64_t offset, Bytes bytes);
+
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+  void seek(std::uint64_t position) { position_ = position; }
+
+  [[nodiscard]] Result<FileInfo> info();
+
+  /// The file as it was when it was opened. It costs nothing.
+  [[nodiscard]] const FileInfo& info_at_open() const;
+
+  /// Waits until what was written is on the disk.
+  [[nodiscard]] Result<> sync();
+
+ private:
+  friend class HostStream;
+
+  File(std::unique_ptr<detail::HostFile> host, std::string path);
+
+  std::unique_ptr<detail::HostFile> host_;
+  std::string path_;
+  std::uint64_t position_ = 0;
+};
+
+/// Writes the rest of the file to the stream, with `sendfile` or `TransmitFile` where it is a socket,
+/// and returns the count.
+Result<std::uint64_t> copy(File& from, Stream& to);
+
+/// Writes the rest of the stream to the file, and returns the count.
+Result<std::uint64_t> copy(Stream& from, File& to);
+
+}  // namespace polder

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <polder/detail/invoke.hpp>
+#include <polder/detail/list.hpp>
+#include <polder/detail/spin_lock.hpp>
+#include <polder/error.hpp>
+#include <source_location>
+#include <string_view>
+
+namespace polder {
+
+class Runtime;
+
+struct FiberOptions {
+  /// Shown in dumps and overflow messages. The first 64 bytes are copied.
+  std::string_view name{};
+  /// Rounded up to a power of two of at least 32 KiB; at most 1 GiB. Zero is the runtime's default.
+  std::size_t stack_size = 0;
+};
+
+namespace detail {
+
+class Fiber;
+struct InGroup;
+
+/// How to place a fiber's function at the top of its stack, and run it there.
+struct BodyType {
+  std::size_t size;
+  std::size_t alignment;
+  void (*move_to)(void* place, void* source);
+  Result<> (*run_and_destroy)(void* place);
+};
+
+template <class Body>
+inline constexpr BodyType body_type{
+    .size = sizeof(Body),
+    .alignment = alignof(Body),
+    .move_to = [](void* place, void* source) { ::new (place) Body(std::move(*static_cast<Body*>(source))); },
+    .run_and_destroy =
+        [](void* place) {
+          const std::unique_ptr<Body, decltype([](Body* body) { body->~Body(); })> body(
+              static_cast<Body*>(place));
+          return invoke_for_error(*body);
+        },
+};
+
+}  // namespace detail
+
+/// Owns fibers, and outlasts them. The first one to fail cancels the others.
+///
+///     polder::Group group;
+///     POLDER_TRY(group.spawn([&] { return polder::copy(client, server); }));
+///     POLDER_TRY(group.spawn([&] { return polder::copy(server, client); }));
+///     return group.join();
+///
+/// Declare a group after whatever its fibers borrow. Any fiber or thread may call its methods.
+class Group {
+ public:
+  Group() = default;
+  Group(const Group&) = delete;
+  Group& operator=(const Group&) = delete;
+
+  /// Cancels the fibers that are left and waits for them, so that an early return neither hangs nor
+  /// leaves a fiber behind. To let them finish, call `join` first.
+  ~Group();
+
+  /// Runs `body`, which may return a `Result`, in a new fiber of the caller's runtime. An uncaught
+  /// exception becomes the error `exception`. Fails with `out_of_memory` or `not_in_fiber`.
+  template <class Body>
+  [[nodiscard]] Result<> spawn(Body body, const FiberOptions& options = {},
+                               std::source_location where = std::source_location::current()) {
+    return add(nullptr, detail::body_type<Body>, &body, options, where);
+  }
+
+  /// As `spawn`, in the given runtime and from any thread. Fails with `closed` unless it is running.
+  template <class Body>
+  [[nodiscard]] Result<> spawn_on(Runtime& runtime, Body body, const FiberOptions& options = {},
+                                  std::source_location where = std::source_location::current()) {
+    return add(&runtime, detail::body_type<Body>, &body, options, where);
+  }
+
+  /// Waits until no fiber is left, and returns the first error. After `cancel`, a fiber that ends
+  /// with `cancelled` is no error. If the caller is cancelled, that passes to the group: `join`
+  /// still waits for every fiber, and then fails with `cancelled`.
+  Result<> join();
+
+  /// Cancels the group's fibers, and those that it gets later. Does not wait.
+  void cancel();
+
+  /// How many of its fibers have not ended.
+  [[nodiscard]] std::size_t size() const;
+
+ private:
+  friend class detail::Fiber;
+
+  Result<> add(Runtime* runtime, const detail::BodyType& type, void* body, const FiberOptions& options,
+               std::source_location where);
+  void remove(detail::Fiber& fiber, Result<> outcome);
+  void wait_until_empty();
+
+  mutable detail::SpinLock lock_;  // Guards all below.
+  bool cancelled_ = false;
+  std::size_t size_ = 0;
+  detail::List<detail::Fiber, detail::InGroup> fibers_;
+  detail::WaitList joiners_;
+  std::optional<Error> first_error_;
+};
+
+}  // namespace polder

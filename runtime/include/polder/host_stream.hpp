@@ -1,0 +1,42 @@
+#pragma once
+
+#include <polder/detail/owned_handle.hpp>
+#include <polder/stream.hpp>
+
+namespace polder {
+
+/// A stream that the host provides: a socket, a pipe or standard input. Destroying it closes it.
+/// One that was moved from is closed.
+class HostStream : public Stream {
+ public:
+  HostStream() = default;
+  explicit HostStream(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] Result<std::size_t> read(std::span<std::byte> into) final;
+  [[nodiscard]] Result<> write_vectored(std::span<const Bytes> pieces) final;
+  [[nodiscard]] Result<> write_file(File& file, std::uint64_t offset, std::uint64_t length) final;
+  Result<> close_write() final;
+  void close() final;
+  void set_read_deadline(Deadline deadline) final;
+  void set_write_deadline(Deadline deadline) final;
+
+ protected:
+  [[nodiscard]] detail::Handle* handle() const { return handle_.get(); }
+
+ private:
+  detail::OwnedHandle handle_;
+};
+
+struct Pipe {
+  HostStream reader;
+  HostStream writer;  ///< Close it to end the stream.
+};
+
+/// A new pipe. Needs `Capability::pipes`.
+[[nodiscard]] Result<Pipe> open_pipe();
+
+/// Standard input as a stream whose reads park only the fiber. Closing it leaves the process's own
+/// input open. Needs `Capability::standard_input`.
+[[nodiscard]] Result<HostStream> open_standard_input();
+
+}  // namespace polder

@@ -1,0 +1,29 @@
+// The whole public API, except the protocols, which are libraries of their own.
+#pragma once
+
+#include <polder/address.hpp>
+#include <polder/blocking.hpp>
+#include <polder/buffered_reader.hpp>
+#include <polder/capabilities.hpp>
+#include <polder/channel.hpp>
+#include <polder/descriptor.hpp>
+#include <polder/error.hpp>
+#include <polder/fiber.hpp>
+#include <polder/fiber_local.hpp>
+#include <polder/file.hpp>
+#include <polder/group.hpp>
+#include <polder/host_stream.hpp>
+#include <polder/inspect.hpp>
+#include <polder/memory_stream.hpp>
+#include <polder/runtime.hpp>
+#include <polder/select.hpp>
+#include <polder/serve.hpp>
+#include <polder/signals.hpp>
+#include <polder/stream.hpp>
+#include <polder/sync.hpp>
+#include <polder/task.hpp>
+#include <polder/tcp.hpp>
+#include <polder/ticker.hpp>
+#include <polder/time.hpp>
+#include <polder/udp.hpp>
+#include <polder/unix.hpp>

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <polder/group.hpp>
+#include <polder/tcp.hpp>
+#include <polder/unix.hpp>
+
+namespace polder {
+
+struct ServeOptions {
+  /// At this many open connections, new clients wait in the listener's backlog.
+  std::size_t max_connections = 1'000'000;
+
+  /// How long connections get to finish once the listener is closed, before they are cancelled.
+  Duration grace = std::chrono::seconds(10);
+
+  /// Told of each connection that fails and each that cannot be accepted, by any fiber. The default
+  /// prints to standard error, except for what any client can cause, such as a reset or a timeout.
+  std::function<void(const Error&)> on_error{};
+
+  FiberOptions fiber{.name = "connection"};
+};
+
+/// Accepts connections and runs `handler` in a fiber for each. A handler that fails or throws ends
+/// only its own connection, and running out of descriptors or memory only pauses accepting.
+///
+/// Closing the listener shuts down gracefully: `serve` gives the connections `options.grace`, cancels
+/// the rest, and succeeds. Cancelling `serve` cancels them at once. Either way it outlasts them.
+Result<> serve(TcpListener& listener, const std::function<Result<>(TcpStream)>& handler,
+               const ServeOptions& options = {});
+Result<> serve(UnixListener& listener, const std::function<Result<>(HostStream)>& handler,
+               const ServeOptions& options = {});
+
+/// Listens on `HOST:PORT` and serves until cancelled.
+Result<> serve(std::string_view host_and_port, const std::function<Result<>(TcpStream)>& handler,
+               const ServeOptions& options = {});
+
+}  // namespace polder

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <polder/error.hpp>
+#include <polder/time.hpp>
+#include <span>
+#include <string_view>
+
+namespace polder {
+
+class File;
+
+using Bytes = std::span<const std::byte>;
+
+[[nodiscard]] inline Bytes as_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+[[nodiscard]] inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// A two-way stream of bytes with the rules of Go's `net.Conn`.
+///
+/// Any number of fibers may use one stream. Reads take turns, and so do writes; a read and a write
+/// run side by side. A call may resume on another thread. Nothing touches a call's buffer after it
+/// returns.
+///
+/// Calls fail with `timed_out` (the deadline passes), `cancelled` (the fiber is cancelled) or `closed`
+/// (this end is closed, even during the call). The first two lose no bytes and leave the stream usable.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// Reads up to `into.size()` bytes, parking until some arrive, and returns the count. Zero means
+  /// the end of the stream, or that `into` is empty.
+  [[nodiscard]] virtual Result<std::size_t> read(std::span<std::byte> into) = 0;
+
+  /// Fills `into`, or fails with `unexpected_end`. `Error::transferred` says how much it holds.
+  [[nodiscard]] Result<> read_exactly(std::span<std::byte> into);
+
+  /// Writes all the pieces in order, with no other fiber's write in between, parking while the peer
+  /// has no room. `Error::transferred` says how much of a failed write went out.
+  [[nodiscard]] virtual Result<> write_vectored(std::span<const Bytes> pieces) = 0;
+
+  [[nodiscard]] Result<> write_all(Bytes bytes) { return write_vectored(std::span(&bytes, 1)); }
+  [[nodiscard]] Result<> write_all(std::string_view text) { return write_all(as_bytes(text)); }
+
+  /// Writes `length` bytes of `file` from `offset`, with no copy through user space where the stream
+  /// and the host allow. Fails with `unexpected_end` if the file is shorter.
+  [[nodiscard]] virtual Result<> write_file(File& file, std::uint64_t offset, std::uint64_t length);
+
+  /// Ends the stream for the peer, after all that was written. Reading goes on.
+  virtual Result<> close_write() = 0;
+
+  /// Closes both directions and wakes every waiting call. Any thread may call it, any number of
+  /// times. As with any TCP socket, closing with input unread can reset the connection.
+  virtual void close() = 0;
+
+  /// Deadlines are absolute, and also reach calls that are already waiting. One that has passed fails
+  /// every call until it is moved. Moving one is cheap.
+  virtual void set_read_deadline(Deadline deadline) = 0;
+  virtual void set_write_deadline(Deadline deadline) = 0;
+  void set_deadline(Deadline deadline) {
+    set_read_deadline(deadline);
+    set_write_deadline(deadline);
+  }
+
+ protected:
+  Stream() = default;
+  Stream(const Stream&) = default;
+  Stream& operator=(const Stream&) = default;
+};
+
+/// Copies until `from` ends, and returns the count. Closes nothing. `Error::transferred` says how
+/// much of a failed copy was written.
+Result<std::uint64_t> copy(Stream& from, Stream& to);
+
+}  // namespace polder

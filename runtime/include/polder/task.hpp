@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <polder/group.hpp>
+
+namespace polder {
+
+/// Owns one fiber and its result. Destroying it cancels the fiber and waits for it.
+template <class T = void>
+class Task {
+ public:
+  /// Use `polder::spawn` or `Runtime::spawn`.
+  template <class Body>
+  static Result<Task> start(Runtime* runtime, Body body, const FiberOptions& options,
+                            std::source_location where) {
+    Task task;
+    auto keep_result = [&result = task.state_->result, body = std::move(body)]() mutable {
+      result.emplace(detail::invoke_to_result(body));
+    };
+    Group& group = task.state_->group;
+    POLDER_TRY(runtime ? group.spawn_on(*runtime, std::move(keep_result), options, where)
+                       : group.spawn(std::move(keep_result), options, where));
+    return task;
+  }
+
+  /// Waits for the fiber and hands over its result, once. If the caller is cancelled, so is the
+  /// fiber; `join` still waits, and returns whatever the fiber made of that. Works on any thread.
+  Result<T> join() {
+    Result<> ended = state_->group.join();
+    if (!state_->result) {
+      return ended ? fail(Errc::invalid_argument, "join: this task's result was already taken")
+                   : fail(std::move(ended).error());
+    }
+    Result<T> result = *std::move(state_->result);
+    state_->result.reset();
+    return result;
+  }
+
+  /// Cancels the fiber. Does not wait.
+  void cancel() { state_->group.cancel(); }
+
+  [[nodiscard]] bool is_done() const { return state_->group.size() == 0; }
+
+ private:
+  struct State {
+    std::optional<Result<T>> result;
+    Group group;
+  };
+
+  Task() = default;
+
+  std::unique_ptr<State> state_ = std::make_unique<State>();
+};
+
+/// Runs `body` in a new fiber. It may return nothing, a value or a `Result`.
+/// Fails with `out_of_memory` or `not_in_fiber`.
+template <class Body>
+[[nodiscard]] Result<Task<detail::ValueOf<Body&>>> spawn(
+    Body body, const FiberOptions& options = {},
+    std::source_location where = std::source_location::current()) {
+  return Task<detail::ValueOf<Body&>>::start(nullptr, std::move(body), options, where);
+}
+
+}  // namespace polder

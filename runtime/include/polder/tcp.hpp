@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <polder/address.hpp>
+#include <polder/host_stream.hpp>
+#include <string_view>
+
+namespace polder {
+
+/// A TCP connection. Where the host has the options, it starts with Nagle's algorithm off, and probes
+/// a peer that has been silent for a minute, so that one that vanished is noticed.
+class TcpStream final : public HostStream {
+ public:
+  using HostStream::HostStream;
+
+  /// These need `Capability::addresses`.
+  [[nodiscard]] Result<Address> local_address() const;
+  [[nodiscard]] Result<Address> peer_address() const;
+
+  /// Needs `Capability::no_delay`.
+  Result<> set_no_delay(bool enabled);
+  /// How long a silence lasts before the first probe: one second to nine hours, or `forever()` for no
+  /// probes. Needs `Capability::keep_alive`.
+  Result<> set_keep_alive(Duration idle);
+  /// These need `Capability::buffer_sizes`. The host may round the size.
+  Result<> set_receive_buffer_size(std::size_t bytes);
+  Result<> set_send_buffer_size(std::size_t bytes);
+};
+
+/// A listening socket. Any number of fibers may accept from it. Destroying it closes it.
+class TcpListener {
+ public:
+  TcpListener(detail::OwnedHandle handle, const Address& address)
+      : handle_(std::move(handle)), address_(address) {}
+
+  /// Parks until a client connects. Fails with `closed`, `cancelled`, `timed_out` or `limit_reached`.
+  [[nodiscard]] Result<TcpStream> accept();
+
+  /// Where it listens, with the real port if 0 was asked for. Without `Capability::addresses` it is
+  /// only the address that was asked for.
+  [[nodiscard]] const Address& address() const { return address_; }
+
+  void set_deadline(Deadline deadline);
+
+  /// Wakes every `accept`. The address is free when it returns. Any thread may call it.
+  void close();
+  [[nodiscard]] bool is_closed() const;
+
+ private:
+  detail::OwnedHandle handle_;
+  Address address_;
+};
+
+struct ListenOptions {
+  /// How many connections may wait for `accept`. The host may lower it.
+  unsigned backlog = 65535;
+  /// Lets several listeners share the port. Only Linux, macOS and FreeBSD can.
+  bool reuse_port = false;
+};
+
+/// Listens on `HOST:PORT`. Port 0 picks a free one. An empty host means every interface, and a name
+/// means its first address. On WASI preview 1 it takes the next listener that the host granted.
+[[nodiscard]] Result<TcpListener> listen(std::string_view host_and_port, const ListenOptions& options = {});
+
+/// Connects to `HOST:PORT`. A name's IPv6 and IPv4 addresses race as RFC 8305 says. Bound the wait
+/// with `with_timeout`. Needs `Capability::dial`.
+[[nodiscard]] Result<TcpStream> dial(std::string_view host_and_port);
+[[nodiscard]] Result<TcpStream> dial(const Address& address);
+
+}  // namespace polder

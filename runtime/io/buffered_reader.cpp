@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <polder/buffered_reader.hpp>
+#include <string>
+
+namespace polder {
+
+namespace {
+
+constexpr std::size_t first_size = 1024;
+
+// Up to here the buffer also grows when a read fills it, which saves system calls on a busy stream.
+constexpr std::size_t streaming_size = std::size_t{32} * 1024;
+
+}  // namespace
+
+Result<std::size_t> BufferedReader::fill() {
+  const bool was_filled = end_ == buffer_.size();
+  if (start_ != 0) {
+    std::ranges::copy(buffered(), buffer_.begin());
+    end_ -= start_;
+    start_ = 0;
+  }
+  if (was_filled && (end_ >= buffer_.size() / 2 || buffer_.size() < streaming_size)) {
+    buffer_.resize(std::max(first_size, buffer_.size() * 2));
+  }
+  POLDER_TRY_ASSIGN(const std::size_t count, source_->read(std::span(buffer_).subspan(end_)));
+  end_ += count;
+  return count;
+}
+
+void BufferedReader::consume(std::size_t count) { start_ += std::min(count, end_ - start_); }
+
+Result<std::optional<std::string_view>> BufferedReader::read_line() {
+  for (std::size_t searched = 0;;) {
+    std::string_view line = as_text(buffered());
+    const std::size_t newline = line.find('\n', searched);
+    searched = line.size();
+    line = line.substr(0, newline);
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (line.size() > line_limit_) {
+      return fail(Errc::too_large, "read_line: a line is longer than " + std::to_string(line_limit_) + " bytes");
+    }
+    if (newline != std::string_view::npos) {
+      consume(newline + 1);
+      return line;
+    }
+
+    POLDER_TRY_ASSIGN(const std::size_t count, fill());
+    if (count != 0) continue;
+    if (searched == 0) return std::nullopt;
+    line = as_text(buffered()).substr(0, line.size());  // `fill` may have moved it.
+    consume(searched);
+    return line;
+  }
+}
+
+Result<std::size_t> BufferedReader::read(std::span<std::byte> into) {
+  if (buffered().empty()) {
+    if (into.empty() || into.size() >= std::max(first_size, buffer_.size())) return source_->read(into);
+    POLDER_TRY(fill());
+  }
+  const Bytes part = buffered().first(std::min(into.size(), buffered().size()));
+  std::ranges::copy(part, into.begin());
+  consume(part.size());
+  return part.size();
+}
+
+Result<Bytes> BufferedReader::read_exactly(std::size_t count) {
+  while (buffered().size() < count) {
+    POLDER_TRY_ASSIGN(const std::size_t added, fill());
+    if (added == 0) return fail(Error(Errc::unexpected_end).during("read"));
+  }
+  const Bytes bytes = buffered().first(count);
+  consume(count);
+  return bytes;
+}
+
+}  // namespace polder

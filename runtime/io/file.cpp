@@ -1,0 +1,119 @@
+#include <polder/blocking.hpp>
+#include <polder/file.hpp>
+#include <utility>
+
+#include "runtime/contract/host_file.hpp"
+#include "runtime/io/copy_loops.hpp"
+
+namespace polder {
+
+using detail::HostFile;
+
+namespace {
+
+Result<std::string> checked_path(std::string_view path) {
+  if (path.find('\0') != std::string_view::npos) return fail(Errc::invalid_argument, "the path holds a NUL byte");
+  return std::string(path);
+}
+
+// Runs one call on the file off the workers. A pipe or a terminal may block at any time, whatever it
+// did before, so only regular files get the chance to run in place.
+template <class Call>
+auto on_file(HostFile* file, std::string_view operation, const std::string& path, Call call) -> decltype(call(*file)) {
+  if (!file) return fail(Error(Errc::closed).during(operation));
+  const auto bound = [&] { return call(*file); };
+  auto result = file->info_at_open.is_regular ? blocking(bound) : detail::blocking_at(nullptr, bound);
+  if (!result) return fail(result.error().during(operation, path));
+  return result;
+}
+
+Result<> write_whole(HostFile& file, std::optional<std::uint64_t> offset, Bytes bytes) {
+  for (std::size_t total = 0; total < bytes.size();) {
+    const Result<std::size_t> count = file.write(offset ? std::optional(*offset + total) : offset, bytes.subspan(total));
+    if (!count) return fail(count.error().after(total));
+    total += *count;
+  }
+  return {};
+}
+
+}  // namespace
+
+File::File(std::unique_ptr<HostFile> host, std::string path) : host_(std::move(host)), path_(std::move(path)) {}
+File::File(File&& other) noexcept = default;
+File& File::operator=(File&& other) noexcept = default;
+File::~File() = default;
+
+Result<File> File::open(std::string_view path, OpenMode mode) {
+  auto host = blocking([&]() -> Result<std::unique_ptr<HostFile>> {
+    POLDER_TRY_ASSIGN(const std::string checked, checked_path(path));
+    return detail::open_host_file(checked, mode);
+  });
+  if (!host) return fail(host.error().during("open", path));
+  return File(*std::move(host), std::string(path));
+}
+
+Result<File> File::open_beneath(std::string_view root, std::string_view relative_path) {
+  auto host = blocking([&]() -> Result<std::unique_ptr<HostFile>> {
+    POLDER_TRY_ASSIGN(const std::string checked_root, checked_path(root));
+    POLDER_TRY_ASSIGN(const std::string checked, checked_path(relative_path));
+    if (checked_root.empty()) return fail(Errc::invalid_argument, "the root is empty; the current directory is \".\"");
+    return detail::open_host_file_beneath(checked_root, checked);
+  });
+  if (!host) return fail(host.error().during("open", relative_path));
+  return File(*std::move(host), std::string(relative_path));
+}
+
+Result<std::size_t> File::read(std::span<std::byte> into) {
+  POLDER_TRY_ASSIGN(const std::size_t count, on_file(host_.get(), "read", path_, [&](HostFile& file) {
+                      return file.read(file.info_at_open.is_regular ? std::optional(position_) : std::nullopt, into);
+                    }));
+  position_ += count;
+  return count;
+}
+
+Result<std::size_t> File::read_at(std::uint64_t offset, std::span<std::byte> into) {
+  return on_file(host_.get(), "read", path_, [&](HostFile& file) { return file.read(offset, into); });
+}
+
+Result<> File::write_all(Bytes bytes) {
+  Result<> written = on_file(host_.get(), "write", path_, [&](HostFile& file) {
+    const bool has_position = file.info_at_open.is_regular && !file.appends;
+    return write_whole(file, has_position ? std::optional(position_) : std::nullopt, bytes);
+  });
+  position_ += written ? bytes.size() : written.error().transferred();
+  return written;
+}
+
+Result<> File::write_at(std::uint64_t offset, Bytes bytes) {
+  return on_file(host_.get(), "write", path_, [&](HostFile& file) -> Result<> {
+    // Hosts disagree on where such a write would go.
+    if (file.appends) return fail(Errc::invalid_argument, "write_at does not fit a file opened to append");
+    return write_whole(file, offset, bytes);
+  });
+}
+
+Result<FileInfo> File::info() {
+  return on_file(host_.get(), "inspect", path_, [](HostFile& file) { return file.info(); });
+}
+
+const FileInfo& File::info_at_open() const { return host_->info_at_open; }
+
+Result<> File::sync() {
+  return on_file(host_.get(), "sync", path_, [](HostFile& file) { return file.sync(); });
+}
+
+Result<std::uint64_t> copy(File& from, Stream& to) {
+  POLDER_TRY_ASSIGN(const FileInfo info, from.info());
+  // Pipes have no size, and the files of /proc and /sys give one of a page or less that is not true.
+  if (!info.is_regular || info.size <= detail::copy_buffer_size) return detail::copy_until_end(from, to);
+
+  const std::uint64_t length = info.size - std::min(info.size, from.position());
+  const Result<> written = to.write_file(from, from.position(), length);
+  from.seek(from.position() + (written ? length : written.error().transferred()));
+  if (!written) return fail(written.error());
+  return length;
+}
+
+Result<std::uint64_t> copy(Stream& from, File& to) { return detail::copy_until_end(from, to); }
+
+}  // namespace polder

@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <polder/file.hpp>
+#include <polder/host_stream.hpp>
+
+#include "runtime/contract/host_file.hpp"
+#include "runtime/io/copy_loops.hpp"
+#include "runtime/io/turn.hpp"
+
+namespace polder {
+
+using namespace detail;
+
+namespace {
+
+// A large transfer costs budget by its size, so that a bulk stream's turn is no longer than another's.
+constexpr std::size_t bytes_per_budget_unit = std::size_t{8} * 1024;
+
+// Bounds the time that one system call takes.
+constexpr std::size_t largest_file_step = std::size_t{1024} * 1024;
+
+int cost_of(std::size_t bytes) { return static_cast<int>(std::min<std::size_t>(bytes / bytes_per_budget_unit, 1024)); }
+
+// Between the steps of a long write, which a peer that keeps up would otherwise never interrupt.
+Status may_go_on(Handle& handle, std::size_t bytes_moved) {
+  return handle.desc().may_go_on(Lane::write, 1 + cost_of(bytes_moved));
+}
+
+Result<> write_pieces(Handle& handle, std::span<const Bytes> pieces) {
+  std::uint64_t total = 0;
+  std::size_t offset = 0;  // Into the first piece.
+  std::size_t count = 0;
+  for (;;) {
+    for (; !pieces.empty() && offset >= pieces.front().size(); pieces = pieces.subspan(1)) {
+      offset -= pieces.front().size();
+    }
+    if (pieces.empty()) break;
+    if (total != 0) {
+      if (const Status status = may_go_on(handle, count); !status) return fail(Error(status.error()).after(total));
+    }
+    const Bytes rest = pieces.front().subspan(offset);
+    const Result<std::size_t> written =
+        handle.write(offset != 0 ? std::span(&rest, 1) : pieces.first(std::min(pieces.size(), max_write_pieces)));
+    if (!written) return fail(written.error().after(total));
+    count = *written;
+    total += count;
+    offset += count;
+  }
+  if (const int cost = cost_of(count); cost != 0) current_fiber()->budget -= cost;
+  return {};
+}
+
+Result<> send_file(Handle& handle, HostFile& file, std::uint64_t offset, std::uint64_t length) {
+  for (std::uint64_t total = 0; total < length;) {
+    const auto step = static_cast<std::size_t>(std::min<std::uint64_t>(length - total, largest_file_step));
+    const Result<std::size_t> sent = handle.send_file(file, offset + total, step);
+    if (!sent) return fail(sent.error().after(total));
+    if (*sent == 0) return fail(file_too_short().after(total));
+    total += *sent;
+    if (total == length) break;
+    if (const Status status = may_go_on(handle, *sent); !status) return fail(Error(status.error()).after(total));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::size_t> HostStream::read(std::span<std::byte> into) {
+  return with_turn(handle(), Lane::read, "read", [into](Handle& open) -> Result<std::size_t> {
+    if (into.empty()) return 0;
+    Result<std::size_t> count = open.read(into);
+    if (const int cost = count ? cost_of(*count) : 0; cost != 0) current_fiber()->budget -= cost;
+    return count;
+  });
+}
+
+Result<> HostStream::write_vectored(std::span<const Bytes> pieces) {
+  return with_turn(handle(), Lane::write, "write", [pieces](Handle& open) { return write_pieces(open, pieces); });
+}
+
+Result<> HostStream::write_file(File& file, std::uint64_t offset, std::uint64_t length) {
+  return with_turn(handle(), Lane::write, "write", [&](Handle& open) {
+    if (open.can_send_files() && file.host_ && file.info_at_open().is_regular) {
+      return send_file(open, *file.host_, offset, length);
+    }
+    return write_file_in_pieces(file, offset, length,
+                                [&](Bytes piece) { return write_pieces(open, std::span(&piece, 1)); });
+  });
+}
+
+Result<> HostStream::close_write() {
+  return with_turn(handle(), Lane::control, "close_write", [](Handle& open) { return open.close_write(); });
+}
+
+void HostStream::close() { close_handle(handle()); }
+void HostStream::set_read_deadline(Deadline deadline) { detail::set_deadline(handle(), Lane::read, deadline); }
+void HostStream::set_write_deadline(Deadline deadline) { detail::set_deadline(handle(), Lane::write, deadline); }
+
+Result<Pipe> open_pipe() {
+  POLDER_TRY_ASSIGN(auto ends, with_backend("open a pipe", {}, [](Backend& backend) { return backend.open_pipe(); }));
+  return Pipe{HostStream(std::move(ends.first)), HostStream(std::move(ends.second))};
+}
+
+Result<HostStream> open_standard_input() {
+  POLDER_TRY_ASSIGN(auto handle, with_backend("open standard input", {},
+                                              [](Backend& backend) { return backend.open_standard_input(); }));
+  return HostStream(std::move(handle));
+}
+
+}  // namespace polder

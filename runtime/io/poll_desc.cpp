@@ -1,0 +1,182 @@
+#include "runtime/io/poll_desc.hpp"
+
+#include <mutex>
+#include <utility>
+
+#include "runtime/scheduler/worker.hpp"
+
+namespace polder::detail {
+
+namespace {
+
+// A token is the record's address, less its six zero bits, above the generation. User-space addresses
+// have 48 bits unless a program asks for more.
+constexpr unsigned alignment_bits = 6;
+constexpr unsigned generation_bits = 64 - (48 - alignment_bits);
+constexpr std::uint32_t generation_mask = (1U << generation_bits) - 1;
+static_assert(alignof(PollDesc) == 1U << alignment_bits);
+
+}  // namespace
+
+WaitKind PollDesc::wait_kind(Lane lane) const {
+  if (in_memory_) return WaitKind::memory_stream;
+  return lane == Lane::read ? WaitKind::read : WaitKind::write;
+}
+
+Status PollDesc::check_locked(Lane lane) const {
+  if (closing_) return Errc::closed;
+  if (lane != Lane::control && slots_[index(lane)].deadline.has_passed()) return Errc::timed_out;
+  return {};
+}
+
+Status PollDesc::check(Lane lane) {
+  const std::lock_guard guard(lock_);
+  return check_locked(lane);
+}
+
+Status PollDesc::may_go_on(Lane lane, int cost) {
+  const Status status = current_fiber()->checkpoint(cost);
+  return status ? check(lane) : status;
+}
+
+Status PollDesc::take_turn(Lane lane) {
+  lock_.lock();
+  if (const Status status = check_locked(lane); !status || !std::exchange(turn_taken_[index(lane)], true)) {
+    lock_.unlock();
+    return status;
+  }
+  // No deadline of its own: the one with the turn shares it, and passes the turn on when it is up.
+  WaitNode node;
+  Status status = wait_in(turn_queues_[index(lane)], node, lock_,
+                          {.kind = WaitKind::stream_turn, .cancellable = lane != Lane::control});
+  if (!status) return status;
+  status = check(lane);
+  if (!status) end_turn(lane);
+  return status;
+}
+
+void PollDesc::force_turn(Lane lane) {
+  lock_.lock();
+  if (!std::exchange(turn_taken_[index(lane)], true)) {
+    lock_.unlock();
+    return;
+  }
+  WaitNode node;
+  static_cast<void>(wait_in(turn_queues_[index(lane)], node, lock_, {.kind = WaitKind::stream_turn, .cancellable = false}));
+}
+
+void PollDesc::end_turn(Lane lane) {
+  WakeList woken;
+  const std::lock_guard guard(lock_);
+  if (!claim_first(turn_queues_[index(lane)], woken)) turn_taken_[index(lane)] = false;
+}
+
+Status PollDesc::wait(Lane lane) {
+  Slot& slot = slots_[index(lane)];
+  for (;;) {
+    lock_.lock();
+    if (closing_) {
+      lock_.unlock();
+      return Errc::closed;
+    }
+    if (std::exchange(ready_[index(lane)], false)) {
+      lock_.unlock();
+      return {};
+    }
+    WaitNode node;
+    const Status status = wait_in(slot.parked, node, lock_, {.kind = wait_kind(lane), .deadline = slot.deadline});
+    if (node.served) return {};
+    if (!status && status.error() != Errc::timed_out) return status;
+    // The deadline may have moved since the fiber parked.
+    if (const Status checked = check(lane); !checked) return checked;
+  }
+}
+
+void PollDesc::wait_regardless(Lane lane) {
+  for (;;) {
+    lock_.lock();
+    if (std::exchange(ready_[index(lane)], false)) {
+      lock_.unlock();
+      return;
+    }
+    WaitNode node;
+    static_cast<void>(wait_in(slots_[index(lane)].parked, node, lock_, {.kind = wait_kind(lane), .cancellable = false}));
+    if (node.served) return;
+  }
+}
+
+void PollDesc::deliver(Events events, WakeList& woken) {
+  if (events.boundary) saw_boundary_.store(true, std::memory_order_relaxed);
+  const std::array happened{events.read || directions_joined_, events.write || directions_joined_};
+  for (std::size_t side = 0; side < happened.size(); ++side) {
+    if (!happened[side]) continue;
+    if (WaitNode* node = claim_first(slots_[side].parked, woken)) {
+      node->served = true;
+    } else {
+      ready_[side] = true;
+    }
+  }
+}
+
+void PollDesc::notify(Events events, WakeList& woken) {
+  const std::lock_guard guard(lock_);
+  deliver(events, woken);
+}
+
+std::uint64_t PollDesc::token() const {
+  return (std::uint64_t{reinterpret_cast<std::uintptr_t>(this)} >> alignment_bits) << generation_bits | generation_;
+}
+
+void PollDesc::notify_token(std::uint64_t token, Events events, WakeList& woken) {
+  const auto address = static_cast<std::uintptr_t>((token >> generation_bits) << alignment_bits);
+  PollDesc& desc = *reinterpret_cast<PollDesc*>(address);  // NOLINT(performance-no-int-to-ptr)
+  const std::lock_guard guard(desc.lock_);
+  if (desc.generation_ == (token & generation_mask)) desc.deliver(events, woken);
+}
+
+void PollDesc::set_deadline(Lane lane, Deadline deadline) {
+  WakeList woken;
+  const std::lock_guard guard(lock_);
+  Slot& slot = slots_[index(lane)];
+  // A later deadline needs no wake-up: the fiber finds it when its timer goes off.
+  if (deadline < std::exchange(slot.deadline, deadline)) claim_all(slot.parked, woken);
+}
+
+void PollDesc::begin_closing() {
+  WakeList woken;
+  const std::lock_guard guard(lock_);
+  closing_ = true;
+  for (Slot& slot : slots_) claim_all(slot.parked, woken);
+}
+
+void PollDesc::join_directions() {
+  const std::lock_guard guard(lock_);
+  directions_joined_ = true;
+}
+
+void PollDesc::reset() {
+  const std::lock_guard guard(lock_);
+  generation_ = (generation_ + 1) & generation_mask;
+  closing_ = false;
+  directions_joined_ = false;
+  in_memory_ = false;
+  saw_boundary_.store(false, std::memory_order_relaxed);
+  ready_ = {};
+  slots_ = {};
+}
+
+PollDesc& PollDescPool::acquire() {
+  const std::lock_guard guard(lock_);
+  if (unused_.empty()) return records_.emplace_back();
+  PollDesc& desc = *unused_.back();
+  unused_.pop_back();
+  return desc;
+}
+
+void PollDescPool::release(PollDesc& desc) {
+  desc.reset();
+  const std::lock_guard guard(lock_);
+  unused_.push_back(&desc);
+}
+
+}  // namespace polder::detail

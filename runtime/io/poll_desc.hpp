@@ -1,0 +1,143 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <polder/detail/spin_lock.hpp>
+#include <polder/time.hpp>
+#include <vector>
+
+#include "runtime/scheduler/wait.hpp"
+
+namespace polder::detail {
+
+/// Calls in one lane take turns. `read` and `write` can also wait; `control` is for the quick calls.
+enum class Lane : std::uint8_t { read, write, control };
+
+/// What a poller saw.
+struct Events {
+  bool read = false;
+  bool write = false;
+  /// The end of the stream, an error or urgent data is queued. From then on, a short read does not
+  /// show that the socket is empty.
+  bool boundary = false;
+};
+
+// Where fibers wait on one stream. It knows no descriptor type: it shares the waiting, not the I/O.
+//
+// Each direction has a slot, which is in one of three states:
+//
+//   from     to       who        when
+//   empty    ready    notify     an event comes and nobody waits
+//   ready    empty    wait       the event is used, without parking
+//   empty    parked   wait       the fiber that has the turn parks
+//   parked   empty    notify     the event goes straight to that fiber
+//   parked   empty    others     a deadline, a cancellation or closing wakes it, with no event
+//
+// One spin lock guards it all. Nothing else is locked while it is held, and a deadline is only a value
+// that the waiting fiber sets its own timer by, so there is no lock order to get wrong.
+class alignas(64) PollDesc {
+ public:
+  /// Waits for the lane, and checks that a call may start: it fails with `closed` or `timed_out`, or
+  /// with `cancelled` while it waits. The `control` lane can only be `closed`.
+  Status take_turn(Lane lane);
+  /// Waits for the lane, whatever happens.
+  void force_turn(Lane lane);
+  void end_turn(Lane lane);
+
+  /// With the turn held, parks until an event, which may be stale. Fails as `take_turn` does.
+  Status wait(Lane lane);
+
+  /// Fails with `closed` or `timed_out`.
+  Status check(Lane lane);
+
+  /// Between the steps of a long call: spends `cost` of the fiber's budget, and fails as `check` does or
+  /// with `cancelled`.
+  Status may_go_on(Lane lane, int cost = 1);
+
+  /// For readiness backends: calls `attempt` until it gives anything but `would_block`.
+  template <class Attempt>
+  auto retry(Lane lane, Attempt attempt) -> decltype(attempt()) {
+    for (bool has_waited = false;; has_waited = true) {
+      if (auto result = attempt(); result || result.error() != Errc::would_block) return result;
+      // A run of false events would otherwise win every race against the deadline's timer.
+      Status status = has_waited ? may_go_on(lane) : Status();
+      if (status) status = wait(lane);
+      if (!status) return fail(status.error());
+    }
+  }
+
+  /// For completion backends, after submitting an operation whose completion will `notify` exactly
+  /// once. If the wait fails, it calls `cancel` and still waits for that completion. It then returns the
+  /// failure, which the caller reports only if the operation moved nothing.
+  template <class Cancel>
+  Status await_completion(Lane lane, Cancel cancel) {
+    const Status status = wait(lane);
+    if (!status) {
+      cancel();
+      wait_regardless(lane);
+    }
+    return status;
+  }
+
+  void notify(Events events, WakeList& woken);
+
+  /// Stands for this record, in its present use, in the kernel's event data. Never 0 or 1.
+  [[nodiscard]] std::uint64_t token() const;
+  /// As `notify`, unless the token's record has been released since.
+  static void notify_token(std::uint64_t token, Events events, WakeList& woken);
+
+  void set_deadline(Lane lane, Deadline deadline);
+
+  /// Fails every wait and every new turn from now on.
+  void begin_closing();
+
+  [[nodiscard]] bool saw_boundary() const { return saw_boundary_.load(std::memory_order_relaxed); }
+
+  /// Makes an event in either direction wake both, so that one fiber can wait for either.
+  void join_directions();
+
+  /// Says, before any use, that only other fibers bring its events. The deadlock check needs to know.
+  void mark_as_in_memory() { in_memory_ = true; }
+
+ private:
+  friend class PollDescPool;
+
+  struct Slot {
+    Deadline deadline = Deadline::never();
+    WaitList parked;  // One at most.
+  };
+
+  static std::size_t index(Lane lane) { return static_cast<std::size_t>(lane); }
+  [[nodiscard]] Status check_locked(Lane lane) const;
+  [[nodiscard]] WaitKind wait_kind(Lane lane) const;
+  void wait_regardless(Lane lane);
+  void deliver(Events events, WakeList& woken);
+  void reset();
+
+  SpinLock lock_;
+  bool closing_ = false;
+  bool directions_joined_ = false;
+  bool in_memory_ = false;
+  std::atomic<bool> saw_boundary_{false};
+  std::array<bool, 2> ready_{};
+  std::array<bool, 3> turn_taken_{};
+  std::uint32_t generation_ = 0;
+  std::array<Slot, 2> slots_;
+  std::array<WaitList, 3> turn_queues_;
+};
+
+/// Records are reused but never freed while their poller lives, so a stale token is always safe to check.
+class PollDescPool {
+ public:
+  PollDesc& acquire();
+  void release(PollDesc& desc);
+
+ private:
+  SpinLock lock_;
+  std::deque<PollDesc> records_;
+  std::vector<PollDesc*> unused_;
+};
+
+}  // namespace polder::detail

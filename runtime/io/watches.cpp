@@ -1,0 +1,45 @@
+// Waiting for what is not a stream: another library's descriptor, and signals.
+#include <polder/descriptor.hpp>
+#include <polder/signals.hpp>
+#include <string>
+
+#include "runtime/io/turn.hpp"
+
+namespace polder {
+
+using namespace detail;
+
+Result<DescriptorWatch> watch_descriptor(std::intptr_t descriptor) {
+  POLDER_TRY_ASSIGN(auto handle, with_backend("watch descriptor", std::to_string(descriptor), [&](Backend& backend) {
+                      return backend.watch_descriptor(descriptor);
+                    }));
+  return DescriptorWatch(std::move(handle));
+}
+
+Result<> DescriptorWatch::wait(Interest interest) {
+  return with_turn(handle_.get(), interest == Interest::writable ? Lane::write : Lane::read, "wait for a descriptor",
+                   [&](Handle& open) { return open.wait_until(interest); });
+}
+
+void DescriptorWatch::set_deadline(Deadline deadline) {
+  for (const Lane lane : {Lane::read, Lane::write}) detail::set_deadline(handle_.get(), lane, deadline);
+}
+
+void DescriptorWatch::close() { close_handle(handle_.get()); }
+
+Result<SignalWatch> watch_signals(std::initializer_list<Signal> signals) {
+  POLDER_TRY_ASSIGN(auto handle, with_backend("watch signals", {}, [&](Backend& backend) {
+                      return backend.watch_signals({signals.begin(), signals.size()});
+                    }));
+  return SignalWatch(std::move(handle));
+}
+
+Result<Signal> SignalWatch::wait() {
+  std::byte number{};
+  if (const Result<> read = queue_.read_exactly({&number, 1}); !read) {
+    return fail_during("wait for a signal", read.error().code());
+  }
+  return static_cast<Signal>(number);
+}
+
+}  // namespace polder

@@ -1,0 +1,125 @@
+// Dialling, with RFC 8305's race between a name's addresses.
+#include <array>
+#include <deque>
+#include <limits>
+#include <polder/channel.hpp>
+#include <polder/select.hpp>
+#include <polder/tcp.hpp>
+
+#include "runtime/io/turn.hpp"
+#include "runtime/net/names.hpp"
+
+namespace polder {
+
+using namespace detail;
+
+namespace {
+
+// The values that RFC 8305 recommends.
+constexpr std::chrono::milliseconds resolution_delay(50);
+constexpr std::chrono::milliseconds attempt_delay(250);
+
+// Looks up both families at once, and tries their addresses in turn, IPv6 first. An attempt starts when
+// the one before has failed or has had `attempt_delay`, and the first connection wins.
+class Race {
+ public:
+  Race(Backend& backend, const Endpoint& endpoint) : backend_(backend), endpoint_(endpoint) {}
+
+  Result<OwnedHandle> run() {
+    for (const Family family : {Family::ipv6, Family::ipv4}) {
+      POLDER_TRY(fibers_.spawn([this, family] { return answers_.try_send({family, look_up(endpoint_, family)}); },
+                               {.name = "lookup"}));
+    }
+    while (!winner_) {
+      const bool has_candidates = !candidates_[0].empty() || !candidates_[1].empty();
+      if (!has_candidates && lookups_ == 0 && attempts_ == 0) return fail(dial_error_.value_or(lookup_error_));
+      const Result<> step =
+          select(answers_.on_receive([this](Result<Answer> answer) { take_answer(*answer); }),
+                 outcomes_.on_receive([this](Result<Outcome> outcome) { take_outcome(std::move(outcome->handle)); }),
+                 on_deadline(has_candidates ? next_attempt_ : Deadline::never(), [this] { return start_attempt(); }));
+      if (!step) return fail(step.error() == Errc::cancelled ? Error(Errc::cancelled) : step.error());
+    }
+    return std::move(winner_);
+  }
+
+ private:
+  struct Answer {
+    Family family;
+    Result<std::vector<Address>> addresses;
+  };
+  struct Outcome {
+    Result<OwnedHandle> handle;
+  };
+
+  std::deque<Address>& candidates(Family family) { return candidates_[static_cast<std::size_t>(family)]; }
+
+  void take_answer(const Answer& answer) {
+    --lookups_;
+    if (answer.addresses) {
+      candidates(answer.family).assign(answer.addresses->begin(), answer.addresses->end());
+    } else {
+      lookup_error_ = Error(more_telling(lookup_error_, answer.addresses.error()));
+    }
+    if (has_started_) return;
+    const bool awaits_ipv6 = answer.family == Family::ipv4 && lookups_ != 0;
+    next_attempt_ = awaits_ipv6 ? Deadline(resolution_delay) : Deadline(Time());
+  }
+
+  void take_outcome(Result<OwnedHandle> outcome) {
+    --attempts_;
+    if (outcome) {
+      winner_ = *std::move(outcome);
+      return;
+    }
+    // A machine without IPv6 fails those attempts at once, which says nothing about the server.
+    const auto is_local = [](const Error& error) {
+      return error == Errc::network_unreachable || error == Errc::address_not_available || error == Errc::not_supported;
+    };
+    if (!dial_error_ || is_local(*dial_error_)) dial_error_ = std::move(outcome).error();
+    next_attempt_ = Time();
+  }
+
+  Result<> start_attempt() {
+    const auto other = [](Family family) { return family == Family::ipv6 ? Family::ipv4 : Family::ipv6; };
+    const Family family = candidates(preferred_).empty() ? other(preferred_) : preferred_;
+    const Address address = candidates(family).front();
+    candidates(family).pop_front();
+    preferred_ = other(family);
+    has_started_ = true;
+    next_attempt_ = attempt_delay;
+    ++attempts_;
+    return fibers_.spawn([this, address] { return outcomes_.try_send({backend_.dial(address)}); }, {.name = "dial"});
+  }
+
+  Backend& backend_;
+  const Endpoint& endpoint_;
+  std::array<std::deque<Address>, 2> candidates_;
+  Family preferred_ = Family::ipv6;
+  Deadline next_attempt_ = Deadline::never();
+  bool has_started_ = false;
+  int lookups_ = 2;
+  int attempts_ = 0;
+  Error lookup_error_{Errc::name_not_found};
+  std::optional<Error> dial_error_;
+  OwnedHandle winner_;
+
+  Channel<Answer> answers_{2};
+  Channel<Outcome> outcomes_{std::numeric_limits<std::size_t>::max()};  // Closes the runners-up.
+  Group fibers_;
+};
+
+}  // namespace
+
+Result<TcpStream> dial(std::string_view host_and_port) {
+  POLDER_TRY_ASSIGN(auto handle, with_backend("dial", host_and_port, [&](Backend& backend) -> Result<OwnedHandle> {
+                      POLDER_TRY_ASSIGN(const Endpoint endpoint, parse_endpoint(host_and_port));
+                      if (endpoint.is_wildcard()) return fail(Errc::invalid_argument, "the host is missing");
+                      if (endpoint.address) return backend.dial(*endpoint.address);
+                      return Race(backend, endpoint).run();
+                    }));
+  return TcpStream(std::move(handle));
+}
+
+Result<TcpStream> dial(const Address& address) { return dial(address.to_string()); }
+
+}  // namespace polder

@@ -1,0 +1,81 @@
+#include "runtime/net/names.hpp"
+
+#include <polder/capabilities.hpp>
+#include <polder/task.hpp>
+
+#include "runtime/io/turn.hpp"
+
+namespace polder {
+
+namespace detail {
+
+namespace {
+
+// RFC 6761 reserves these names for loopback, and asks that no name server be troubled with them.
+bool is_localhost(std::string_view name) {
+  if (name.ends_with('.')) name.remove_suffix(1);
+  return name == "localhost" || name.ends_with(".localhost");
+}
+
+Address loopback(Family family) {
+  if (family == Family::ipv4) return {std::array<std::uint8_t, 4>{127, 0, 0, 1}, 0};
+  return {std::array<std::uint8_t, 16>{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}, 0};
+}
+
+Result<std::vector<Address>> ask_resolver(const std::string& name, Family family) {
+  if (is_localhost(name)) return std::vector{loopback(family)};
+  const Scheduler& scheduler = current_fiber()->scheduler();
+  if (const auto& resolver = scheduler.options().resolver) {
+    return run_blocking_lookup([resolver, name, family] { return resolver(name, family); });
+  }
+  return scheduler.backend().resolve(name, family);
+}
+
+}  // namespace
+
+Result<std::vector<Address>> look_up(const Endpoint& endpoint, Family family) {
+  POLDER_TRY_ASSIGN(std::vector<Address> addresses, ask_resolver(endpoint.name, family));
+  std::erase_if(addresses, [&](const Address& address) { return address.family() != family; });
+  if (addresses.empty()) return fail(Errc::name_not_found);
+  for (Address& address : addresses) address = address.with_port(endpoint.port);
+  return addresses;
+}
+
+const Error& more_telling(const Error& first, const Error& second) {
+  return first == Errc::name_not_found ? second : first;
+}
+
+Result<Address> address_to_bind(std::string_view host_and_port) {
+  POLDER_TRY_ASSIGN(const Endpoint endpoint, parse_endpoint(host_and_port));
+  if (endpoint.address) return *endpoint.address;
+  if (endpoint.is_wildcard()) {
+    const bool is_dual_stack = this_host() == Host::posix || this_host() == Host::windows;
+    return is_dual_stack ? Address(std::array<std::uint8_t, 16>{}, endpoint.port) : Address().with_port(endpoint.port);
+  }
+  auto found = look_up(endpoint, Family::ipv4);
+  if (!found && found.error() == Errc::name_not_found) found = look_up(endpoint, Family::ipv6);
+  if (!found) return fail(std::move(found).error());
+  return found->front();
+}
+
+}  // namespace detail
+
+Result<std::vector<Address>> resolve(std::string_view host_and_port) {
+  using namespace detail;
+  return with_backend("resolve", host_and_port, [&](Backend&) -> Result<std::vector<Address>> {
+    POLDER_TRY_ASSIGN(const Endpoint endpoint, parse_endpoint(host_and_port));
+    if (endpoint.address) return std::vector{*endpoint.address};
+    if (endpoint.is_wildcard()) return fail(Errc::invalid_argument, "the host is missing");
+
+    POLDER_TRY_ASSIGN(auto other, spawn([&] { return look_up(endpoint, Family::ipv6); }, {.name = "lookup"}));
+    auto ipv4 = look_up(endpoint, Family::ipv4);
+    auto ipv6 = other.join();
+    if (current_fiber()->is_cancelled()) return fail(Errc::cancelled);
+    if (!ipv4 && !ipv6) return fail(more_telling(ipv4.error(), ipv6.error()));
+    if (!ipv4) return ipv6;
+    if (ipv6) ipv4->insert(ipv4->end(), ipv6->begin(), ipv6->end());
+    return ipv4;
+  });
+}
+
+}  // namespace polder

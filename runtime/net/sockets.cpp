@@ -1,0 +1,133 @@
+// The public TCP, Unix-domain and UDP sockets, over a backend's handles.
+#include <algorithm>
+#include <climits>
+#include <polder/capabilities.hpp>
+#include <polder/tcp.hpp>
+#include <polder/udp.hpp>
+#include <polder/unix.hpp>
+
+#include "runtime/io/turn.hpp"
+#include "runtime/net/names.hpp"
+
+namespace polder {
+
+using namespace detail;
+
+namespace {
+
+Result<> set_option(Handle* handle, std::string_view operation, Capability needed, SocketOption option, int value) {
+  return with_turn(handle, Lane::control, operation, [&](Handle& open) -> Result<> {
+    if (!supports(needed)) return unsupported(needed);
+    return open.set_option(option, value);
+  });
+}
+
+int as_buffer_size(std::size_t bytes) { return static_cast<int>(std::clamp<std::size_t>(bytes, 1, INT_MAX)); }
+
+bool is_closing(const Handle* handle) { return !handle || !handle->desc().check(Lane::control); }
+
+Result<OwnedHandle> accept_on(Handle* listener) {
+  return with_turn(listener, Lane::read, "accept", [](Handle& open) { return open.accept(); });
+}
+
+}  // namespace
+
+Result<Address> TcpStream::local_address() const {
+  return with_turn(handle(), Lane::control, "local_address", [](Handle& open) { return open.local_address(); });
+}
+
+Result<Address> TcpStream::peer_address() const {
+  if (!handle()) return fail_during("peer_address", Errc::closed);
+  if (const std::optional<Address>& peer = handle()->peer) return *peer;
+  return fail(unsupported(Capability::addresses).error().during("peer_address"));
+}
+
+Result<> TcpStream::set_no_delay(bool enabled) {
+  return set_option(handle(), "set_no_delay", Capability::no_delay, SocketOption::no_delay, enabled ? 1 : 0);
+}
+
+Result<> TcpStream::set_keep_alive(Duration idle) {
+  const auto seconds = idle == Duration::forever() ? 0 : std::chrono::ceil<std::chrono::seconds>(idle.value()).count();
+  if (idle == Duration() || std::chrono::seconds(seconds) > std::chrono::hours(9)) {  // Linux's limit.
+    return fail(Errc::invalid_argument, "set_keep_alive: the time must be from one second to nine hours");
+  }
+  return set_option(handle(), "set_keep_alive", Capability::keep_alive, SocketOption::keep_alive_seconds,
+                    static_cast<int>(seconds));
+}
+
+Result<> TcpStream::set_receive_buffer_size(std::size_t bytes) {
+  return set_option(handle(), "set_receive_buffer_size", Capability::buffer_sizes, SocketOption::receive_buffer_size,
+                    as_buffer_size(bytes));
+}
+
+Result<> TcpStream::set_send_buffer_size(std::size_t bytes) {
+  return set_option(handle(), "set_send_buffer_size", Capability::buffer_sizes, SocketOption::send_buffer_size,
+                    as_buffer_size(bytes));
+}
+
+Result<TcpListener> listen(std::string_view host_and_port, const ListenOptions& options) {
+  return with_backend("listen", host_and_port, [&](Backend& backend) -> Result<TcpListener> {
+    if (options.reuse_port && this_host() != Host::posix) {
+      return fail(Errc::not_supported, "no support here for reuse_port; these targets have it: linux, macos, freebsd");
+    }
+    POLDER_TRY_ASSIGN(auto bound,
+                      bind_to(host_and_port, [&](const Address& address) { return backend.listen(address, options); }));
+    return TcpListener(std::move(bound.first), bound.second);
+  });
+}
+
+Result<TcpStream> TcpListener::accept() {
+  POLDER_TRY_ASSIGN(auto handle, accept_on(handle_.get()));
+  return TcpStream(std::move(handle));
+}
+
+void TcpListener::set_deadline(Deadline deadline) { detail::set_deadline(handle_.get(), Lane::read, deadline); }
+void TcpListener::close() { close_handle(handle_.get()); }
+bool TcpListener::is_closed() const { return is_closing(handle_.get()); }
+
+Result<UnixListener> listen_unix(std::string_view path) {
+  POLDER_TRY_ASSIGN(auto handle, with_backend("listen", path, [&](Backend& backend) {
+                      return backend.listen_unix(std::string(path));
+                    }));
+  return UnixListener(std::move(handle));
+}
+
+Result<HostStream> dial_unix(std::string_view path) {
+  POLDER_TRY_ASSIGN(auto handle,
+                    with_backend("dial", path, [&](Backend& backend) { return backend.dial_unix(std::string(path)); }));
+  return HostStream(std::move(handle));
+}
+
+Result<HostStream> UnixListener::accept() {
+  POLDER_TRY_ASSIGN(auto handle, accept_on(handle_.get()));
+  return HostStream(std::move(handle));
+}
+
+void UnixListener::set_deadline(Deadline deadline) { detail::set_deadline(handle_.get(), Lane::read, deadline); }
+void UnixListener::close() { close_handle(handle_.get()); }
+bool UnixListener::is_closed() const { return is_closing(handle_.get()); }
+
+Result<UdpSocket> bind_udp(std::string_view host_and_port) {
+  return with_backend("bind", host_and_port, [&](Backend& backend) -> Result<UdpSocket> {
+    POLDER_TRY_ASSIGN(auto bound, bind_to(host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
+    return UdpSocket(std::move(bound.first), bound.second);
+  });
+}
+
+Result<Datagram> UdpSocket::receive_from(std::span<std::byte> into) {
+  return with_turn(handle_.get(), Lane::read, "receive", [&](Handle& open) { return open.receive_from(into); });
+}
+
+Result<> UdpSocket::send_to(Bytes datagram, const Address& receiver) {
+  return with_turn(handle_.get(), Lane::write, "send", [&](Handle& open) -> Result<> {
+    const Result<> sent = open.send_to(datagram, receiver);
+    if (!sent) return fail(sent.error().during("to", receiver.to_string()));
+    return {};
+  });
+}
+
+void UdpSocket::set_read_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::read, deadline); }
+void UdpSocket::set_write_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::write, deadline); }
+void UdpSocket::close() { close_handle(handle_.get()); }
+
+}  // namespace polder

@@ -1,0 +1,150 @@
+#include "runtime/scheduler/fiber.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include "runtime/fatal.hpp"
+#include "runtime/scheduler/scheduler.hpp"
+#include "runtime/scheduler/worker.hpp"
+
+namespace polder::detail {
+
+namespace {
+
+constexpr std::size_t longest_name = 64;
+constexpr std::size_t cache_line = 64;
+
+// In the order of `WaitKind`.
+constexpr std::array<std::string_view, 14> wait_names{
+    "channel send", "channel receive",    "select",        "mutex", "semaphore",     "condition",
+    "join",         "a turn on a stream", "memory stream", "sleep", "blocking call", "name lookup",
+    "read",         "write"};
+
+// Moves `top` down to make room for an object.
+std::byte* carve(std::byte*& top, std::size_t size, std::size_t alignment) {
+  top -= size;
+  top -= reinterpret_cast<std::uintptr_t>(top) & (alignment - 1);
+  return top;
+}
+
+// Gives the stack back unless told to keep it, in case moving the function there throws.
+struct StackGuard {
+  Stack stack;
+  ~StackGuard() {
+    if (!stack.empty()) give_back_stack(stack);
+  }
+};
+
+}  // namespace
+
+Result<Fiber*> Fiber::create(Scheduler& scheduler, Group& group, const BodyType& type, void* body,
+                             const FiberOptions& options, std::source_location where) {
+  std::size_t size = scheduler.stack_size();
+  if (options.stack_size != 0) {
+    POLDER_TRY_ASSIGN(size, round_stack_size(options.stack_size));
+  }
+  if (type.size + type.alignment > size / 2) {
+    return fail(Errc::invalid_argument, "the function's captures would fill over half of its stack; raise stack_size");
+  }
+  Worker* worker = platform::current_worker();
+  POLDER_TRY_ASSIGN(const Stack stack, worker ? worker->stacks().take(size) : take_stack(size));
+  StackGuard guard{stack};
+
+  // Stacks end on page boundaries, so without this stagger all their tops would share a few cache sets.
+  std::byte* top = stack.data() + stack.size();
+  top -= (reinterpret_cast<std::uintptr_t>(top) >> 16U) % 11 * cache_line;
+  std::byte* record = carve(top, sizeof(Fiber), cache_line);
+  std::byte* body_place = carve(top, type.size, type.alignment);
+  type.move_to(body_place, body);
+  guard.stack = {};
+
+  auto* fiber = ::new (record) Fiber(scheduler, group, stack, where);
+  fiber->run_body_ = type.run_and_destroy;
+  fiber->body_ = body_place;
+  if (const std::string_view name = options.name.substr(0, longest_name); !name.empty()) {
+    char* copy = reinterpret_cast<char*>(carve(top, name.size(), 1));
+    std::ranges::copy(name, copy);
+    fiber->name_ = {copy, name.size()};
+  }
+  platform::prepare_context(fiber->context, stack, carve(top, 0, 16), &Fiber::run, fiber);
+  return fiber;
+}
+
+Stack Fiber::destroy() {
+  const Stack stack = stack_;
+  platform::release_context(context);
+  this->~Fiber();
+  return stack;
+}
+
+platform::Context& Fiber::run(void* self) {
+  Fiber& fiber = *static_cast<Fiber*>(self);
+  fiber.worker->finish_switch();
+  {
+    Result<> outcome;
+    const auto call = [&] { outcome = fiber.run_body_(fiber.body_); };
+    if (Result<> caught = platform::call_catching(call); !caught) outcome = std::move(caught);
+    // One at a time, newest first, since a value's destructor may use or make other locals.
+    while (std::unique_ptr<LocalValue> value = std::move(fiber.locals)) fiber.locals = std::move(value->next);
+    TimerHeap::forget(fiber.timer);
+    fiber.group_.remove(fiber, std::move(outcome));
+  }
+  return fiber.worker->end_fiber();
+}
+
+void Fiber::give_way() { worker->yield(true); }
+
+void Fiber::describe_wait(const WaitOptions& options) {
+  const bool has_deadline =
+      options.deadline != Deadline::never() || (options.cancellable && scope_deadline != Deadline::never());
+  wait_kind_.store(options.kind, std::memory_order_relaxed);
+  wait_has_deadline_.store(has_deadline, std::memory_order_relaxed);
+  waiting_since_.store(worker->recent_time(), std::memory_order_relaxed);
+  if (options.kind >= WaitKind::read) worker->processor().io_parks.add();
+}
+
+bool Fiber::needs_a_waker() const {
+  return is_armed() && wait_kind_.load(std::memory_order_relaxed) < WaitKind::blocking_call &&
+         !wait_has_deadline_.load(std::memory_order_relaxed);
+}
+
+FiberInfo Fiber::info(Time now) const {
+  FiberInfo info{.id = id, .name = std::string(name_), .spawned_at = spawned_at_, .state = "ready"};
+  if (is_armed()) {
+    info.state = wait_names[static_cast<std::size_t>(wait_kind_.load(std::memory_order_relaxed))];
+    info.elapsed = std::max(now - waiting_since_.load(std::memory_order_relaxed), Clock::duration::zero());
+  } else if (on_thread.load(std::memory_order_relaxed)) {
+    info.state = "running";
+  }
+  return info;
+}
+
+namespace {
+
+// Runs in a fault handler, so it allocates nothing.
+[[noreturn]] void die_of_overflow_in(const Fiber& fiber) {
+  std::array<char, 640> message{};
+  std::snprintf(message.data(), message.size(),
+                "stack overflow in fiber %llu \"%.*s\", spawned at %s:%u. Its stack has %u KiB; give it more "
+                "with FiberOptions::stack_size.",
+                static_cast<unsigned long long>(fiber.id), static_cast<int>(fiber.name().size()),
+                fiber.name().empty() ? "" : fiber.name().data(), fiber.spawned_at().file_name(),
+                static_cast<unsigned>(fiber.spawned_at().line()), static_cast<unsigned>(fiber.stack_size() / 1024));
+  die(message.data());
+}
+
+}  // namespace
+
+void die_if_stack_overflow(const void* address) {
+  const Worker* worker = platform::current_worker();
+  if (!worker) return;
+  // In the middle of a switch the thread is still on the previous fiber's stack.
+  for (const Fiber* fiber : {worker->fiber(), worker->previous_fiber()}) {
+    if (fiber && platform::is_stack_guard(fiber->context, address)) die_of_overflow_in(*fiber);
+  }
+}
+
+}  // namespace polder::detail

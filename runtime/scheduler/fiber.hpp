@@ -1,0 +1,106 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <polder/fiber_local.hpp>
+#include <polder/group.hpp>
+#include <polder/inspect.hpp>
+#include <source_location>
+#include <string_view>
+
+#include "runtime/contract/platform.hpp"
+#include "runtime/scheduler/stack_pool.hpp"
+#include "runtime/scheduler/timer_heap.hpp"
+#include "runtime/scheduler/wait.hpp"
+
+namespace polder::detail {
+
+class Processor;
+class Scheduler;
+struct InRegistry;
+
+/// A fiber's record. It sits at the top of the fiber's stack with its name and its function, so that
+/// spawning allocates nothing and an idle fiber touches one page.
+class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry> {
+ public:
+  /// Builds a fiber that has not been scheduled yet.
+  static Result<Fiber*> create(Scheduler& scheduler, Group& group, const BodyType& type, void* body,
+                               const FiberOptions& options, std::source_location where);
+
+  /// Frees the record of a fiber that has ended, and gives its stack.
+  Stack destroy();
+
+  [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
+  [[nodiscard]] std::string_view name() const { return name_; }
+  [[nodiscard]] std::source_location spawned_at() const { return spawned_at_; }
+  [[nodiscard]] std::size_t stack_size() const { return stack_.size(); }
+
+  // For the fiber itself:
+
+  [[nodiscard]] bool is_cancelled() const {
+    return (!shielded && is_marked_cancelled()) || scope_deadline.has_passed();
+  }
+
+  /// Charges `cost` to the budget, and lets the others run if that is used up. See `detail::checkpoint`.
+  Status checkpoint(int cost = 1) {
+    budget -= cost;
+    if (budget < 0) [[unlikely]] {
+      give_way();
+    }
+    if (is_cancelled()) [[unlikely]] {
+      return Errc::cancelled;
+    }
+    return {};
+  }
+
+  void describe_wait(const WaitOptions& options);
+
+  // For any thread that holds the lock of the fiber's `home`:
+
+  [[nodiscard]] FiberInfo info(Time now) const;
+  /// Whether it is parked, and only another fiber or thread could change that.
+  [[nodiscard]] bool needs_a_waker() const;
+
+  platform::Context context;
+
+  /// True from when a worker picks the fiber until `context` has been saved again. A fiber can be woken
+  /// within that time, and whoever picks it next must then wait. This is cheaper than handing the wake-up
+  /// over after the switch, which takes one more atomic read-modify-write for every park.
+  std::atomic<bool> on_thread{false};
+
+  // Only the fiber, or the worker that is about to run it, touches these.
+  bool shielded = false;
+  int budget = 0;
+  Worker* worker = nullptr;
+  Deadline scope_deadline = Deadline::never();  // The earliest of the enclosing `with_timeout`s.
+  Timer timer{*this};
+  std::unique_ptr<LocalValue> locals;
+
+  // Fixed before it first runs.
+  Processor* home = nullptr;  // Whose registry lists it.
+  std::uint64_t id = 0;
+
+ private:
+  Fiber(Scheduler& scheduler, Group& group, Stack stack, std::source_location where)
+      : Waiter(true), scheduler_(scheduler), group_(group), stack_(stack), spawned_at_(where) {}
+  ~Fiber() = default;
+
+  static platform::Context& run(void* self);
+  void give_way();
+
+  // Dumps read these from other threads.
+  std::atomic<WaitKind> wait_kind_{WaitKind::sleep};
+  std::atomic<bool> wait_has_deadline_{false};
+  std::atomic<Time> waiting_since_{};
+
+  Scheduler& scheduler_;
+  Group& group_;
+  Stack stack_;
+  Result<> (*run_body_)(void*) = nullptr;
+  void* body_ = nullptr;
+  std::string_view name_;
+  std::source_location spawned_at_;
+};
+
+}  // namespace polder::detail

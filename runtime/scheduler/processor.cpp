@@ -1,0 +1,73 @@
+#include "runtime/scheduler/processor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace polder::detail {
+
+namespace {
+
+// Bounds how long a thief holds the victim's lock, since each fiber taken is a cache miss.
+constexpr std::size_t largest_theft = 64;
+
+constexpr std::chrono::microseconds run_next_grace(20);
+
+}  // namespace
+
+void Processor::push_all(WaiterQueue fibers) {
+  const std::lock_guard guard(lock_);
+  while (Waiter* fiber = fibers.pop_front()) enqueue(*fiber);
+}
+
+Fiber* Processor::pop_at_random(std::uint64_t random) {
+  constexpr std::size_t window = 8;  // Keeps a pick cheap, and no fiber waits for long.
+  const std::lock_guard guard(lock_);
+  if (run_next_) enqueue(*std::exchange(run_next_, nullptr));
+  if (queue_size_ == 0) return nullptr;
+  Waiter* chosen = queue_.front();
+  for (auto skip = random % std::min(queue_size_, window); skip > 0; --skip) chosen = WaiterQueue::after(*chosen);
+  queue_.remove(*chosen);
+  --queue_size_;
+  return static_cast<Fiber*>(chosen);
+}
+
+WaiterQueue Processor::steal(Time now) {
+  WaiterQueue taken;
+  const std::lock_guard guard(lock_);
+  if (queue_size_ != 0) {
+    const std::size_t count = std::min((queue_size_ + 1) / 2, largest_theft);
+    queue_size_ -= count;
+    for (std::size_t moved = 0; moved < count; ++moved) taken.push_back(*queue_.pop_front());
+  } else if (run_next_) {
+    run_next_noticed_ = std::min(run_next_noticed_, now);
+    if (now - run_next_noticed_ >= run_next_grace) taken.push_back(*std::exchange(run_next_, nullptr));
+  }
+  return taken;
+}
+
+Backlog Processor::backlog() {
+  const std::lock_guard guard(lock_);
+  if (queue_size_ != 0) return Backlog::queued;
+  return run_next_ ? Backlog::run_next_only : Backlog::none;
+}
+
+void Processor::adopt(Fiber& fiber) {
+  fiber.home = this;
+  const std::lock_guard guard(lock_);
+  fiber.id = first_id_ + spawned_++ * id_step_;
+  if (cancels_new_fibers_) fiber.cancel();
+  registry_.push_back(fiber);
+  ++fiber_count_;
+  enqueue(fiber);
+}
+
+void Processor::cancel_all() {
+  WakeList woken;
+  const std::lock_guard guard(lock_);
+  cancels_new_fibers_ = true;
+  for (Fiber* fiber = registry_.front(); fiber; fiber = decltype(registry_)::after(*fiber)) {
+    if (fiber->cancel()) woken.add(*fiber);
+  }
+}
+
+}  // namespace polder::detail

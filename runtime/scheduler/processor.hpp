@@ -1,0 +1,135 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <polder/detail/spin_lock.hpp>
+
+#include "runtime/scheduler/fiber.hpp"
+#include "runtime/scheduler/timer_heap.hpp"
+
+namespace polder::detail {
+
+/// A statistic that one thread at a time adds to, without the cost of an atomic addition. While a
+/// stalled worker and its replacement overlap, it may miss a few.
+class Counter {
+ public:
+  void add(std::uint64_t amount = 1) { value_.store(get() + amount, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> value_{0};
+};
+
+/// What a look at a processor finds, in rising order of urgency.
+enum class Backlog : std::uint8_t { none, run_next_only, queued };
+
+// One share of a runtime's fibers: a run queue, a run-next slot, timers, and a registry of the fibers
+// that were spawned here. One worker serves it, and any thread can reach all of it.
+//
+// The queue is a list under a spin lock, not Go's lock-free ring. Uncontended, it costs the same one
+// atomic operation. It never overflows, so there is no global queue. The monitor and plain threads can
+// push to it. And the lock orders a push against a worker's last look before it sleeps.
+class alignas(128) Processor {
+ public:
+  /// Queues a fiber. Returns what now waits here.
+  Backlog push(Fiber& fiber, bool runs_next) {
+    const std::lock_guard guard(lock_);
+    Fiber* displaced = &fiber;
+    if (runs_next) {
+      displaced = run_next_;
+      run_next_ = &fiber;
+      run_next_noticed_ = Time::max();
+    }
+    if (!displaced) return Backlog::run_next_only;
+    enqueue(*displaced);
+    return Backlog::queued;
+  }
+
+  void push_all(WaiterQueue fibers);
+
+  /// The next fiber to run, or null.
+  Fiber* pop() {
+    const std::lock_guard guard(lock_);
+    return take_next();
+  }
+
+  /// Queues `yielding` and gives the next fiber to run, which may be that one.
+  Fiber* rotate(Fiber& yielding) {
+    const std::lock_guard guard(lock_);
+    enqueue(yielding);
+    return take_next();
+  }
+
+  /// Any one of the first few ready fibers, for a simulation.
+  Fiber* pop_at_random(std::uint64_t random);
+
+  /// Takes up to half of the queue. If that is empty, takes the run-next fiber, provided that an
+  /// earlier call saw it there a while ago: its waker usually parks at once and runs it itself.
+  WaiterQueue steal(Time now);
+
+  [[nodiscard]] Backlog backlog();
+
+  /// Registers a new fiber and queues it. It starts cancelled if the runtime is stopping.
+  void adopt(Fiber& fiber);
+
+  void unregister(Fiber& fiber) {
+    const std::lock_guard guard(lock_);
+    registry_.remove(fiber);
+    --fiber_count_;
+  }
+
+  /// Cancels the fibers registered here, now and from now on.
+  void cancel_all();
+
+  TimerHeap timers;
+
+  /// The worker that serves it, or null while the monitor changes workers. Written under the lock.
+  std::atomic<Worker*> owner{nullptr};
+
+  Counter switches;
+  Counter io_parks;
+  Counter steals;
+
+ private:
+  friend class Scheduler;  // For views across all processors.
+  friend class Monitor;
+
+  // After this many run-next turns in a row the queue gets one, so that two fibers which keep waking
+  // each other starve nobody.
+  static constexpr unsigned longest_run_next_streak = 16;
+
+  void enqueue(Waiter& fiber) {
+    queue_.push_back(fiber);
+    ++queue_size_;
+  }
+
+  Fiber* take_next() {
+    if (Fiber* next = run_next_) {
+      run_next_ = nullptr;
+      if (++run_next_streak_ <= longest_run_next_streak) return next;
+      enqueue(*next);
+    }
+    run_next_streak_ = 0;
+    if (queue_size_ == 0) return nullptr;
+    --queue_size_;
+    return static_cast<Fiber*>(queue_.pop_front());
+  }
+
+  SpinLock lock_;  // Guards all below.
+  bool cancels_new_fibers_ = false;
+  unsigned run_next_streak_ = 0;
+  Fiber* run_next_ = nullptr;
+  Time run_next_noticed_ = Time::max();
+  WaiterQueue queue_;
+  std::size_t queue_size_ = 0;
+  List<Fiber, InRegistry> registry_;
+  std::size_t fiber_count_ = 0;
+  std::uint64_t spawned_ = 0;
+  // Processors hand out interleaved ids, so that they need not share a counter.
+  std::uint64_t first_id_ = 1;
+  std::uint64_t id_step_ = 1;
+};
+
+}  // namespace polder::detail

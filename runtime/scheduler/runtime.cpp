@@ -1,0 +1,131 @@
+#include <mutex>
+#include <polder/capabilities.hpp>
+#include <polder/runtime.hpp>
+#include <utility>
+
+#include "runtime/fatal.hpp"
+#include "runtime/scheduler/scheduler.hpp"
+#include "runtime/scheduler/worker.hpp"
+
+namespace polder {
+
+using detail::Scheduler;
+
+struct Runtime::State {
+  /// Makes the scheduler for a new run, and starts its other threads.
+  Result<std::shared_ptr<Scheduler>> begin_run() {
+    POLDER_TRY_ASSIGN(auto created, Scheduler::create(options));
+    {
+      const std::lock_guard guard(lock);
+      if (scheduler) return fail(Errc::invalid_argument, "this runtime is already running");
+      scheduler = created;
+    }
+    if (Result<> started = created->start_threads(); !started) {
+      complete_run(*created);
+      return fail(std::move(started).error());
+    }
+    return created;
+  }
+
+  void complete_run(Scheduler& running) {
+    running.run();
+    const std::lock_guard guard(lock);
+    scheduler = nullptr;
+  }
+
+  void join_background() {
+    if (background) background->join();
+    background.reset();
+  }
+
+  RuntimeOptions options;
+
+  detail::SpinLock lock;
+  std::shared_ptr<Scheduler> scheduler;
+
+  platform::Mutex background_mutex;
+  std::optional<platform::Thread> background;
+};
+
+Runtime::Runtime(RuntimeOptions options) : state_(std::make_unique<State>()) {
+  state_->options = std::move(options);
+}
+
+Runtime::~Runtime() { stop(); }
+
+std::shared_ptr<Scheduler> Runtime::scheduler() const {
+  const std::lock_guard guard(state_->lock);
+  return state_->scheduler;
+}
+
+Result<> Runtime::run_first_fiber(detail::Callback body, std::source_location where) {
+  if (platform::current_worker()) {
+    return fail(Errc::invalid_argument, "run: called from a fiber; use spawn, or run it on another thread");
+  }
+  const auto running = state_->begin_run();
+  if (!running) return fail(running.error().during("run"));
+  Scheduler& scheduler = **running;
+
+  Group first;
+  Result<> outcome;
+  const auto run_then_stop = [&] {
+    outcome = platform::call_catching(body);
+    scheduler.stop();
+  };
+  const Result<> spawned = first.spawn_on(*this, run_then_stop, {.name = "main"}, where);
+  if (!spawned) scheduler.stop();
+  state_->complete_run(scheduler);
+  return spawned ? outcome : spawned;
+}
+
+Result<> Runtime::start() {
+  if (!platform::has_threads) return fail(unsupported(Capability::threads).error().during("start"));
+  const std::lock_guard guard(state_->background_mutex);
+  if (const auto previous = scheduler(); !previous || previous->has_finished()) state_->join_background();
+
+  // The new thread begins the run itself, so that no run is left without a thread if none can be had.
+  Result<> begun;
+  platform::Parker on_begun;
+  const auto serve = [state = state_.get(), &begun, &on_begun] {
+    const auto running = state->begin_run();
+    if (!running) begun = fail(running.error().during("start"));
+    on_begun.unpark();
+    if (running) state->complete_run(**running);
+  };
+  POLDER_TRY_ASSIGN(platform::Thread thread, platform::Thread::start(serve));
+  on_begun.park_until(Time::max());
+  if (begun) {
+    state_->background = std::move(thread);
+  } else {
+    thread.join();
+  }
+  return begun;
+}
+
+void Runtime::stop() {
+  const auto running = scheduler();
+  if (running) running->stop();
+  if (const detail::Worker* worker = platform::current_worker(); worker && &worker->scheduler() == running.get()) {
+    return;
+  }
+  const std::lock_guard guard(state_->background_mutex);
+  // Another thread may have started the next run by now, and that one is not this call's to wait for.
+  if (const auto latest = scheduler(); !latest || latest == running) state_->join_background();
+}
+
+Counters Runtime::counters() const {
+  const auto running = scheduler();
+  return running ? running->counters() : Counters();
+}
+
+std::vector<FiberInfo> Runtime::list_fibers() const {
+  const auto running = scheduler();
+  return running ? running->list_fibers() : std::vector<FiberInfo>();
+}
+
+int detail::report_to_exit_status(const Error& error) {
+  print_diagnostic(error.message());
+  return 1;
+}
+
+}  // namespace polder

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <polder/runtime.hpp>
+#include <span>
+#include <vector>
+
+#include "runtime/contract/backend.hpp"
+#include "runtime/scheduler/idle_workers.hpp"
+#include "runtime/scheduler/monitor.hpp"
+#include "runtime/scheduler/processor.hpp"
+#include "runtime/scheduler/thread_pool.hpp"
+
+namespace polder::detail {
+
+// One run of a `Runtime`: its processors, its poller and its threads.
+//
+// A run ends in these steps:
+//   1. `stop` cancels every registered fiber, and any that is spawned later.
+//   2. The last fiber to end finds all registries empty, and marks the run as finished.
+//   3. The workers leave, and `run` joins the runtime's threads.
+//   4. The destructor waits for outsiders who are still returning from waking a fiber.
+class Scheduler {
+ public:
+  static Result<std::shared_ptr<Scheduler>> create(const RuntimeOptions& options);
+
+  Scheduler(RuntimeOptions options, std::shared_ptr<Backend> backend);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler();
+
+  /// Starts the other threads. On failure, `run` must still be called, and returns at once.
+  Result<> start_threads();
+  /// Serves the first processor, and returns when the run has ended.
+  void run();
+  void stop();
+  [[nodiscard]] bool has_finished() const { return finished_.load(); }
+
+  [[nodiscard]] const RuntimeOptions& options() const { return options_; }
+  [[nodiscard]] std::size_t stack_size() const { return options_.stack_size; }
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] std::span<Processor> processors() { return processors_; }
+  [[nodiscard]] IdleWorkers& idle() { return idle_; }
+  [[nodiscard]] ThreadPool& blocking_threads() { return blocking_threads_; }
+  [[nodiscard]] bool is_simulated() const { return determinism_ != nullptr; }
+  [[nodiscard]] Time now() const { return determinism_ ? determinism_->now : platform::now(); }
+  [[nodiscard]] std::uint64_t new_seed() const;
+
+  // Fibers that come from outside the runtime. Between a successful `admit` and `let_out`, the run
+  // does not finish.
+  bool admit();
+  void let_out();
+  void adopt_from_outside(Fiber& fiber);
+  void make_ready_from_outside(Fiber& fiber);
+
+  // For workers and the monitor:
+
+  void attach(Worker& worker);
+  void detach(Worker& worker);
+  /// Has a new worker serve the processor, in place of any that does.
+  Result<> start_worker(Processor& processor);
+
+  void unregister(Fiber& fiber) {
+    fiber.home->unregister(fiber);
+    if (stopping_.load()) finish_if_empty();
+  }
+
+  /// The caller has the right to poll. Returns the time afterwards.
+  Time poll(Duration timeout, WakeList& woken);
+  /// Polls without blocking, if nobody has for a while. The caller then calls `pass_on_duties`.
+  void poll_if_overdue(Time now, WakeList& woken);
+  void fire_all_timers(Time now, WakeList& woken);
+  [[nodiscard]] Time earliest_timer();
+  /// The most urgent backlog of any processor.
+  [[nodiscard]] Backlog backlog();
+  /// Wakes a sleeper if there is work for one, or if nobody polls.
+  void pass_on_duties();
+  void wake_monitor() { monitor_.wake(); }
+
+  // In `scheduler_views.cpp`, for any thread:
+
+  [[nodiscard]] Counters counters();
+  [[nodiscard]] std::vector<FiberInfo> list_fibers();
+  /// Whether there are fibers, and only a thread outside the runtime could wake any of them.
+  [[nodiscard]] bool is_stuck();
+  /// Ends the program with a dump if it is stuck. For when no such thread exists.
+  void check_for_deadlock();
+
+  /// Holds every processor's lock, for a view in which no fiber is queued, registered or unregistered.
+  class AllLocks {
+   public:
+    explicit AllLocks(Scheduler& scheduler);
+    AllLocks(const AllLocks&) = delete;
+    AllLocks& operator=(const AllLocks&) = delete;
+    ~AllLocks();
+
+   private:
+    std::span<Processor> processors_;
+  };
+
+ private:
+  void finish_if_empty();
+
+  const RuntimeOptions options_;  // With the defaults filled in.
+  const std::shared_ptr<Backend> backend_;
+  const Backend::Determinism* const determinism_;
+  std::vector<Processor> processors_;
+  std::atomic<bool> stopping_{false};
+  std::atomic<bool> finished_{false};
+  IdleWorkers idle_;
+
+  alignas(64) std::atomic<Time> last_poll_{};
+  Counter polls_;
+  Counter events_;
+
+  alignas(64) std::atomic<std::size_t> admitted_{0};
+  std::atomic<std::size_t> outside_wakers_{0};
+  std::atomic<std::size_t> next_home_{0};
+
+  platform::Parker on_finish_;  // Where the first worker's thread waits if it was replaced.
+  ThreadPool worker_threads_;
+  ThreadPool blocking_threads_;
+  Monitor monitor_;
+};
+
+}  // namespace polder::detail

@@ -1,0 +1,106 @@
+// Counters, dumps and the deadlock check.
+#include <algorithm>
+#include <mutex>
+#include <polder/inspect.hpp>
+
+#include "runtime/fatal.hpp"
+#include "runtime/scheduler/scheduler.hpp"
+#include "runtime/scheduler/worker.hpp"
+
+namespace polder {
+
+namespace {
+
+std::string as_lines(const std::vector<FiberInfo>& fibers) {
+  std::string text;
+  for (const FiberInfo& fiber : fibers) text.append(fiber.to_string()).append("\n");
+  return text;
+}
+
+}  // namespace
+
+namespace detail {
+
+using Registry = List<Fiber, InRegistry>;
+
+Counters Scheduler::counters() {
+  Counters total{
+      .threads = 1 + worker_threads_.thread_count() + blocking_threads_.thread_count() + monitor_.thread_count(),
+      .processors = processors_.size(),
+      .polls = polls_.get(),
+      .events = events_.get(),
+      .stalls = monitor_.stalls(),
+  };
+  for (Processor& processor : processors_) {
+    const std::lock_guard guard(processor.lock_);
+    total.fibers += processor.fiber_count_;
+    total.ready += processor.queue_size_ + (processor.run_next_ ? 1 : 0);
+    total.spawned += processor.spawned_;
+    total.switches += processor.switches.get();
+    total.io_parks += processor.io_parks.get();
+    total.steals += processor.steals.get();
+  }
+  return total;
+}
+
+std::vector<FiberInfo> Scheduler::list_fibers() {
+  std::vector<FiberInfo> fibers;
+  const Time time = now();
+  for (Processor& processor : processors_) {
+    const std::lock_guard guard(processor.lock_);
+    for (const Fiber* fiber = processor.registry_.front(); fiber; fiber = Registry::after(*fiber)) {
+      fibers.push_back(fiber->info(time));
+    }
+  }
+  std::ranges::sort(fibers, {}, &FiberInfo::id);
+  return fibers;
+}
+
+bool Scheduler::is_stuck() {
+  // With every lock held, no fiber can be queued or picked.
+  const AllLocks locks(*this);
+  bool has_fibers = false;
+  for (Processor& processor : processors_) {
+    const Worker* worker = processor.owner.load();
+    if (!worker || worker->fiber() || processor.queue_size_ != 0 || processor.run_next_) return false;
+    for (Fiber* fiber = processor.registry_.front(); fiber; fiber = Registry::after(*fiber)) {
+      has_fibers = true;
+      if (fiber->needs_a_waker()) continue;
+      // It will most likely settle the next check too, so put it first.
+      processor.registry_.remove(*fiber);
+      processor.registry_.push_front(*fiber);
+      return false;
+    }
+  }
+  return has_fibers;
+}
+
+void Scheduler::check_for_deadlock() {
+  if (is_stuck()) die("deadlock: no fiber can ever wake\n" + as_lines(list_fibers()));
+}
+
+}  // namespace detail
+
+std::string FiberInfo::to_string() const {
+  std::string_view file = spawned_at.file_name();
+  file.remove_prefix(file.find_last_of("/\\") + 1);
+  std::string text = "fiber " + std::to_string(id);
+  if (!name.empty()) text.append(" \"").append(name).append("\"");
+  text.append(" (").append(file).append(":").append(std::to_string(spawned_at.line())).append("): ").append(state);
+  if (elapsed == Clock::duration::zero()) return text;
+  return text + " for " + std::to_string(elapsed / std::chrono::milliseconds(1)) + " ms";
+}
+
+Counters counters() {
+  const detail::Worker* worker = platform::current_worker();
+  return worker ? worker->scheduler().counters() : Counters();
+}
+
+std::vector<FiberInfo> list_fibers() {
+  const detail::Worker* worker = platform::current_worker();
+  return worker ? worker->scheduler().list_fibers() : std::vector<FiberInfo>();
+}
+
+std::string dump_fibers() { return as_lines(list_fibers()); }
+
+}  // namespace polder

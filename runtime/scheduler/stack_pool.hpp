@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <polder/error.hpp>
+#include <span>
+
+namespace polder::detail {
+
+using Stack = std::span<std::byte>;
+
+/// The size that a stack of at least `wanted` bytes gets. Fails above 1 GiB.
+Result<std::size_t> round_stack_size(std::size_t wanted);
+
+/// The process's unused stacks. `size` comes from `round_stack_size`.
+Result<Stack> take_stack(std::size_t size);
+void give_back_stack(Stack stack);
+
+/// A worker's own few stacks of one size, so that most spawns take no lock for one.
+class StackCache {
+ public:
+  explicit StackCache(std::size_t stack_size) : stack_size_(stack_size) {}
+  StackCache(const StackCache&) = delete;
+  StackCache& operator=(const StackCache&) = delete;
+  ~StackCache();
+
+  Result<Stack> take(std::size_t size) {
+    if (size != stack_size_ || (count_ == 0 && !refill())) return take_stack(size);
+    return Stack(stacks_[--count_], size);
+  }
+
+  void give_back(Stack stack) {
+    if (stack.size() != stack_size_) {
+      give_back_stack(stack);
+      return;
+    }
+    if (count_ == stacks_.size()) spill();
+    stacks_[count_++] = stack.data();
+  }
+
+ private:
+  bool refill();
+  void spill();
+
+  std::size_t stack_size_;
+  std::size_t count_ = 0;
+  std::array<std::byte*, 64> stacks_{};
+};
+
+}  // namespace polder::detail

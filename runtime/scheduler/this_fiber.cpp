@@ -1,0 +1,87 @@
+// The calls that act on the calling fiber alone.
+#include <algorithm>
+#include <atomic>
+#include <polder/fiber.hpp>
+#include <polder/fiber_local.hpp>
+#include <utility>
+
+#include "runtime/scheduler/worker.hpp"
+
+namespace polder {
+
+using namespace detail;
+
+Result<> sleep(Deadline until) {
+  Fiber* fiber = current_fiber();
+  if (!fiber) return fail_during("sleep", Errc::not_in_fiber);
+  Wait wait({.kind = WaitKind::sleep, .deadline = until});
+  if (!wait.arm() || wait.park().error() == Errc::cancelled) return fail_during("sleep", Errc::cancelled);
+  return {};
+}
+
+Result<> yield() {
+  Fiber* fiber = current_fiber();
+  if (!fiber) return fail_during("yield", Errc::not_in_fiber);
+  fiber->worker->yield(false);
+  if (fiber->is_cancelled()) return fail_during("yield", Errc::cancelled);
+  return {};
+}
+
+bool is_cancelled() {
+  const Fiber* fiber = current_fiber();
+  return fiber && fiber->is_cancelled();
+}
+
+namespace detail {
+
+CancelScope::CancelScope(Deadline deadline, bool shield) : fiber_(current_fiber()) {
+  if (!fiber_) return;
+  outer_deadline_ = fiber_->scope_deadline;
+  outer_shield_ = fiber_->shielded;
+  fiber_->scope_deadline = shield ? deadline : std::min(deadline, outer_deadline_);
+  fiber_->shielded = shield || outer_shield_;
+}
+
+CancelScope::~CancelScope() {
+  if (!fiber_) return;
+  fiber_->scope_deadline = outer_deadline_;
+  fiber_->shielded = outer_shield_;
+}
+
+bool CancelScope::ran_out() const {
+  if (!fiber_ || (!outer_shield_ && fiber_->is_marked_cancelled())) return false;
+  return fiber_->scope_deadline.has_passed() && !outer_deadline_.has_passed();
+}
+
+Error as_timeout(const Error& error) {
+  constexpr std::string_view ending = "cancelled";
+  std::string message = error.message();
+  if (message.ends_with(ending)) {
+    message.resize(message.size() - ending.size());
+  } else {
+    message += ": ";
+  }
+  return Error(Errc::timed_out, message + "timed out").after(error.transferred());
+}
+
+std::uint64_t new_local_key() {
+  static std::atomic<std::uint64_t> next{0};
+  return next.fetch_add(1, std::memory_order_relaxed);
+}
+
+LocalValue* find_local(std::uint64_t key, std::unique_ptr<LocalValue> (*make)()) {
+  Fiber* fiber = current_fiber();
+  if (!fiber) return nullptr;
+  for (LocalValue* value = fiber->locals.get(); value; value = value->next.get()) {
+    if (value->key == key) return value;
+  }
+  std::unique_ptr<LocalValue> value = make();
+  value->key = key;
+  value->next = std::move(fiber->locals);
+  fiber->locals = std::move(value);
+  return fiber->locals.get();
+}
+
+}  // namespace detail
+
+}  // namespace polder

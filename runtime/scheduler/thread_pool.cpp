@@ -1,0 +1,97 @@
+#include "runtime/scheduler/thread_pool.hpp"
+
+#include <mutex>
+#include <utility>
+
+namespace polder::detail {
+
+namespace {
+constexpr std::chrono::seconds idle_lifetime(2);
+}
+
+Result<> ThreadPool::hand_out(Job& job, bool may_queue) {
+  std::unique_lock guard(mutex_);
+  if (Member* idle = idle_.pop_front()) {
+    idle->task = std::move(job.run);
+    guard.unlock();
+    idle->parker.unpark();
+    return {};
+  }
+
+  Error refusal(Errc::limit_reached);
+  if (members_.size() < most_threads_) {
+    const auto member = members_.emplace(members_.end());
+    auto thread = platform::Thread::start([this, member] { work(member); });
+    if (thread) {
+      member->thread = *std::move(thread);
+      member->task = std::move(job.run);
+      thread_count_.store(members_.size());
+      return {};
+    }
+    members_.erase(member);
+    refusal = std::move(thread).error();
+  }
+  if (!may_queue || members_.empty()) return fail(std::move(refusal));
+  queue_.push_back(job);
+  return {};
+}
+
+bool ThreadPool::withdraw(Job& job) {
+  const std::lock_guard guard(mutex_);
+  if (!queue_.contains(job)) return false;
+  queue_.remove(job);
+  return true;
+}
+
+void ThreadPool::work(Members::iterator self) {
+  Members predecessor;
+  {
+    std::unique_lock guard(mutex_);
+    while (self->task || await_task(*self)) {
+      guard.unlock();
+      std::exchange(self->task, nullptr)();
+      guard.lock();
+    }
+    predecessor.swap(retired_);
+    retired_.splice(retired_.end(), members_, self);
+    thread_count_.store(members_.size());
+    if (joiner_ && members_.empty()) joiner_->unpark();
+  }
+  for (Member& member : predecessor) member.thread->join();
+}
+
+// Called with the mutex held, which it releases while it sleeps. Returns false to retire.
+bool ThreadPool::await_task(Member& self) {
+  if (Job* job = queue_.pop_front()) {
+    self.task = std::move(job->run);
+    return true;
+  }
+  if (joiner_) return false;
+  idle_.push_front(self);  // The latest goes first, so that the others stay idle and retire.
+  mutex_.unlock();
+  const bool unparked = self.parker.park_until(platform::now() + idle_lifetime);
+  mutex_.lock();
+  if (idle_.contains(self)) {
+    idle_.remove(self);
+    return false;
+  }
+  if (!unparked) self.parker.park_until(Time::max());  // The one who unlisted it is about to unpark it.
+  return self.task != nullptr;
+}
+
+void ThreadPool::join() {
+  platform::Parker all_retired;
+  std::unique_lock guard(mutex_);
+  if (!members_.empty()) {
+    joiner_ = &all_retired;
+    while (Member* idle = idle_.pop_front()) idle->parker.unpark();
+    guard.unlock();
+    all_retired.park_until(Time::max());
+    guard.lock();
+    joiner_ = nullptr;
+  }
+  for (Member& member : retired_) member.thread->join();
+  retired_.clear();
+}
+
+}  // namespace polder::detail

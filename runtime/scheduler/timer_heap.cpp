@@ -1,0 +1,95 @@
+#include "runtime/scheduler/timer_heap.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+namespace polder::detail {
+
+namespace {
+constexpr std::size_t arity = 4;
+}
+
+bool TimerHeap::start(Timer& timer, Time due) {
+  if (timer.heap && timer.heap != this) {
+    const std::lock_guard guard(timer.heap->lock_);
+    if (timer.index != Timer::unlisted) return timer.heap->list_by(timer, due);
+  }
+  timer.heap = this;
+  const std::lock_guard guard(lock_);
+  return list_by(timer, due);
+}
+
+bool TimerHeap::list_by(Timer& timer, Time due) {
+  timer.due = due;
+  if (timer.index == Timer::unlisted) {
+    entries_.emplace_back();
+    settle(entries_.size() - 1, {due, &timer});
+    return true;
+  }
+  if (entries_[timer.index].key <= due) return false;
+  settle(timer.index, {due, &timer});
+  return true;
+}
+
+void TimerHeap::stop(Timer& timer) {
+  const std::lock_guard guard(timer.heap->lock_);
+  timer.due = Time::max();
+}
+
+void TimerHeap::forget(Timer& timer) {
+  if (!timer.heap) return;
+  const std::lock_guard guard(timer.heap->lock_);
+  if (timer.index != Timer::unlisted) timer.heap->remove(timer.index);
+}
+
+void TimerHeap::fire(Time now, WakeList& woken) {
+  const std::lock_guard guard(lock_);
+  while (!entries_.empty() && entries_.front().key <= now) {
+    Timer& timer = *entries_.front().timer;
+    if (timer.due != entries_.front().key && timer.due != Time::max()) {
+      settle(0, {timer.due, &timer});  // Even if it is due, so that timers fire in order.
+      continue;
+    }
+    remove(0);
+    if (timer.due <= now && timer.waiter->claim(WakeCause::timer)) woken.add(*timer.waiter);
+  }
+}
+
+Time TimerHeap::earliest() {
+  const std::lock_guard guard(lock_);
+  return earliest_hint();
+}
+
+void TimerHeap::remove(std::size_t index) {
+  entries_[index].timer->index = Timer::unlisted;
+  const Entry last = entries_.back();
+  entries_.pop_back();
+  if (index < entries_.size()) settle(index, last);
+  if (entries_.empty()) earliest_.store(Time::max(), std::memory_order_relaxed);
+}
+
+// Puts `entry` into the hole at `index`, and moves it up or down to where it belongs.
+void TimerHeap::settle(std::size_t index, Entry entry) {
+  while (index > 0 && entry.key < entries_[(index - 1) / arity].key) {
+    place(index, entries_[(index - 1) / arity]);
+    index = (index - 1) / arity;
+  }
+  for (std::size_t first = index * arity + 1; first < entries_.size(); first = index * arity + 1) {
+    std::size_t least = first;
+    for (std::size_t child = first + 1; child < std::min(first + arity, entries_.size()); ++child) {
+      if (entries_[child].key < entries_[least].key) least = child;
+    }
+    if (entry.key <= entries_[least].key) break;
+    place(index, entries_[least]);
+    index = least;
+  }
+  place(index, entry);
+  earliest_.store(entries_.front().key, std::memory_order_relaxed);
+}
+
+void TimerHeap::place(std::size_t index, Entry entry) {
+  entries_[index] = entry;
+  entry.timer->index = static_cast<std::uint32_t>(index);
+}
+
+}  // namespace polder::detail

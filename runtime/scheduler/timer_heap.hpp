@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <polder/detail/spin_lock.hpp>
+#include <polder/time.hpp>
+#include <vector>
+
+#include "runtime/scheduler/waiter.hpp"
+
+namespace polder::detail {
+
+class TimerHeap;
+
+/// A fiber's one timer, which serves all its waits.
+struct Timer {
+  static constexpr std::uint32_t unlisted = UINT32_MAX;
+
+  explicit Timer(Waiter& owner) : waiter(&owner) {}
+
+  Waiter* waiter;
+  TimerHeap* heap = nullptr;  // Only the fiber touches this. That heap's lock guards the rest.
+  Time due = Time::max();
+  std::uint32_t index = unlisted;
+};
+
+// A processor's timers. Any thread may fire them.
+//
+// Most timers are stopped long before they are due, and started again a little later: a deadline that
+// moves with each request. So stopping leaves the entry in the heap, and starting keeps an entry whose
+// key is early enough. Only when that key comes up is the entry moved or dropped. A fiber has one
+// entry at most, so the heap never outgrows the number of fibers.
+class TimerHeap {
+ public:
+  /// Starts the timer, in this heap unless another still lists it. Returns true if it needed an earlier
+  /// key than it had, which a sleeping poller may not know of.
+  bool start(Timer& timer, Time due);
+
+  /// Once this returns, the timer claims nobody.
+  static void stop(Timer& timer);
+
+  /// Unlists the timer of a fiber that is ending.
+  static void forget(Timer& timer);
+
+  /// Claims the waiters whose timers are due.
+  void fire(Time now, WakeList& woken);
+
+  /// No timer is due before this. It may miss a `start` that is under way.
+  [[nodiscard]] Time earliest_hint() const { return earliest_.load(std::memory_order_relaxed); }
+
+  /// The same, ordered with every `start` by the lock.
+  [[nodiscard]] Time earliest();
+
+ private:
+  struct Entry {
+    Time key;  // At most the timer's `due`.
+    Timer* timer;
+  };
+
+  bool list_by(Timer& timer, Time due);
+  void remove(std::size_t index);
+  void settle(std::size_t index, Entry entry);
+  void place(std::size_t index, Entry entry);
+
+  SpinLock lock_;
+  std::vector<Entry> entries_;  // A 4-ary heap: one cache line of children, and half the levels.
+  std::atomic<Time> earliest_{Time::max()};
+};
+
+}  // namespace polder::detail

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/contract/platform.hpp"
+#include "runtime/scheduler/fiber.hpp"
+#include "runtime/scheduler/idle_workers.hpp"
+#include "runtime/scheduler/processor.hpp"
+#include "runtime/scheduler/stack_pool.hpp"
+
+namespace polder::detail {
+
+// A thread that runs one processor's fibers.
+//
+// A fiber that parks switches straight to the next ready one. The worker's own loop, on the thread's
+// stack, gets control only when there is none, and for a regular tick that fires timers and polls.
+class Worker {
+ public:
+  Worker(Scheduler& scheduler, Processor& processor);
+
+  /// Runs fibers until the runtime has finished, or the monitor has given the processor to a spare.
+  void run();
+
+  [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
+  [[nodiscard]] Processor& processor() const { return processor_; }
+  [[nodiscard]] StackCache& stacks() { return stacks_; }
+
+  /// The running fiber. Another thread may use it while it holds every processor's lock.
+  [[nodiscard]] Fiber* fiber() const { return fiber_.load(std::memory_order_acquire); }
+  /// The fiber that a switch in progress is leaving.
+  [[nodiscard]] Fiber* previous_fiber() const { return previous_; }
+  /// Changes whenever a fiber is given the thread. Any thread may read it.
+  [[nodiscard]] std::uint64_t turns() const { return turns_.get(); }
+
+  /// The time of the last tick or poll.
+  [[nodiscard]] Time recent_time() const { return now_; }
+  std::uint64_t random();
+
+  void make_ready(Fiber& fiber, bool runs_next) { idle_.notify(processor_.push(fiber, runs_next)); }
+
+  void start_timer(Timer& timer, Time due) {
+    if (processor_.timers.start(timer, due)) idle_.notify_timer(due);
+  }
+
+  // For the running fiber. When these return, it may be on another worker.
+
+  /// Leaves the thread until the fiber, which is armed, has been claimed and resumed.
+  void park();
+  /// Goes to the back of the queue. `with_tick` has timers and the poller looked at first.
+  void yield(bool with_tick);
+  /// Unregisters the fiber, and gives the context to leave it for.
+  platform::Context& end_fiber();
+
+  /// The first thing that any context does when it gets the thread.
+  void finish_switch();
+
+ private:
+  bool tick_is_due() { return --turns_until_tick_ <= 0; }
+  void switch_from(Fiber& self, Fiber* next);
+  platform::Context& hand_thread_to(Fiber* next);
+  void begin_turn(Fiber& fiber);
+
+  Fiber* find_fiber();
+  void tick();
+  bool steal();
+  void sleep();
+  void sleep_in_poller();
+  void sleep_on_parker();
+  Time time_to_wake(Time timers);
+  void stop_searching();
+  void queue(WakeList& woken);
+  [[nodiscard]] bool must_leave() const;
+
+  Scheduler& scheduler_;
+  Processor& processor_;
+  IdleWorkers& idle_;
+
+  std::atomic<Fiber*> fiber_{nullptr};
+  Fiber* previous_ = nullptr;
+  bool previous_has_ended_ = false;
+  Fiber* picked_ = nullptr;  // Taken from the queue while it was still on another thread.
+  Counter turns_;
+
+  int turns_until_tick_ = 1;
+  int turns_per_tick_ = 1;
+  Time now_;
+  bool searching_ = false;
+  bool watching_ = false;
+  std::uint64_t random_state_;
+
+  platform::Context context_;
+  IdleWorkers::Sleeper sleeper_;
+  StackCache stacks_;
+};
+
+/// The calling fiber, or null.
+inline Fiber* current_fiber() {
+  const Worker* worker = platform::current_worker();
+  return worker ? worker->fiber() : nullptr;
+}
+
+}  // namespace polder::detail

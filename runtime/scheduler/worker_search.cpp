@@ -1,0 +1,148 @@
+// How a worker finds its next fiber, or sleeps. `IdleWorkers` has the protocol.
+#include <algorithm>
+#include <utility>
+
+#include "runtime/scheduler/scheduler.hpp"
+#include "runtime/scheduler/worker.hpp"
+
+namespace polder::detail {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+// A tick reads the clock, so it is paced by counting turns. The count adapts to come about this often,
+// whether turns take nanoseconds or milliseconds.
+constexpr auto tick_period = 100us;
+constexpr int most_turns_per_tick = 128;
+
+// How long a worker naps before it looks at another's run-next fiber again.
+constexpr auto watch_period = 50us;
+
+}  // namespace
+
+Worker::Worker(Scheduler& scheduler, Processor& processor)
+    : scheduler_(scheduler),
+      processor_(processor),
+      idle_(scheduler.idle()),
+      random_state_(scheduler.new_seed()),
+      stacks_(scheduler.stack_size()) {}
+
+// SplitMix64.
+std::uint64_t Worker::random() {
+  std::uint64_t mixed = random_state_ += 0x9e3779b97f4a7c15;
+  mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9;
+  mixed = (mixed ^ (mixed >> 27U)) * 0x94d049bb133111eb;
+  return mixed ^ (mixed >> 31U);
+}
+
+bool Worker::must_leave() const {
+  return scheduler_.has_finished() || processor_.owner.load(std::memory_order_relaxed) != this;
+}
+
+Fiber* Worker::find_fiber() {
+  if (picked_) return std::exchange(picked_, nullptr);
+  Fiber* found = nullptr;
+  while (!must_leave()) {
+    if (turns_until_tick_ <= 0) tick();
+    found = scheduler_.is_simulated() ? processor_.pop_at_random(random()) : processor_.pop();
+    if (found) break;
+    if (!steal()) sleep();
+  }
+  // This worker may have been the one that others counted on to search, to watch or to poll.
+  stop_searching();
+  scheduler_.pass_on_duties();
+  return found;
+}
+
+void Worker::tick() {
+  const Time last = std::exchange(now_, scheduler_.now());
+  if (scheduler_.is_simulated()) {
+    turns_per_tick_ = 1;  // Every pick goes through the seeded choice.
+  } else if (now_ - last < tick_period / 2) {
+    turns_per_tick_ = std::min(turns_per_tick_ * 2, most_turns_per_tick);
+  } else if (now_ - last > tick_period * 2) {
+    turns_per_tick_ = std::max(1, static_cast<int>(turns_per_tick_ * tick_period / (now_ - last)));
+  }
+  turns_until_tick_ = turns_per_tick_;
+
+  WakeList woken;
+  if (processor_.timers.earliest_hint() <= now_) processor_.timers.fire(now_, woken);
+  scheduler_.poll_if_overdue(now_, woken);
+  queue(woken);
+}
+
+bool Worker::steal() {
+  const std::span<Processor> processors = scheduler_.processors();
+  if (!platform::has_threads || processors.size() == 1) return false;
+  now_ = scheduler_.now();
+  const auto first = static_cast<std::size_t>(random() % processors.size());
+  for (std::size_t step = 0; step < processors.size(); ++step) {
+    Processor& victim = processors[(first + step) % processors.size()];
+    if (&victim == &processor_) continue;
+    if (const WaiterQueue taken = victim.steal(now_); !taken.empty()) {
+      processor_.steals.add();
+      processor_.push_all(taken);
+      return true;
+    }
+  }
+  return false;
+}
+
+void Worker::sleep() {
+  if (idle_.try_take_poller(true)) {
+    sleep_in_poller();
+  } else {
+    sleep_on_parker();
+  }
+  if (std::exchange(watching_, false)) idle_.stop_watching();
+  scheduler_.wake_monitor();
+  turns_until_tick_ = turns_per_tick_;
+}
+
+void Worker::sleep_in_poller() {
+  const Time until = time_to_wake(scheduler_.earliest_timer());
+  idle_.set_poll_deadline(until);
+  // With threads, another might still bring work. The monitor judges that.
+  if (!platform::has_threads || scheduler_.is_simulated()) scheduler_.check_for_deadlock();
+
+  WakeList woken;
+  Duration timeout = Duration::forever();
+  if (until != Time::max()) timeout = until == Time::min() ? Clock::duration() : until - scheduler_.now();
+  now_ = scheduler_.poll(timeout, woken);
+  searching_ = idle_.leave_poller();
+  scheduler_.fire_all_timers(now_, woken);
+  queue(woken);
+}
+
+void Worker::sleep_on_parker() {
+  idle_.announce(sleeper_);
+  const Time until = time_to_wake(Time::max());
+  const bool unparked = until != Time::min() && !idle_.needs_a_poller() && sleeper_.parker.park_until(until);
+  searching_ = idle_.withdraw(sleeper_);
+  // A waker that has unlisted this sleeper is about to touch its parker.
+  if (searching_ && !unparked) sleeper_.parker.park_until(Time::max());
+  now_ = scheduler_.now();
+}
+
+// The last look at the processors, after announcing a sleep. The minimum means not to sleep at all.
+Time Worker::time_to_wake(Time timers) {
+  stop_searching();
+  const Backlog backlog = scheduler_.backlog();
+  if (backlog == Backlog::queued || must_leave()) return Time::min();
+  if (backlog == Backlog::none) return timers;
+  watching_ = true;
+  idle_.start_watching();
+  return std::min(timers, scheduler_.now() + watch_period);
+}
+
+void Worker::stop_searching() {
+  if (std::exchange(searching_, false)) idle_.stop_searching();
+}
+
+// Wakes nobody: `find_fiber` passes on whatever this worker leaves behind.
+void Worker::queue(WakeList& woken) {
+  if (woken.size() != 0) processor_.push_all(woken.take());
+}
+
+}  // namespace polder::detail

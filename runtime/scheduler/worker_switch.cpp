@@ -1,0 +1,97 @@
+// How a worker passes its thread from fiber to fiber.
+#include <utility>
+
+#include "runtime/scheduler/scheduler.hpp"
+#include "runtime/scheduler/worker.hpp"
+
+namespace polder::detail {
+
+namespace {
+
+// Operations that a fiber may finish without parking before it must let the others run. Larger saves
+// switches on a busy socket, and smaller bounds the wait of the rest. The figure is Tokio's.
+constexpr int budget_per_turn = 128;
+
+}  // namespace
+
+void Worker::run() {
+  const platform::WorkerThreadScope scope;
+  platform::set_current_worker(this);
+  scheduler_.attach(*this);
+  now_ = scheduler_.now();
+  while (Fiber* next = find_fiber()) {
+    for (unsigned round = 0; next->on_thread.load(std::memory_order_acquire); ++round) platform::relax(round);
+    begin_turn(*next);
+    platform::switch_context(context_, next->context);
+    finish_switch();
+  }
+  scheduler_.detach(*this);
+  platform::set_current_worker(nullptr);
+}
+
+void Worker::park() { switch_from(*fiber(), tick_is_due() ? nullptr : processor_.pop()); }
+
+void Worker::yield(bool with_tick) {
+  Fiber& self = *fiber();
+  if (with_tick) turns_until_tick_ = 0;
+  if (tick_is_due()) {
+    processor_.push(self, false);
+    switch_from(self, nullptr);
+  } else {
+    switch_from(self, processor_.rotate(self));
+  }
+}
+
+platform::Context& Worker::end_fiber() {
+  Fiber& self = *fiber();
+  previous_ = &self;
+  previous_has_ended_ = true;
+  fiber_.store(nullptr, std::memory_order_release);  // Before the registry lets go: see `fiber()`.
+  scheduler_.unregister(self);
+  return hand_thread_to(tick_is_due() ? nullptr : processor_.pop());
+}
+
+void Worker::switch_from(Fiber& self, Fiber* next) {
+  if (next == &self) {
+    begin_turn(self);
+    return;
+  }
+  previous_ = &self;
+  platform::switch_context(self.context, hand_thread_to(next));
+  self.worker->finish_switch();
+}
+
+platform::Context& Worker::hand_thread_to(Fiber* next) {
+  // Waiting here for `next` to leave its thread could deadlock, if that thread has picked the fiber that
+  // is still on this one. The worker's loop can wait safely.
+  if (next && next->on_thread.load(std::memory_order_acquire)) [[unlikely]] {
+    picked_ = std::exchange(next, nullptr);
+  }
+  if (!next) {
+    fiber_.store(nullptr, std::memory_order_release);
+    return context_;
+  }
+  begin_turn(*next);
+  return next->context;
+}
+
+void Worker::begin_turn(Fiber& fiber) {
+  fiber.on_thread.store(true, std::memory_order_relaxed);
+  fiber.worker = this;
+  fiber.budget = budget_per_turn;
+  fiber_.store(&fiber, std::memory_order_release);
+  turns_.add();
+  processor_.switches.add();
+}
+
+void Worker::finish_switch() {
+  Fiber* previous = std::exchange(previous_, nullptr);
+  if (!previous) return;
+  if (std::exchange(previous_has_ended_, false)) {
+    stacks_.give_back(previous->destroy());
+  } else {
+    previous->on_thread.store(false, std::memory_order_release);
+  }
+}
+
+}  // namespace polder::detail

@@ -1,0 +1,82 @@
+#include <polder/sync.hpp>
+
+#include "runtime/fatal.hpp"
+#include "runtime/scheduler/wait.hpp"
+
+namespace polder {
+
+using namespace detail;
+
+namespace {
+
+// A release hands its permit straight to a waiter, so a wait that succeeds has one.
+Status take_permit(SpinLock& lock, std::size_t& permits, WaitList& waiters, const WaitOptions& options) {
+  if (const Status status = checkpoint(); !status && options.cancellable) return status;
+  lock.lock();
+  if (permits != 0) {
+    --permits;
+    lock.unlock();
+    return {};
+  }
+  WaitNode node;
+  return wait_in(waiters, node, lock, options);
+}
+
+}  // namespace
+
+Result<> Semaphore::acquire() {
+  const Status status = take_permit(lock_, permits_, waiters_, {WaitKind::semaphore});
+  if (!status) return fail_during("acquire a semaphore", status.error());
+  return {};
+}
+
+bool Semaphore::try_acquire() {
+  const std::lock_guard guard(lock_);
+  if (permits_ == 0) return false;
+  --permits_;
+  return true;
+}
+
+void Semaphore::release(std::size_t permits) {
+  WakeList woken;
+  const std::lock_guard guard(lock_);
+  while (permits != 0 && claim_first(waiters_, woken)) --permits;
+  permits_ += permits;
+}
+
+Result<std::unique_lock<Mutex>> Mutex::acquire() {
+  const Status status = take_permit(permit_.lock_, permit_.permits_, permit_.waiters_, {WaitKind::mutex});
+  if (!status) return fail_during("acquire a mutex", status.error());
+  return std::unique_lock(*this, std::adopt_lock);
+}
+
+void Mutex::lock() {
+  if (!take_permit(permit_.lock_, permit_.permits_, permit_.waiters_, {.kind = WaitKind::mutex, .cancellable = false})) {
+    die("deadlock: a held Mutex was locked outside a fiber, and there is no other thread to unlock it");
+  }
+}
+
+Result<> Condition::wait(std::unique_lock<Mutex>& held) {
+  // A notifier needs this lock, so none can slip in between the unlock and the wait.
+  lock_.lock();
+  held.unlock();
+  WaitNode node;
+  const Status status = wait_in(waiters_, node, lock_, {WaitKind::condition});
+  held.lock();
+  if (!status) return fail_during("wait for a condition", status.error());
+  return {};
+}
+
+void Condition::notify_one() {
+  WakeList woken;
+  const std::lock_guard guard(lock_);
+  claim_first(waiters_, woken);
+}
+
+void Condition::notify_all() {
+  WakeList woken;
+  const std::lock_guard guard(lock_);
+  claim_all(waiters_, woken);
+}
+
+}  // namespace polder

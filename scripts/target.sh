@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# What ./dev does with a target. Each file in targets/ is named after a preset, defines `prepare` to
+# install its toolchain, and may replace `become` and `run_tests`.
+
+all_targets() { basename -s .sh "${root:?}"/scripts/targets/*.sh; }
+
+load_target() {
+  target=${1,,}
+  [[ $target =~ ^[a-z0-9-]+$ && -f $root/scripts/targets/$target.sh ]] ||
+    die "unknown target \"$1\"; the targets are: $(all_targets | xargs)"
+  bin=$root/build/$target/bin
+  # shellcheck disable=SC1090 # Each is checked on its own.
+  source "$root/scripts/targets/$target.sh"
+}
+
+configure() {
+  need_build_tools
+  prepare
+  [[ $root/build/$target/build.ninja -nt $root/CMakePresets.json ]] ||
+    locked "$root-$target" quietly cmake -S "$root" --preset "$target"
+}
+
+# Builds the named programs, or everything.
+build() {
+  configure
+  locked "$root-$target" cmake --build "$root/build/$target" --parallel "$(nproc --all)" ${1:+--target "$@"} -- -k 0
+}
+
+# Leaves standard output to the program, and says nothing if there is nothing to do.
+build_quietly() {
+  configure
+  local plan
+  plan=$(ninja -C "$root/build/$target" -n "$1" 2>&1) || die "there is no program \"$1\" for $target"
+  [[ $plan == *"no work to do"* ]] || build "$1" >&2
+}
+
+# become PROGRAM ARGUMENT...: replaces this process with the program or its host.
+become() { exec "$bin/$1" "${@:2}"; }
+
+# flag_values FLAG ARGUMENT...: prints each value that the arguments give the flag.
+flag_values() {
+  local flag=$1
+  while shift && (($# > 0)); do
+    case $1 in
+      "$flag"=*) echo "${1#*=}" ;;
+      "$flag") (($# < 2)) || echo "$2" ;;
+    esac
+  done
+}
+
+# Sets $grants to Wasmtime's flags for the files that the arguments name.
+grant_files() {
+  local flag path
+  grants=()
+  for flag in --root --cert --key --ca; do
+    while read -r path; do
+      [[ $flag == --root ]] || path=$(dirname "$path")
+      [[ ! -d $path ]] || grants+=(--dir "$path")
+    done < <(flag_values "$flag" "$@")
+  done
+}
+
+# The GoogleTest suite. A hang must end too, so it has a time limit.
+run_suite() {
+  local scratch
+  scratch=$(mktemp -d)
+  # shellcheck disable=SC2064 # The name is local.
+  trap "rm -rf '$scratch'" EXIT
+  timeout 900 "$root/dev" run "$target" "${1:-suite}" --gtest_brief=1 --root "$scratch" "${@:2}"
+}
+
+# The tests that drive programs from outside: those for every target, and any folders named.
+run_system_tests() { run_node_tests . "$@"; }
+
+run_node_tests() {
+  need_node_modules
+  local folder files=()
+  for folder in "$@"; do files+=("$root/tests/system/$folder"/*.test.js); done
+  POLDER_TARGET=$target node --test --test-concurrency=1 --test-reporter=spec --test-timeout=600000 "${files[@]}"
+}
+
+run_tests() {
+  build
+  run_suite
+  run_system_tests
+}

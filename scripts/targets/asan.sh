@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+
+prepare() {
+  need_boost
+  need_clang
+}
+
+run_tests() {
+  build suite linux_suite faults
+  run_suite
+  run_suite linux_suite
+  run_node_tests sanitizers
+}

@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+
+prepare() { need_boost; }
+
+run_tests() { run_suite switching_suite; }

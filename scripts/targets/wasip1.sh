@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+
+prepare() { need_wasi_compiler; }
+
+become() {
+  need_wasmtime 36.0.20
+  grant_files "$@"
+  local address addresses
+  addresses=$(flag_values --listen "$@")
+  # Only the host can bind, so it must know the examples' default.
+  if [[ -z $addresses && " $* " != *" --help "* ]] && grep -qaF -- --listen "${bin:?}/$1.wasm"; then
+    addresses=127.0.0.1:9000
+  fi
+  for address in $addresses; do
+    [[ $address != :* ]] || address=0.0.0.0$address
+    grants+=(-S "tcplisten=$address")
+  done
+  exec "${wasmtime:?}" run -S preview2=n "${grants[@]}" "$bin/$1.wasm" "${@:2}"
+}
+
+run_tests() {
+  build
+  need_wasmtime 36.0.20
+  run_system_tests wasi wasip1
+}

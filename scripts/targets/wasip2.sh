@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+
+prepare() { need_wasi_compiler; }
+
+become() {
+  need_wasmtime 48.0.8
+  grant_files "$@"
+  # Wasmtime's command line grants the whole network or none of it.
+  grants+=(-S inherit-network -S allow-ip-name-lookup)
+  exec "${wasmtime:?}" run "${grants[@]}" "${bin:?}/$1.wasm" "${@:2}"
+}
+
+run_tests() {
+  build
+  need_wasmtime 48.0.8
+  run_suite
+  run_system_tests wasi
+}

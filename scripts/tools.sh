@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# Installs tools on demand. System packages come from apt, and all the rest goes into the user's cache.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/polder
+
+say() { echo "==> $*" >&2; }
+
+die() {
+  echo "dev: $*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Runs a command with its output held back unless it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1 </dev/null) || die "$output"$'\n'"failed: $*"
+}
+
+# Runs a command while holding the named lock, so that two ./dev processes do not do one job at once.
+locked() {
+  mkdir -p "$cache/locks"
+  (
+    flock 9
+    "${@:2}"
+  ) 9>"$cache/locks/${1//\//_}"
+}
+
+need_packages() {
+  command -v dpkg-query >/dev/null ||
+    die "./dev installs its tools on Debian only. Elsewhere, use CMake directly, as the README shows."
+  [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>&1 | sort -u) != installed ]] || return 0
+  say "installing Debian packages: $*"
+  locked apt quietly as_root apt-get update
+  locked apt quietly as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install --yes --no-install-recommends --no-upgrade "$@"
+}
+
+# cached NAME DESCRIPTION COMMAND...: runs COMMAND in the new folder $cache/NAME, unless that was done before.
+cached() {
+  [[ -e $cache/$1/.complete ]] || locked "$1" fill_cache "$@"
+}
+
+fill_cache() {
+  [[ ! -e $cache/$1/.complete ]] || return 0
+  say "installing $2 into $cache/$1"
+  rm -rf "${cache:?}/$1"
+  mkdir -p "$cache/$1"
+  cd "$cache/$1" || return
+  "${@:3}"
+  touch .complete
+}
+
+need_build_tools() {
+  need_packages ccache cmake g++ googletest ninja-build
+  export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
+  # With relative paths, every checkout shares the results.
+  export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=${root:?} CCACHE_NOHASHDIR=1
+}
+
+need_boost() { need_packages libboost-context1.81-dev; }
+
+need_clang() { need_packages clang-22 libclang-rt-22-dev lld-22 llvm-22; }
+
+need_node() {
+  command -v npm >/dev/null || need_packages nodejs npm
+  node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' || die "Node.js 20 or later is needed."
+}
+
+install_npm_project() {
+  cp "$1"/package{,-lock}.json .
+  quietly npm ci --ignore-scripts --no-audit --no-fund
+}
+
+# Prints a cache name that changes with the folder's lock file.
+npm_cache_name() { echo "$1-$(cksum <"$2/package-lock.json" | cut -d' ' -f1)"; }
+
+need_node_modules() {
+  need_node
+  local name
+  name=$(npm_cache_name node "$root")
+  cached "$name" "the npm packages for tests and linting" install_npm_project "$root"
+  [[ $(readlink "$root/node_modules") == "$cache/$name/node_modules" ]] || {
+    rm -rf "$root/node_modules"
+    ln -sfn "$cache/$name/node_modules" "$root/node_modules"
+  }
+}
+
+need_wasm_tools() {
+  need_node
+  local name
+  name=$(npm_cache_name wasm-tools "$root/wasm")
+  cached "$name" "Binaryen and jco" install_npm_project "$root/wasm"
+  export PATH=$cache/$name/node_modules/.bin:$PATH
+}
+
+need_wasi_compiler() {
+  [[ -n ${WASI_SDK_PATH:-} ]] ||
+    need_packages clang-22 libc++-22-dev-wasm32 libc++abi-22-dev-wasm32 libclang-rt-22-dev-wasm32 lld-22 llvm-22 wasi-libc
+  need_wasm_tools
+}
+
+build_wasmtime() {
+  command -v cargo >/dev/null || die "Building Wasmtime needs Rust 1.95 or later. Install it with rustup."
+  cargo install wasmtime-cli --version "$1" --locked --root . \
+    --no-default-features --features run,cranelift,component-model,parallel-compilation,cache >&2
+}
+
+# Sets $wasmtime to that version's command.
+need_wasmtime() {
+  cached "wasmtime-$1" "Wasmtime $1 (a Rust build of about five minutes)" build_wasmtime "$1"
+  # shellcheck disable=SC2034 # For the caller.
+  wasmtime=$cache/wasmtime-$1/bin/wasmtime
+}

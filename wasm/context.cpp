@@ -1,0 +1,166 @@
+// Switching with Binaryen's Asyncify, which needs no help from the host.
+//
+// A fiber has two stacks. Its C stack is in linear memory and only needs `__stack_pointer` swapped. Its
+// call stack belongs to the host, so to park, every function on it saves its locals and returns
+// ("unwinding"), down to `polder_run_fibers`. To resume, they are called again and restore them.
+//
+// Linear memory has no guard pages. Instead, Binaryen's stack-check pass compares every change of the
+// stack pointer with limits that are set here, and calls `polder_on_stack_overflow`.
+#include <cstdint>
+#include <cstring>
+
+#include "runtime/contract/platform.hpp"
+#include "runtime/fatal.hpp"
+
+#define POLDER_IMPORT(module, name) __attribute__((import_module(module), import_name(name)))
+
+using polder::platform::Context;
+
+namespace {
+
+/// Asyncify's view of a buffer. It fills it upwards, and reads it back downwards.
+struct UnwindBuffer {
+  std::byte* position;
+  std::byte* end;
+};
+
+}  // namespace
+
+// `link.cmake` resolves all of these inside the module.
+extern "C" {
+POLDER_IMPORT("asyncify", "start_unwind") void polder_start_unwind(void* buffer);
+POLDER_IMPORT("asyncify", "stop_unwind") void polder_stop_unwind();
+POLDER_IMPORT("asyncify", "start_rewind") void polder_start_rewind(void* buffer);
+POLDER_IMPORT("asyncify", "stop_rewind") void polder_stop_rewind();
+POLDER_IMPORT("env", "__set_stack_limits") void polder_set_stack_limits(std::uintptr_t top, std::uintptr_t bottom);
+}
+
+namespace {
+
+// Leaf functions use up to 128 bytes below the stack pointer without moving it.
+constexpr std::size_t red_zone = 128;
+
+// Asyncify checks its bound only after unwinding, too late to protect a neighbour. So fibers unwind into
+// this one buffer, which is larger than any host's call stack, and the result is measured and then moved.
+// Pages that are never reached cost nothing.
+constexpr std::size_t scratch_size = std::size_t{4} * 1024 * 1024;
+alignas(16) std::byte scratch[scratch_size];  // NOLINT(*-avoid-c-arrays)
+
+enum class Phase : std::uint8_t { running, unwinding, rewinding };
+
+Phase phase = Phase::running;
+UnwindBuffer buffer;
+Context* running;  // Null on the thread's own stack.
+Context* next;
+std::byte* thread_stack_pointer;
+
+__asm__(".globaltype __stack_pointer, i32");
+
+[[gnu::always_inline]] inline std::byte* get_stack_pointer() {
+  std::byte* pointer = nullptr;
+  __asm__ volatile("global.get __stack_pointer\nlocal.set %0" : "=r"(pointer));
+  return pointer;
+}
+
+[[gnu::always_inline]] inline void move_to_stack(std::byte* pointer, std::uintptr_t top, std::uintptr_t bottom) {
+  polder_set_stack_limits(top, bottom);
+  __asm__ volatile("local.get %0\nglobal.set __stack_pointer" : : "r"(pointer) : "memory");
+}
+
+// That stack lies lowest in memory, so its own overflow traps.
+[[gnu::always_inline]] inline void move_to_thread_stack() {
+  running = nullptr;
+  move_to_stack(thread_stack_pointer, UINTPTR_MAX, 0);
+}
+
+std::uintptr_t lowest_stack_pointer(const Context& context) {
+  return reinterpret_cast<std::uintptr_t>(context.stack.data()) + red_zone;
+}
+
+// The innermost call of a parking fiber. It is called again to end the rewind.
+[[gnu::noinline]] void suspend() {
+  if (phase == Phase::rewinding) {
+    polder_stop_rewind();
+    phase = Phase::running;
+  } else {
+    buffer = {scratch, scratch + scratch_size};
+    phase = Phase::unwinding;
+    polder_start_unwind(&buffer);
+  }
+}
+
+[[gnu::noinline]] void abandon_unwind() {
+  polder_stop_unwind();
+  polder::detail::die("fibers cannot switch: this module was optimised before Asyncify ran; build it with polder_program()");
+}
+
+// The outermost call of a fiber.
+[[gnu::noinline]] void enter(Context& context) { next = &context.entry(context.argument); }
+
+}  // namespace
+
+// `link.cmake` keeps these two out of the Asyncify pass, by name.
+extern "C" {
+
+[[gnu::noinline]] void polder_run_fibers(Context* first) {
+  thread_stack_pointer = get_stack_pointer();
+  for (next = first; !next->stack.empty();) {
+    Context& context = *next;
+    running = &context;
+    move_to_stack(context.stack_pointer, reinterpret_cast<std::uintptr_t>(context.stack.data() + context.stack.size()),
+                  lowest_stack_pointer(context));
+    if (context.unwound_size != 0) {
+      buffer = {context.stack_pointer, context.stack_pointer};
+      phase = Phase::rewinding;
+      polder_start_rewind(&buffer);
+    }
+    enter(context);
+    if (phase != Phase::unwinding) continue;  // The fiber has ended.
+
+    polder_stop_unwind();
+    phase = Phase::running;
+    context.stack_pointer = get_stack_pointer();
+    context.unwound_size = static_cast<std::size_t>(buffer.position - scratch);
+    if (context.unwound_size > static_cast<std::size_t>(context.stack_pointer - context.stack.data())) {
+      move_to_thread_stack();
+      polder::detail::die_if_stack_overflow(context.stack.data());
+    }
+    std::memcpy(context.stack_pointer - context.unwound_size, scratch, context.unwound_size);
+  }
+  move_to_thread_stack();
+}
+
+__attribute__((export_name("polder_on_stack_overflow"))) void polder_on_stack_overflow(void* /*wanted*/) {
+  const Context* culprit = running;
+  if (!culprit) {
+    polder_set_stack_limits(UINTPTR_MAX, 0);  // The limits start at zero, so the first check lands here.
+    return;
+  }
+  move_to_thread_stack();
+  polder::detail::die_if_stack_overflow(culprit->stack.data());
+}
+}
+
+namespace polder::platform {
+
+void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top, Context& (*entry)(void*),
+                     void* argument) {
+  context = {.stack = stack, .stack_pointer = top, .entry = entry, .argument = argument};
+}
+
+void switch_context(Context& from, Context& to) {
+  if (from.stack.empty()) {
+    polder_run_fibers(&to);
+    return;
+  }
+  next = &to;
+  suspend();
+  // Where Asyncify has done its work, an unwind returns from this function before it gets here.
+  if (phase == Phase::unwinding) abandon_unwind();
+}
+
+void release_context(Context& /*context*/) {}
+
+bool is_stack_guard(const Context& context, const void* address) { return address == context.stack.data(); }
+
+}  // namespace polder::platform

@@ -1,0 +1,45 @@
+# Turns a linked module into one whose fibers can switch, in place. Run with `cmake -P`, and:
+#   MODULE, WASM_OPT, WASM_MERGE   paths
+#   OPTIMISE                       Binaryen's level, such as -O2
+#   JCO, WIT                       paths, to go on and make a WASI 0.2 component
+cmake_minimum_required(VERSION 3.25)
+
+# Work on another name, so that a failure leaves nothing that looks finished.
+set(work "${MODULE}.tmp")
+file(RENAME "${MODULE}" "${work}")
+
+function(run)
+  execute_process(COMMAND ${ARGV} RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "${ARGV0} failed on ${MODULE}:\n${output}")
+  endif()
+  set(output "${output}" PARENT_SCOPE)
+endfunction()
+
+run("${WASM_OPT}" "${work}" -o "${work}" -g --strip-dwarf --print-features
+    --stack-check --pass-arg=stack-check-handler@polder_on_stack_overflow)
+if(output MATCHES "--enable-exception-handling")
+  message(FATAL_ERROR "${MODULE} uses wasm exceptions, which Asyncify cannot take. "
+                      "Build every part without -fwasm-exceptions and -mexception-handling.")
+elseif(output MATCHES "--enable-tail-call")
+  message(FATAL_ERROR "${MODULE} uses tail calls, which Asyncify cannot take. Build every part without -mtail-call.")
+endif()
+string(REGEX MATCHALL "--enable-[a-z0-9-]+" features "${output}")
+
+# The stack check imports its handler from `env` and exports its setter. Merging the module under that
+# name joins both to the module's own code.
+run("${WASM_MERGE}" "${work}" env -o "${work}" -g ${features})
+
+# Nothing may be optimised before this pass: inlining would merge the functions that it must tell apart.
+run("${WASM_OPT}" "${work}" -o "${work}" ${features} --asyncify --pass-arg=asyncify-ignore-imports
+    "--pass-arg=asyncify-removelist@polder_run_fibers,polder_on_stack_overflow" ${OPTIMISE})
+if(output MATCHES "non-existing function name")
+  message(FATAL_ERROR "${MODULE} was stripped or optimised before Asyncify, so its fibers could not switch. "
+                      "Link it without -s and --strip-all, and let nothing else run wasm-opt on it.")
+endif()
+
+if(JCO)
+  run("${JCO}" embed "${work}" --wit "${WIT}" -o "${work}")
+  run("${JCO}" new "${work}" --wasi-command -o "${work}")
+endif()
+file(RENAME "${work}" "${MODULE}")

@@ -1,0 +1,42 @@
+// The rest of the platform contract, for a host with one thread and no exceptions.
+#include <cstdlib>
+#include <string>
+
+#include "runtime/contract/platform.hpp"
+
+namespace polder::platform {
+
+namespace {
+detail::Worker* only_worker = nullptr;
+}
+
+Result<std::byte*> allocate_stack(std::size_t size) {
+  // Fibers must not take the last of the memory: without exceptions, a failed `new` ends the program.
+  constexpr std::size_t reserve_size = std::size_t{1024} * 1024;
+  void* const stack = std::aligned_alloc(64, size);
+  void* const volatile reserve = std::malloc(reserve_size);
+  const bool has_room = stack && reserve;
+  std::free(reserve);
+  if (has_room) return static_cast<std::byte*>(stack);
+  std::free(stack);
+  return fail(Errc::out_of_memory, "no memory for a stack of " + std::to_string(size / 1024) + " KiB");
+}
+
+// Linear memory cannot shrink.
+void trim_stack(std::span<std::byte> /*stack*/) {}
+
+detail::Worker* current_worker() { return only_worker; }
+void set_current_worker(detail::Worker* worker) { only_worker = worker; }
+
+Result<> call_catching(detail::Callback call) {
+  call();
+  return {};
+}
+
+void relax(unsigned /*round*/) {}
+
+unsigned available_processors() { return 1; }
+
+std::optional<std::size_t> process_thread_count() { return 1; }
+
+}  // namespace polder::platform

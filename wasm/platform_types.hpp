@@ -1,0 +1,42 @@
+// The wasm types of `runtime/contract/platform.hpp`. There is one thread, so most of them are empty.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <polder/capabilities.hpp>
+#include <polder/time.hpp>
+#include <span>
+
+namespace polder::platform {
+
+inline constexpr bool has_threads = false;
+
+// Smaller than natively: all stacks share 4 GiB, and only variables whose address is taken live on them.
+inline constexpr std::size_t default_stack_size = std::size_t{64} * 1024;
+
+struct Context {
+  std::span<std::byte> stack;  // Empty for the thread's own context.
+  std::byte* stack_pointer = nullptr;
+  std::size_t unwound_size = 0;  // Of the call stack that Asyncify saved, just below `stack_pointer`.
+  Context& (*entry)(void*) = nullptr;
+  void* argument = nullptr;
+};
+
+struct Mutex {
+  void lock() {}
+  void unlock() {}
+};
+
+struct Thread {
+  static Result<Thread> start(const std::function<void()>& /*body*/) { return unsupported(Capability::threads); }
+  void join() {}
+};
+
+struct Parker {
+  static bool park_until(Time /*deadline*/) { return false; }
+  void unpark() {}
+};
+
+struct [[maybe_unused]] WorkerThreadScope {};
+
+}  // namespace polder::platform

@@ -1,0 +1,28 @@
+# Builds for WASI with wasi-sdk if WASI_SDK_PATH is set, and else with the same parts from Debian.
+# Set POLDER_TARGET to wasip1 (the default) or wasip2. Both use the preview 1 C library.
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_SYSTEM_PROCESSOR wasm32)
+set(WASI TRUE)
+
+if(NOT "$ENV{WASI_SDK_PATH}" STREQUAL "")
+  set(compiler_hints PATHS "$ENV{WASI_SDK_PATH}/bin" NO_DEFAULT_PATH)
+  set(compiler_suffix "")
+  set(triple wasm32-wasip1)
+else()
+  set(compiler_hints "")
+  set(compiler_suffix -22)
+  set(triple wasm32-wasi) # Debian's sysroot goes by the old name.
+endif()
+find_program(CMAKE_C_COMPILER clang${compiler_suffix} ${compiler_hints})
+find_program(CMAKE_CXX_COMPILER clang++${compiler_suffix} ${compiler_hints})
+if(NOT CMAKE_CXX_COMPILER)
+  message(FATAL_ERROR "No compiler for WASI. Set WASI_SDK_PATH to wasi-sdk 33 or later, "
+                      "or on Debian let `./dev build wasip1` install its parts.")
+endif()
+
+foreach(language C CXX)
+  set(CMAKE_${language}_COMPILER_TARGET ${triple})
+  set(CMAKE_${language}_FLAGS_INIT "-Wno-deprecated")
+endforeach()
+string(APPEND CMAKE_CXX_FLAGS_INIT " -fno-exceptions")
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
