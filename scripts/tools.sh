@@ -94,7 +94,8 @@ need_wasm_tools() {
   local name
   name=$(npm_cache_name wasm-tools "$root/wasm")
   cached "$name" "Binaryen and jco" install_npm_project "$root/wasm"
-  export PATH=$cache/$name/node_modules/.bin:$PATH
+  export PATH=$cache/$name/node_modules/.bin:$PATH POLDER_WASM_CACHE=$cache/wasm-links
+  [[ ! -d $POLDER_WASM_CACHE ]] || find "$POLDER_WASM_CACHE" -type f -mtime +14 -delete
 }
 
 need_wasi_compiler() {

@@ -1,0 +1,75 @@
+# Built from source, since it must suit each target. Debian's `googletest` package puts it here.
+find_path(POLDER_GOOGLETEST_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest NO_CMAKE_FIND_ROOT_PATH)
+if(NOT POLDER_GOOGLETEST_DIR)
+  include(FetchContent)
+  FetchContent_Declare(googletest GIT_REPOSITORY https://github.com/google/googletest.git GIT_TAG release-1.12.1
+    GIT_SHALLOW TRUE SOURCE_SUBDIR no-cmake)
+  FetchContent_MakeAvailable(googletest)
+  set(POLDER_GOOGLETEST_DIR "${googletest_SOURCE_DIR}/googletest")
+endif()
+add_library(googletest STATIC "${POLDER_GOOGLETEST_DIR}/src/gtest-all.cc")
+target_compile_features(googletest PUBLIC cxx_std_23)
+target_include_directories(googletest SYSTEM PUBLIC "${POLDER_GOOGLETEST_DIR}/include" PRIVATE "${POLDER_GOOGLETEST_DIR}")
+target_compile_options(googletest PRIVATE -w)
+set_target_properties(googletest PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+if(NOT POLDER_IS_NATIVE)
+  target_compile_definitions(googletest PUBLIC GTEST_HAS_PTHREAD=0 GTEST_HAS_STREAM_REDIRECTION=0 GTEST_HAS_POSIX_RE=0)
+endif()
+if(WASI)
+  # GoogleTest 1.12 refers to a few calls that WASI lacks, in features that these tests do not use.
+  target_compile_definitions(googletest PRIVATE _WASI_EMULATED_SIGNAL)
+  target_link_libraries(googletest PUBLIC wasi-emulated-signal)
+endif()
+
+# Tests are most of the code to compile, and gain little from more than this.
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O2" AND NOT CMAKE_INTERPROCEDURAL_OPTIMIZATION AND NOT MSVC)
+  string(REPLACE "-O2" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+endif()
+
+add_library(test_support OBJECT support/support.cpp)
+target_link_libraries(test_support PUBLIC googletest polder::polder polder::testing polder_internals)
+
+function(add_suite name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  polder_program(${name} OPTIMISE -O1)
+  if(NOT CMAKE_CROSSCOMPILING)
+    add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  endif()
+endfunction()
+
+add_suite(suite
+  suite/buffered_reader_test.cpp
+  suite/cancellation_test.cpp
+  suite/channels_test.cpp
+  suite/conformance_test.cpp
+  suite/datagrams_and_pipes_test.cpp
+  suite/fibers_test.cpp
+  suite/files_test.cpp
+  suite/names_test.cpp
+  suite/poll_desc_test.cpp
+  suite/scheduler_test.cpp
+  suite/serve_test.cpp
+  suite/sync_test.cpp
+  suite/tcp_test.cpp
+  suite/timers_test.cpp
+  suite/values_test.cpp)
+
+if(POLDER_IS_NATIVE)
+  add_library(switching_tests OBJECT native/switching_test.cpp)
+  target_link_libraries(switching_tests PRIVATE test_support)
+  target_link_libraries(suite PRIVATE switching_tests)
+  target_sources(suite PRIVATE native/blocking_test.cpp native/threads_test.cpp)
+  # On their own too, for the builds that check only how the compiler treats a switch.
+  add_suite(switching_suite $<TARGET_OBJECTS:switching_tests>)
+endif()
+if(POLDER_IS_NATIVE AND UNIX)
+  target_sources(suite PRIVATE native/posix_test.cpp)
+endif()
+if(POLDER_TARGET STREQUAL "linux")
+  add_suite(linux_suite linux/kernel_faults_test.cpp linux/processors_test.cpp)
+  target_link_options(linux_suite PRIVATE LINKER:--wrap=recv)
+endif()
+
+add_executable(scenarios programs/scenarios.cpp)
+polder_program(scenarios OPTIMISE -O1)

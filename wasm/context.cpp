@@ -130,7 +130,7 @@ extern "C" {
   move_to_thread_stack();
 }
 
-__attribute__((export_name("polder_on_stack_overflow"))) void polder_on_stack_overflow(void* /*wanted*/) {
+__attribute__((export_name("stack_check_failed"))) void polder_on_stack_overflow(void* /*wanted*/) {
   const Context* culprit = running;
   if (!culprit) {
     polder_set_stack_limits(UINTPTR_MAX, 0);  // The limits start at zero, so the first check lands here.

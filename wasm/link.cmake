@@ -2,22 +2,42 @@
 #   MODULE, WASM_OPT, WASM_MERGE   paths
 #   OPTIMISE                       Binaryen's level, such as -O2
 #   JCO, WIT                       paths, to go on and make a WASI 0.2 component
+# If the environment has POLDER_WASM_CACHE, results are kept in that folder and used again.
 cmake_minimum_required(VERSION 3.25)
 
 # Work on another name, so that a failure leaves nothing that looks finished.
 set(work "${MODULE}.tmp")
 file(RENAME "${MODULE}" "${work}")
 
+# These steps take longer than compiling, and no compiler cache sees them.
+if(NOT "$ENV{POLDER_WASM_CACHE}" STREQUAL "")
+  set(key "${WASM_OPT};${JCO};${OPTIMISE}")
+  foreach(input "${work}" "${CMAKE_CURRENT_LIST_FILE}" ${WIT})
+    file(SHA256 "${input}" digest)
+    string(SHA256 key "${key};${digest}")
+  endforeach()
+  set(cached "$ENV{POLDER_WASM_CACHE}/${key}.wasm")
+  if(EXISTS "${cached}")
+    file(TOUCH "${cached}")
+    file(COPY_FILE "${cached}" "${MODULE}")
+    file(REMOVE "${work}")
+    return()
+  endif()
+endif()
+
 function(run)
   execute_process(COMMAND ${ARGV} RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
   if(NOT status EQUAL 0)
+    string(SUBSTRING "${output}" 0 2000 output)
     message(FATAL_ERROR "${ARGV0} failed on ${MODULE}:\n${output}")
   endif()
   set(output "${output}" PARENT_SCOPE)
 endfunction()
 
-run("${WASM_OPT}" "${work}" -o "${work}" -g --strip-dwarf --print-features
-    --stack-check --pass-arg=stack-check-handler@polder_on_stack_overflow)
+# Binaryen 132 gives the handler's call a wrong type in memory, though it writes it correctly. The next
+# step validates the result.
+run("${WASM_OPT}" "${work}" -o "${work}" -g --strip-dwarf --print-features --no-validation
+    --stack-check --pass-arg=stack-check-handler@stack_check_failed)
 if(output MATCHES "--enable-exception-handling")
   message(FATAL_ERROR "${MODULE} uses wasm exceptions, which Asyncify cannot take. "
                       "Build every part without -fwasm-exceptions and -mexception-handling.")
@@ -41,5 +61,11 @@ endif()
 if(JCO)
   run("${JCO}" embed "${work}" --wit "${WIT}" -o "${work}")
   run("${JCO}" new "${work}" --wasi-command -o "${work}")
+endif()
+if(cached)
+  file(MAKE_DIRECTORY "$ENV{POLDER_WASM_CACHE}")
+  string(RANDOM suffix)
+  file(COPY_FILE "${work}" "${cached}.${suffix}")
+  file(RENAME "${cached}.${suffix}" "${cached}")
 endif()
 file(RENAME "${work}" "${MODULE}")

@@ -6,7 +6,7 @@ prepare() {
 }
 
 run_tests() {
-  build suite linux_suite faults
+  build suite linux_suite scenarios
   run_suite
   run_suite linux_suite
   run_node_tests sanitizers

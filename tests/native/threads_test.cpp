@@ -1,0 +1,165 @@
+#include <atomic>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <vector>
+
+#include "tests/support/support.hpp"
+
+namespace polder::testing {
+namespace {
+
+// Holds the thread, as a long computation would.
+void spin_until(const std::atomic<bool>& flag) {
+  while (!flag) std::this_thread::yield();
+}
+
+// Only other workers can help here, since the monitor adds none.
+const RuntimeOptions two_unaided{.processors = 2, .stall_limit = Duration::forever()};
+
+FIBER_TEST_WITH(two_unaided, Workers, AWokenFiberDoesNotWaitForItsBusyWaker) {
+  for (int round = 0; round < 100; ++round) {
+    Semaphore go;
+    std::atomic<bool> has_run = false;
+    auto woken = spawn_parked([&] { has_run = go.acquire().has_value(); });
+    go.release();
+    spin_until(has_run);
+    must(woken.join());
+  }
+  EXPECT_GT(counters().steals, 0U);
+}
+
+// A fiber that an event has woken spins until a timer and another socket have been served.
+void serve_others_beside_a_spinner() {
+  auto trigger = tcp_pair();
+  auto other = tcp_pair();
+  std::atomic<bool> is_spinning = false;
+  std::atomic<bool> others_served = false;
+  auto reader = spawn_parked([&] { return read_some(other.second); }, "reader");
+  auto spinner = spawn_parked(
+      [&] {
+        must(read_some(trigger.second));
+        is_spinning = true;
+        spin_until(others_served);
+      },
+      "spinner");
+  must(trigger.first.write_all("x"));
+  while (!is_spinning) must(sleep(1ms));
+  must(sleep(1ms));
+  must(other.first.write_all("y"));
+  EXPECT_EQ(must(reader.join()), "y");
+  others_served = true;
+  must(spinner.join());
+}
+
+FIBER_TEST_WITH(two_unaided, Workers, AnotherTakesOverPollingFromABusyOne) {
+  for (int round = 0; round < 20; ++round) serve_others_beside_a_spinner();
+}
+
+FIBER_TEST_WITH(RuntimeOptions{.processors = 1}, Monitor, ASpareTakesOverAndLaterRetires) {
+  for (int round = 0; round < 5; ++round) serve_others_beside_a_spinner();
+  EXPECT_GE(counters().stalls, 5U);
+  while (counters().threads > 3) must(sleep(50ms));
+}
+
+TEST(Monitor, NamesTheCulpritAndWithOneThreadDoesNoMore) {
+  std::atomic<bool> reported = false;
+  const auto on_stall = [&](const FiberInfo& fiber) {
+    if (fiber.name != "hog") return;
+    EXPECT_GE(fiber.elapsed, 10ms);
+    reported = true;
+  };
+  run_test(
+      [&] {
+        bool has_run = false;
+        auto hog = must(spawn(
+            [&] {
+              const auto bystander = must(spawn([&] { has_run = true; }));
+              spin_until(reported);
+              std::this_thread::sleep_for(30ms);  // Time for a spare to start, if one wrongly would.
+              EXPECT_FALSE(has_run);
+            },
+            {.name = "hog"}));
+        must(hog.join());
+      },
+      {.one_thread = true, .on_stall = on_stall});
+}
+
+TEST(Workers, OneThreadModeKeepsEveryFiberOnTheCallersThread) {
+  thread_local int marker = 0;
+  marker = 42;
+  run_test(
+      [] {
+        Group group;
+        for (int index = 0; index < 50; ++index) {
+          must(group.spawn([] {
+            must(sleep(100us));
+            EXPECT_EQ(must(blocking([] { return marker; })), 0);
+            EXPECT_EQ(marker, 42);
+          }));
+        }
+        must(group.join());
+      },
+      {.processors = 8, .one_thread = true});
+}
+
+TEST(Threads, ShareChannelsAndLocksWithTwoRuntimes) {
+  Runtime first(several_processors);
+  Runtime second(one_thread);
+  must(first.start());
+  must(second.start());
+  Channel<int> in;
+  Channel<int> between(2);
+  Channel<int> out;
+  Mutex mutex;
+  int steps = 0;
+  const auto add_one = [&](Channel<int>& from, Channel<int>& to) {
+    while (const auto value = from.receive()) {
+      must(to.send(*value + 1));
+      const std::lock_guard guard(mutex);
+      ++steps;
+    }
+    to.close();
+  };
+  Channel<int> last;
+  auto one = must(first.spawn([&] { add_one(in, between); }));
+  auto two = must(second.spawn([&] { add_one(between, last); }));
+  std::thread three([&] { add_one(last, out); });
+  for (int value = 0; value < 2000; ++value) {
+    must(in.send(value));
+    EXPECT_EQ(must(out.receive()), value + 3);
+  }
+  must(select(out.on_receive([](const Result<int>&) { ADD_FAILURE(); }), on_deadline(1ms, [] {})));
+  in.close();
+  three.join();
+  must(one.join());
+  must(two.join());
+  EXPECT_EQ(steps, 6000);
+}
+
+TEST(Threads, AFiberHandedInAsTheRunEndsIsRunOrRefused) {
+  for (int round = 0; round < 100; ++round) {
+    Runtime runtime({.processors = 2});
+    must(runtime.start());
+    std::atomic<int> ran = 0;
+    int accepted = 0;
+    Group group;
+    std::thread stopper([&] { runtime.stop(); });
+    while (accepted < 200 && group.spawn_on(runtime, [&] { ++ran; })) ++accepted;
+    stopper.join();
+    must(group.join());
+    ASSERT_EQ(ran, accepted);
+  }
+}
+
+FIBER_TEST(Threads, MayCloseASocketUnderAFiber) {
+  for (int round = 0; round < 100; ++round) {
+    auto pair = tcp_pair();
+    std::thread closer([&] { pair.first.close(); });
+    EXPECT_TRUE(fails_with(read_some(pair.first), Errc::closed));
+    must(blocking([&] { closer.join(); }));
+  }
+}
+
+}  // namespace
+}  // namespace polder::testing

@@ -1,0 +1,171 @@
+#include <atomic>
+#include <optional>
+
+#include "tests/support/support.hpp"
+
+namespace polder::testing {
+namespace {
+
+// While `hog` runs for ever on the only thread, a timer, a socket and a plain fiber must all get on.
+void expect_progress_beside(const std::function<Result<>()>& hog) {
+  auto pair = tcp_pair();
+  auto reader = spawn_parked([&] { return read_some(pair.second); });
+  const auto hogging = must(spawn(hog));
+  must(sleep(1ms));
+  must(pair.first.write_all("x"));
+  EXPECT_EQ(must(reader.join()), "x");
+  EXPECT_FALSE(hogging.is_done());
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, EndlessYieldingStarvesNobody) {
+  expect_progress_beside([]() -> Result<> {
+    for (;;) POLDER_TRY(yield());
+  });
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, EndlessZeroSleepsStarveNobody) {
+  expect_progress_beside([]() -> Result<> {
+    for (;;) POLDER_TRY(sleep(0s));
+  });
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, EndlessPingPongStarvesNobody) {
+  expect_progress_beside([]() -> Result<> {
+    Channel<int> ping;
+    Channel<int> pong;
+    const auto partner = must(spawn([&] {
+      while (ping.receive() && pong.send(0)) {
+      }
+    }));
+    for (;;) {
+      POLDER_TRY(ping.send(0));
+      POLDER_TRY(pong.receive());
+    }
+  });
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, CallsThatNeverParkStarveNobody) {
+  expect_progress_beside([]() -> Result<> {
+    const auto ends = memory_stream_pair();
+    for (;;) {
+      POLDER_TRY(ends.first->write_all("x"));
+      POLDER_TRY(read_some(*ends.second, 1));
+    }
+  });
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, EndlessSpawningStarvesNobody) {
+  expect_progress_beside([]() -> Result<> {
+    for (;;) {
+      POLDER_TRY(must(spawn([] {})).join());
+      if (is_cancelled()) return {};
+    }
+  });
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, ADeadlineFiresBesideConstantTraffic) {
+  auto busy = tcp_pair();
+  auto quiet = tcp_pair();
+  const auto writer = must(spawn([&] { return write_forever(busy.first); }));
+  const auto reader = must(spawn([&] {
+    while (read_some(busy.second)) {
+    }
+  }));
+  quiet.first.set_read_deadline(5ms);
+  EXPECT_TRUE(fails_with(read_some(quiet.first), Errc::timed_out));
+  EXPECT_TRUE(fails_with(with_timeout(5ms, [&] { return read_some(quiet.second); }), Errc::timed_out));
+}
+
+FIBER_TEST(Scheduler, AnIdleRuntimeDoesNotPoll) {
+  auto pair = tcp_pair();
+  const auto reader = spawn_parked([&] { return read_some(pair.first); });
+  const std::uint64_t before = counters().polls;
+  must(sleep(200ms));
+  EXPECT_LE(counters().polls - before, 20U);
+}
+
+TEST(Runtime, RunsAgainAndReturnsResults) {
+  Runtime runtime(several_processors);
+  for (int round = 0; round < 50; ++round) {
+    EXPECT_EQ(must(runtime.run([&] { return must(spawn([&] { return round; })).join(); })), round);
+  }
+  EXPECT_TRUE(fails_with(runtime.run([]() -> Result<> { return fail(Errc::too_large); }), Errc::too_large));
+  EXPECT_TRUE(fails_with(runtime.spawn([] {}), Errc::closed, "not running"));
+  EXPECT_EQ(run([] { return 7; }), 7);
+}
+
+TEST(Runtime, CancelsAndAwaitsFibersThatAreLeft) {
+  std::optional<Task<>> survivor;
+  must(Runtime(several_processors).run([&] { survivor = spawn_parked([] { return sleep(Deadline::never()); }); }));
+  EXPECT_TRUE(fails_with(survivor->join(), Errc::cancelled));
+}
+
+TEST(Runtime, StopFromInsideCancelsEverything) {
+  Runtime runtime(several_processors);
+  const Result<> result = runtime.run([&] {
+    const auto stopper = must(spawn([&] { runtime.stop(); }));
+    return sleep(Deadline::never());
+  });
+  EXPECT_TRUE(fails_with(result, Errc::cancelled));
+}
+
+TEST(Runtime, RefusesNestingAndBadOptions) {
+  EXPECT_TRUE(fails_with(Runtime().run([] { return Runtime().run([] {}); }), Errc::invalid_argument, "from a fiber"));
+  EXPECT_TRUE(fails_with(Runtime({.processors = 1025}).run([] {}), Errc::invalid_argument, "1024"));
+}
+
+TEST(Runtime, ASocketOutlastsItsRunButNoLongerWorks) {
+  TcpStream kept = must(Runtime().run([] { return std::move(tcp_pair().first); }));
+  EXPECT_TRUE(fails_with(kept.write_all("x"), Errc::not_in_fiber));
+  EXPECT_TRUE(fails_with(Runtime().run([&] { return kept.write_all("x"); }), Errc::invalid_argument, "earlier run"));
+}
+
+TEST(Runtime, StartsInTheBackgroundAndAgain) {
+  if (!has_threads()) return;
+  Runtime runtime(several_processors);
+  for (int round = 0; round < 20; ++round) {
+    must(runtime.start());
+    EXPECT_TRUE(fails_with(runtime.start(), Errc::invalid_argument, "already running"));
+    EXPECT_EQ(must(must(runtime.spawn([&] { return round; })).join()), round);
+    auto sleeper = must(runtime.spawn([] { return sleep(Deadline::never()); }));
+    runtime.stop();
+    EXPECT_TRUE(sleeper.is_done());
+  }
+}
+
+FIBER_TEST(Inspect, DumpSaysWhoWaitsForWhatSinceWhen) {
+  Channel<int> silent;
+  const unsigned line = std::source_location::current().line() + 1;
+  const auto waiter = must(spawn([&] { return silent.receive(); }, {.name = "listener"}));
+  wait_until_parked("listener");
+  must(sleep(5ms));
+
+  const auto fibers = list_fibers();
+  const auto found = std::ranges::find(fibers, "listener", &FiberInfo::name);
+  ASSERT_NE(found, fibers.end());
+  EXPECT_GE(found->elapsed, 5ms);
+  const std::string expected = "\"listener\" (scheduler_test.cpp:" + std::to_string(line) + "): channel receive for ";
+  EXPECT_NE(dump_fibers().find(expected), std::string::npos) << dump_fibers();
+  EXPECT_EQ(std::ranges::find(fibers, "test", &FiberInfo::name)->state, "running");
+}
+
+FIBER_TEST_WITH(one_thread, Inspect, CountersFollowTheWork) {
+  auto pair = tcp_pair();
+  const Counters before = counters();
+  auto reader = spawn_parked([&] { return read_some(pair.second); });
+  EXPECT_EQ(counters().fibers, before.fibers + 1);
+  must(pair.first.write_all("x"));
+  must(reader.join());
+
+  const Counters after = counters();
+  EXPECT_EQ(after.fibers, before.fibers);
+  EXPECT_EQ(after.spawned, before.spawned + 1);
+  EXPECT_EQ(after.processors, 1U);
+  EXPECT_GT(after.io_parks, before.io_parks);
+  EXPECT_GT(after.polls, before.polls);
+  EXPECT_GT(after.events, before.events);
+  EXPECT_GT(after.switches, before.switches);
+}
+
+}  // namespace
+}  // namespace polder::testing
