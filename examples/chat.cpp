@@ -123,7 +123,8 @@ polder::Result<> host(Room& room, polder::TcpStream stream) {
 
 int main(int argc, char** argv) {
   std::string address;
-  example::parse_command_line(argc, argv, "chat: a room for line-based clients such as nc", {example::listen_flag(address)});
+  example::parse_command_line(argc, argv, "chat: a room for line-based clients such as nc",
+                              {example::listen_flag(address)});
   Room room;
   return example::run_server(address, [&](polder::TcpStream stream) { return host(room, std::move(stream)); });
 }

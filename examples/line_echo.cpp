@@ -14,7 +14,8 @@ polder::Result<> echo_lines(polder::TcpStream peer) {
     peer.set_deadline(5min);
     const auto line = reader.read_line();
     if (!line) {
-      if (line.error() == polder::Errc::too_large) POLDER_TRY(peer.write_all("error: " + line.error().message() + "\n"));
+      if (line.error() == polder::Errc::too_large)
+        POLDER_TRY(peer.write_all("error: " + line.error().message() + "\n"));
       return polder::fail(line.error());
     }
     if (!line->has_value()) return {};

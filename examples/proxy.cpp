@@ -28,8 +28,9 @@ polder::Result<> proxy(polder::TcpStream client, const std::string& target) {
 int main(int argc, char** argv) {
   std::string address;
   std::string target;
-  example::parse_command_line(argc, argv, "proxy: forwards TCP connections",
-                              {example::listen_flag(address), {"--to", "HOST:PORT", "where to connect", &target, true}});
+  example::parse_command_line(
+      argc, argv, "proxy: forwards TCP connections",
+      {example::listen_flag(address), {"--to", "HOST:PORT", "where to connect", &target, true}});
   return polder::run([&]() -> polder::Result<> {
     if (!polder::supports(polder::Capability::dial)) return polder::unsupported(polder::Capability::dial);
     POLDER_TRY(polder::resolve(target));  // A mistake here should show now, not at the first client.

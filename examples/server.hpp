@@ -35,7 +35,8 @@ polder::Result<> listen_until_signalled(const std::string& address, Serve serve)
 /// Runs a TCP server with a fiber for each connection, and gives the exit status.
 inline int run_server(const std::string& address, const std::function<polder::Result<>(polder::TcpStream)>& handler) {
   return polder::run([&] {
-    return listen_until_signalled(address, [&](polder::TcpListener& listener) { return polder::serve(listener, handler); });
+    return listen_until_signalled(address,
+                                  [&](polder::TcpListener& listener) { return polder::serve(listener, handler); });
   });
 }
 

@@ -12,7 +12,7 @@
 
 #ifdef _LIBCPPABI_VERSION
 // libc++abi exports this but declares it only in a private header.
-namespace __cxxabiv1 {  // NOLINT(bugprone-reserved-identifier)
+namespace __cxxabiv1 {                 // NOLINT(bugprone-reserved-identifier)
 extern "C" void* __cxa_get_globals();  // NOLINT(bugprone-reserved-identifier)
 }
 #endif

@@ -33,8 +33,7 @@ constexpr std::array rows = std::to_array<CapabilityRow>({
 });
 
 // In the order of `Host`.
-constexpr std::array<std::string_view, 5> target_names{"linux, macos, freebsd", "windows", "wasip1", "wasip2",
-                                                       "web"};
+constexpr std::array<std::string_view, 5> target_names{"linux, macos, freebsd", "windows", "wasip1", "wasip2", "web"};
 
 const CapabilityRow& row_of(Capability capability) {
   return *std::ranges::find(rows, capability, &CapabilityRow::capability);

@@ -110,9 +110,29 @@ build_wasmtime() {
     --no-default-features --features run,cranelift,component-model,parallel-compilation,cache >&2
 }
 
-# Sets $wasmtime to that version's command.
+# Sets $WASMTIME to that version's command.
 need_wasmtime() {
   cached "wasmtime-$1" "Wasmtime $1 (a Rust build of about five minutes)" build_wasmtime "$1"
-  # shellcheck disable=SC2034 # For the caller.
-  wasmtime=$cache/wasmtime-$1/bin/wasmtime
+  export WASMTIME=$cache/wasmtime-$1/bin/wasmtime
+}
+
+pip_install() {
+  python3 -m pip --version >/dev/null 2>&1 || need_packages python3-pip
+  quietly python3 -m pip install --target . "$@"
+}
+
+# need_python_package NAME VERSION
+need_python_package() {
+  cached "python-$1-$2" "$1 $2 for Python" pip_install "$1==$2"
+  export PYTHONPATH=$cache/python-$1-$2${PYTHONPATH:+:$PYTHONPATH}
+}
+
+# It installs in seconds, where Wasmtime's command takes minutes to build. From 48 on it cannot open TCP.
+need_python_wasmtime() { need_python_package wasmtime 46.0.1; }
+
+# Prints the project's files that match the patterns, relative to the current folder.
+sources() {
+  git ls-files --cached --others --exclude-standard -- "$@" | sort -u | while read -r path; do
+    [[ ! -e $path ]] || echo "$path"
+  done
 }

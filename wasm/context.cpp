@@ -91,7 +91,8 @@ std::uintptr_t lowest_stack_pointer(const Context& context) {
 
 [[gnu::noinline]] void abandon_unwind() {
   polder_stop_unwind();
-  polder::detail::die("fibers cannot switch: this module was optimised before Asyncify ran; build it with polder_program()");
+  polder::detail::die(
+      "fibers cannot switch: this module was optimised before Asyncify ran; build it with polder_program()");
 }
 
 // The outermost call of a fiber.

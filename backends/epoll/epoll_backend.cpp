@@ -65,10 +65,11 @@ void EpollBackend::poll(Duration timeout, WakeList& woken) {
     if (event.data.u64 == wake_token) continue;
     const bool has_ended = event.events & (EPOLLERR | EPOLLHUP);
     const bool boundary = has_ended || (event.events & (EPOLLRDHUP | EPOLLPRI));
-    PollDesc::notify_token(
-        event.data.u64,
-        {.read = boundary || (event.events & EPOLLIN), .write = has_ended || (event.events & EPOLLOUT), .boundary = boundary},
-        woken);
+    PollDesc::notify_token(event.data.u64,
+                           {.read = boundary || (event.events & EPOLLIN),
+                            .write = has_ended || (event.events & EPOLLOUT),
+                            .boundary = boundary},
+                           woken);
   }
 }
 

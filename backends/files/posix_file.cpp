@@ -30,19 +30,21 @@ class PosixFile final : public HostFile {
     if (info_at_open.is_directory) return fail(Errc::is_a_directory);
     const std::size_t size = std::min(into.size(), largest_transfer);
     return transfer([&] {
-      return offset ? pread(number(), into.data(), size, static_cast<off_t>(*offset)) : ::read(number(), into.data(), size);
+      return offset ? pread(number(), into.data(), size, static_cast<off_t>(*offset))
+                    : ::read(number(), into.data(), size);
     });
   }
 
   Result<std::size_t> write(std::optional<std::uint64_t> offset, Bytes bytes) override {
     const std::size_t size = std::min(bytes.size(), largest_transfer);
     return transfer([&] {
-      return offset ? pwrite(number(), bytes.data(), size, static_cast<off_t>(*offset)) : ::write(number(), bytes.data(), size);
+      return offset ? pwrite(number(), bytes.data(), size, static_cast<off_t>(*offset))
+                    : ::write(number(), bytes.data(), size);
     });
   }
 
   Result<FileInfo> info() override {
-    struct stat status {};
+    struct stat status{};
     POLDER_TRY(system_call([&] { return fstat(number(), &status); }));
 #ifdef __APPLE__
     const timespec modified = status.st_mtimespec;
@@ -74,7 +76,8 @@ class PosixFile final : public HostFile {
   template <class Call>
   static Result<std::size_t> transfer(Call call) {
     Result<std::size_t> count = transfer_call(call);
-    if (!count && count.error() == Errc::closed) return fail(Errc::permission_denied, "the file was not opened for this");
+    if (!count && count.error() == Errc::closed)
+      return fail(Errc::permission_denied, "the file was not opened for this");
     return count;
   }
 

@@ -22,7 +22,8 @@ Result<Descriptor> open_tcp_socket(Family family) {
 }
 
 Result<> start_listening(const Descriptor& socket, unsigned backlog) {
-  POLDER_TRY(system_call([&] { return ::listen(socket.get(), static_cast<int>(std::min<unsigned>(backlog, INT_MAX))); }));
+  POLDER_TRY(
+      system_call([&] { return ::listen(socket.get(), static_cast<int>(std::min<unsigned>(backlog, INT_MAX))); }));
   return {};
 }
 
@@ -38,7 +39,8 @@ class Listener : public SocketHandle {
         return accept_socket(number(), client);
       });
       // These are one client's trouble, not the listener's.
-      if (socket || (socket.error() != Errc::connection_aborted && socket.error() != Errc::protocol_error)) return socket;
+      if (socket || (socket.error() != Errc::connection_aborted && socket.error() != Errc::protocol_error))
+        return socket;
     }
   }
 };
@@ -62,7 +64,7 @@ class SocketFile {
   explicit SocketFile(std::string path) : path_(std::move(path)) { lstat(path_.c_str(), &identity_); }
 
   void remove() const {
-    struct stat now {};
+    struct stat now{};
     if (lstat(path_.c_str(), &now) == 0 && now.st_dev == identity_.st_dev && now.st_ino == identity_.st_ino) {
       unlink(path_.c_str());
     }
@@ -70,7 +72,7 @@ class SocketFile {
 
  private:
   std::string path_;
-  struct stat identity_ {};
+  struct stat identity_{};
 };
 
 class UnixListenerHandle final : public Listener {
@@ -145,7 +147,8 @@ Result<OwnedHandle> PosixBackend::dial(const Address& address) {
   POLDER_TRY_ASSIGN(OwnedHandle handle, adopt_tcp(std::move(socket)));
   POLDER_TRY_ASSIGN(handle->peer, handle->desc().retry(Lane::write, [&] { return connected_peer(number); }));
   // With nobody listening on a local port, the kernel may pick that very port and connect it to itself.
-  if (const auto local = handle->local_address(); local && *local == handle->peer) return fail(Errc::connection_refused);
+  if (const auto local = handle->local_address(); local && *local == handle->peer)
+    return fail(Errc::connection_refused);
   return handle;
 }
 
@@ -156,7 +159,8 @@ Result<std::vector<Address>> PosixBackend::resolve(const std::string& name, Fami
 Result<OwnedHandle> PosixBackend::listen_unix(const std::string& path) {
   POLDER_TRY_ASSIGN(const sockaddr_un address, unix_address(path));
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(AF_UNIX, SOCK_STREAM));
-  POLDER_TRY(system_call([&] { return bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address); }));
+  POLDER_TRY(
+      system_call([&] { return bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address); }));
   SocketFile file(path);
   if (Result<> listening = start_listening(socket, ListenOptions().backlog); !listening) {
     file.remove();

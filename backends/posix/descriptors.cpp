@@ -19,7 +19,8 @@ class SharedDescriptor final : public PosixHandle {
 
   static Result<OwnedHandle> share(PosixBackend& backend, int original) {
     Result<Descriptor> duplicate = Descriptor::open([&] { return fcntl(original, F_DUPFD_CLOEXEC, 0); });
-    if (!duplicate && duplicate.error() == Errc::closed) return fail(Errc::invalid_argument, "it is not an open descriptor");
+    if (!duplicate && duplicate.error() == Errc::closed)
+      return fail(Errc::invalid_argument, "it is not an open descriptor");
     if (!duplicate) return fail(std::move(duplicate).error());
     auto* handle = new SharedDescriptor(backend, *std::move(duplicate));
     OwnedHandle owned(handle);

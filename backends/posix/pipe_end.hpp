@@ -12,7 +12,8 @@ class PipeEnd : public PosixHandle {
 
   Result<std::size_t> read(std::span<std::byte> into) final {
     if (direction_ != Lane::read) return Handle::read(into);
-    return desc().retry(Lane::read, [&] { return transfer_call([&] { return ::read(number(), into.data(), into.size()); }); });
+    return desc().retry(Lane::read,
+                        [&] { return transfer_call([&] { return ::read(number(), into.data(), into.size()); }); });
   }
 
   Result<std::size_t> write(std::span<const Bytes> pieces) final {

@@ -47,13 +47,14 @@ class SignalQueue final : public PipeEnd {
 
   Result<> subscribe(unsigned signals) {
     const std::lock_guard guard(setup_mutex);
-    const auto vacant = std::ranges::find_if(subscriptions, [](const Subscription& each) { return each.pipe.load() < 0; });
+    const auto vacant =
+        std::ranges::find_if(subscriptions, [](const Subscription& each) { return each.pipe.load() < 0; });
     if (vacant == subscriptions.end()) return fail(Errc::limit_reached, "a process has at most 64 signal watches");
     subscription_ = &*vacant;
     subscription_->pipe.store(writer_.get());
     subscription_->signals.store(signals);
 
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = on_signal;
     action.sa_flags = SA_RESTART | SA_ONSTACK;  // A fiber's stack may have no room for a signal frame.
     for (std::size_t index = 0; index < signal_numbers.size(); ++index) {
@@ -94,7 +95,8 @@ Result<OwnedHandle> PosixBackend::watch_signals(std::span<const Signal> signals)
   unsigned mask = 0;
   for (const Signal signal : signals) mask |= 1U << static_cast<unsigned>(signal);
   POLDER_TRY_ASSIGN(auto ends, open_pipe_ends());
-  POLDER_TRY_ASSIGN(OwnedHandle handle, PosixHandle::open<SignalQueue>(*this, std::move(ends.first), std::move(ends.second)));
+  POLDER_TRY_ASSIGN(OwnedHandle handle,
+                    PosixHandle::open<SignalQueue>(*this, std::move(ends.first), std::move(ends.second)));
   POLDER_TRY(static_cast<SignalQueue&>(*handle).subscribe(mask));
   return handle;
 }

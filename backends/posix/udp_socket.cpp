@@ -29,7 +29,8 @@ class UdpHandle final : public SocketHandle {
   Result<> send_to(Bytes datagram, const Address& receiver) override {
     const SocketAddress remote(receiver, family_);
     POLDER_TRY(desc().retry(Lane::write, [&] {
-      return system_call([&] { return sendto(number(), datagram.data(), datagram.size(), 0, remote.get(), remote.size); });
+      return system_call(
+          [&] { return sendto(number(), datagram.data(), datagram.size(), 0, remote.get(), remote.size); });
     }));
     return {};
   }

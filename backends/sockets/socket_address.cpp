@@ -35,7 +35,8 @@ Result<std::vector<Address>> get_address_info(const std::string& name, Family fa
   hints.ai_family = to_domain(family);
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* first = nullptr;
-  if (const int status = getaddrinfo(name.c_str(), nullptr, &hints, &first); status != 0) return fail(lookup_error(status));
+  if (const int status = getaddrinfo(name.c_str(), nullptr, &hints, &first); status != 0)
+    return fail(lookup_error(status));
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> list(first, freeaddrinfo);
 
   std::vector<Address> addresses;

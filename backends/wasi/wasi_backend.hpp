@@ -30,7 +30,8 @@ class WasiBackend : public Backend {
       -> decltype(attempt()) {
     Watch watch{{}, source, lane, &desc, last_poll_};
     auto result = desc.retry(lane, [&]() -> decltype(attempt()) {
-      auto outcome = std::exchange(park_first, false) ? decltype(attempt())(std::unexpect, Errc::would_block) : attempt();
+      auto outcome =
+          std::exchange(park_first, false) ? decltype(attempt())(std::unexpect, Errc::would_block) : attempt();
       if (!outcome && outcome.error() == Errc::would_block) add(watch);
       return outcome;
     });

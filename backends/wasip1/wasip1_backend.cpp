@@ -46,7 +46,8 @@ __wasi_subscription_t subscribe_to_clock(Duration timeout) {
   __wasi_subscription_t subscription{};
   subscription.u.tag = __WASI_EVENTTYPE_CLOCK;
   subscription.u.u.clock.id = __WASI_CLOCKID_MONOTONIC;
-  subscription.u.u.clock.timeout = static_cast<__wasi_timestamp_t>(std::clamp<Clock::duration>(timeout.value(), 1ns, 1h).count());
+  subscription.u.u.clock.timeout =
+      static_cast<__wasi_timestamp_t>(std::clamp<Clock::duration>(timeout.value(), 1ns, 1h).count());
   return subscription;
 }
 
@@ -118,7 +119,8 @@ class Connection final : public Preview1Handle {
     });
     return retry(Lane::write, [&]() -> Result<std::size_t> {
       __wasi_size_t count = 0;
-      if (const auto code = __wasi_fd_write(descriptor(), vectors.data(), pieces.size(), &count)) return host_failure(code);
+      if (const auto code = __wasi_fd_write(descriptor(), vectors.data(), pieces.size(), &count))
+        return host_failure(code);
       return count;
     });
   }
@@ -180,11 +182,13 @@ class Preview1Backend final : public WasiBackend {
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& /*options*/) override {
     const auto grant = std::ranges::find(grants(), false, &Grant::in_use);
     if (grant == grants().end()) {
-      return fail(Errc::permission_denied, "the host has granted no " + std::string(grants().empty() ? "" : "further ") +
+      return fail(Errc::permission_denied, "the host has granted no " +
+                                               std::string(grants().empty() ? "" : "further ") +
                                                "listener; pass -S preview2=n -S tcplisten=" + address.to_string() +
                                                " to wasmtime 36, or build for wasip2");
     }
-    if (const auto code = __wasi_fd_fdstat_set_flags(grant->descriptor, __WASI_FDFLAGS_NONBLOCK)) return host_failure(code);
+    if (const auto code = __wasi_fd_fdstat_set_flags(grant->descriptor, __WASI_FDFLAGS_NONBLOCK))
+      return host_failure(code);
     return OwnedHandle(new Listener(*this, *grant));
   }
 
@@ -193,7 +197,8 @@ class Preview1Backend final : public WasiBackend {
  private:
   void poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) override {
     subscriptions_.clear();
-    for (const Watch* watch : watches) subscriptions_.push_back(subscribe_to(watch->source, watch->lane, subscriptions_.size()));
+    for (const Watch* watch : watches)
+      subscriptions_.push_back(subscribe_to(watch->source, watch->lane, subscriptions_.size()));
     subscriptions_.push_back(subscribe_to_clock(timeout));
     events_.resize(subscriptions_.size());
 

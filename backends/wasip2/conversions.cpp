@@ -71,7 +71,8 @@ Address to_address(const SocketAddress& address) {
 
 SocketAddress from_address(const Address& address) {
   const auto ip = address.ip();
-  if (address.family() == Family::ipv4) return {.is_ipv6 = false, .ipv4 = {address.port(), {ip[0], ip[1], ip[2], ip[3]}}};
+  if (address.family() == Family::ipv4)
+    return {.is_ipv6 = false, .ipv4 = {address.port(), {ip[0], ip[1], ip[2], ip[3]}}};
   SocketAddress converted{.is_ipv6 = true, .ipv6 = {address.port(), 0, {}, address.scope()}};
   for (std::size_t index = 0; index < converted.ipv6.ip.size(); ++index) {
     converted.ipv6.ip[index] = static_cast<std::uint16_t>(ip[2 * index] * 256U + ip[2 * index + 1]);
@@ -91,8 +92,8 @@ Result<> perform_with_address(AddressCall* function, Id socket, const Address& a
     return perform(function, socket, network(), 0U, raw.ipv4.port, ip[0], ip[1], ip[2], ip[3], 0U, 0U, 0U, 0U, 0U, 0U);
   }
   const auto& ip = raw.ipv6.ip;
-  return perform(function, socket, network(), 1U, raw.ipv6.port, 0U, ip[0], ip[1], ip[2], ip[3], ip[4], ip[5], ip[6], ip[7],
-                 raw.ipv6.scope);
+  return perform(function, socket, network(), 1U, raw.ipv6.port, 0U, ip[0], ip[1], ip[2], ip[3], ip[4], ip[5], ip[6],
+                 ip[7], raw.ipv6.scope);
 }
 
 ReturnInto::ReturnInto(std::span<std::byte> place) { return_place = place; }

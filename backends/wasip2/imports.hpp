@@ -86,7 +86,8 @@ struct OutgoingDatagram {
 };
 
 /// Binding and connecting: the socket, the network, and a `SocketAddress` as twelve words.
-using AddressCall = void(Id, Id, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, SocketOutcome<>*);
+using AddressCall = void(Id, Id, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word,
+                         SocketOutcome<>*);
 
 #define POLDER_WASI(interface, name) __attribute__((import_module("wasi:" interface "@0.2.0"), import_name(name)))
 #define POLDER_STREAMS(name) POLDER_WASI("io/streams", name)
@@ -113,7 +114,8 @@ POLDER_STREAMS("[resource-drop]output-stream") void drop_output(Id);
 POLDER_WASI("sockets/instance-network", "instance-network") Id instance_network();
 
 POLDER_LOOKUP("resolve-addresses") void start_lookup(Id, const char*, std::size_t, SocketOutcome<Id>*);
-POLDER_LOOKUP("[method]resolve-address-stream.resolve-next-address") void next_address(Id, SocketOutcome<Maybe<IpAddress>>*);
+POLDER_LOOKUP("[method]resolve-address-stream.resolve-next-address")
+void next_address(Id, SocketOutcome<Maybe<IpAddress>>*);
 POLDER_LOOKUP("[method]resolve-address-stream.subscribe") Id subscribe_lookup(Id);
 POLDER_LOOKUP("[resource-drop]resolve-address-stream") void drop_lookup(Id);
 
@@ -141,15 +143,18 @@ POLDER_UDP("[method]udp-socket.start-bind") AddressCall udp_start_bind;
 POLDER_UDP("[method]udp-socket.finish-bind") void udp_finish_bind(Id, SocketOutcome<>*);
 // The word after the socket says whether an address follows.
 POLDER_UDP("[method]udp-socket.stream")
-void udp_stream(Id, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, SocketOutcome<std::array<Id, 2>>*);
+void udp_stream(Id, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word,
+                SocketOutcome<std::array<Id, 2>>*);
 POLDER_UDP("[method]udp-socket.local-address") void udp_local_address(Id, SocketOutcome<SocketAddress>*);
 POLDER_UDP("[method]udp-socket.subscribe") Id subscribe_udp(Id);
 POLDER_UDP("[resource-drop]udp-socket") void drop_udp(Id);
-POLDER_UDP("[method]incoming-datagram-stream.receive") void udp_receive(Id, std::uint64_t, SocketOutcome<Items<IncomingDatagram>>*);
+POLDER_UDP("[method]incoming-datagram-stream.receive")
+void udp_receive(Id, std::uint64_t, SocketOutcome<Items<IncomingDatagram>>*);
 POLDER_UDP("[method]incoming-datagram-stream.subscribe") Id subscribe_incoming(Id);
 POLDER_UDP("[resource-drop]incoming-datagram-stream") void drop_incoming(Id);
 POLDER_UDP("[method]outgoing-datagram-stream.check-send") void udp_check_send(Id, SocketOutcome<std::uint64_t>*);
-POLDER_UDP("[method]outgoing-datagram-stream.send") void udp_send(Id, const OutgoingDatagram*, std::size_t, SocketOutcome<std::uint64_t>*);
+POLDER_UDP("[method]outgoing-datagram-stream.send")
+void udp_send(Id, const OutgoingDatagram*, std::size_t, SocketOutcome<std::uint64_t>*);
 POLDER_UDP("[method]outgoing-datagram-stream.subscribe") Id subscribe_outgoing(Id);
 POLDER_UDP("[resource-drop]outgoing-datagram-stream") void drop_outgoing(Id);
 

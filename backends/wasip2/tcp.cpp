@@ -29,7 +29,8 @@ Result<Address> address_from(void (*query)(wasi::Id, wasi::SocketOutcome<wasi::S
 
 class Connection final : public Handle {
  public:
-  Connection(Wasip2Backend& backend, HostConnection host) : Handle(backend, backend.new_desc()), host_(std::move(host)) {}
+  Connection(Wasip2Backend& backend, HostConnection host)
+      : Handle(backend, backend.new_desc()), host_(std::move(host)) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override {
     // Polls are level-triggered, so after a short read it is safe to skip the one that would find nothing.
@@ -40,8 +41,8 @@ class Connection final : public Handle {
   }
 
   Result<std::size_t> write(std::span<const Bytes> pieces) override {
-    POLDER_TRY_ASSIGN(const std::size_t permit,
-                      wasi_backend().retry(desc(), Lane::write, host_->writable.id(), [&] { return host_->write_permit(); }));
+    POLDER_TRY_ASSIGN(const std::size_t permit, wasi_backend().retry(desc(), Lane::write, host_->writable.id(),
+                                                                     [&] { return host_->write_permit(); }));
     const Bytes bytes = gather(pieces, permit);
     wasi::StreamOutcome<> outcome{};
     wasi::write(host_->output.id(), bytes.data(), bytes.size(), &outcome);
@@ -54,8 +55,9 @@ class Connection final : public Handle {
   Result<> set_option(SocketOption option, int value) override {
     if (option == SocketOption::keep_alive_seconds) return set_keep_alive(host_->socket.id(), value);
     if (option == SocketOption::no_delay) return Handle::set_option(option, value);
-    return wasi::perform(option == SocketOption::send_buffer_size ? wasi::tcp_set_send_buffer : wasi::tcp_set_receive_buffer,
-                         host_->socket.id(), static_cast<std::uint64_t>(value));
+    return wasi::perform(
+        option == SocketOption::send_buffer_size ? wasi::tcp_set_send_buffer : wasi::tcp_set_receive_buffer,
+        host_->socket.id(), static_cast<std::uint64_t>(value));
   }
 
   Result<Address> local_address() override { return address_from(wasi::tcp_local_address, host_->socket.id()); }
@@ -72,7 +74,8 @@ class Connection final : public Handle {
 
   // Pieces go out as one write. With Nagle's algorithm on, a second would wait for the peer's delayed ACK.
   Bytes gather(std::span<const Bytes> pieces, std::size_t permit) {
-    if (pieces.size() == 1 || pieces.front().size() >= permit) return pieces.front().first(std::min(pieces.front().size(), permit));
+    if (pieces.size() == 1 || pieces.front().size() >= permit)
+      return pieces.front().first(std::min(pieces.front().size(), permit));
     std::vector<std::byte>& joined = wasi_backend().scratch;
     joined.clear();
     for (Bytes piece : pieces) {
@@ -99,7 +102,8 @@ class Listener final : public Handle {
     auto& owner = static_cast<Wasip2Backend&>(backend());
     return owner.retry(desc(), Lane::read, host_->pollable.id(), [&]() -> Result<OwnedHandle> {
       const auto accepted = wasi::call<std::array<wasi::Id, 3>>(wasi::tcp_accept, host_->socket.id());
-      if (!accepted) return fail(accepted.error() == Errc::connection_aborted ? Error(Errc::would_block) : accepted.error());
+      if (!accepted)
+        return fail(accepted.error() == Errc::connection_aborted ? Error(Errc::would_block) : accepted.error());
       const auto [socket, input, output] = *accepted;
       OwnedHandle handle(new Connection(owner, HostConnection(Socket(socket), input, output)));
       handle->peer = address_from(wasi::tcp_remote_address, socket).value_or(Address());  // None if it has left.

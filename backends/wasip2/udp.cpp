@@ -21,8 +21,8 @@ class UdpHandle final : public Handle {
 
   Result<Datagram> receive_from(std::span<std::byte> into) override {
     return wasi_backend().retry(desc(), Lane::read, host_->readable.id(), [&]() -> Result<Datagram> {
-      POLDER_TRY_ASSIGN(const auto received,
-                        wasi::call<wasi::Items<wasi::IncomingDatagram>>(wasi::udp_receive, host_->incoming.id(), std::uint64_t{1}));
+      POLDER_TRY_ASSIGN(const auto received, wasi::call<wasi::Items<wasi::IncomingDatagram>>(
+                                                 wasi::udp_receive, host_->incoming.id(), std::uint64_t{1}));
       const auto datagram = wasi::adopt(received);
       if (!datagram) return fail(Errc::would_block);
       const auto bytes = wasi::adopt(datagram->bytes);
@@ -37,7 +37,8 @@ class UdpHandle final : public Handle {
     return wasi_backend().retry(desc(), Lane::write, host_->writable.id(), [&]() -> Result<> {
       POLDER_TRY_ASSIGN(const auto permit, wasi::call<std::uint64_t>(wasi::udp_check_send, host_->outgoing.id()));
       if (permit == 0) return fail(Errc::would_block);
-      POLDER_TRY_ASSIGN(const auto sent, wasi::call<std::uint64_t>(wasi::udp_send, host_->outgoing.id(), &outgoing, 1U));
+      POLDER_TRY_ASSIGN(const auto sent,
+                        wasi::call<std::uint64_t>(wasi::udp_send, host_->outgoing.id(), &outgoing, 1U));
       if (sent == 0) return fail(Errc::would_block);
       return {};
     });
@@ -59,13 +60,14 @@ class UdpHandle final : public Handle {
 }  // namespace
 
 Result<OwnedHandle> Wasip2Backend::bind_udp(const Address& address) {
-  POLDER_TRY_ASSIGN(const wasi::Id id, wasi::call<wasi::Id>(wasi::create_udp, address.family() == Family::ipv6 ? 1U : 0U));
+  POLDER_TRY_ASSIGN(const wasi::Id id,
+                    wasi::call<wasi::Id>(wasi::create_udp, address.family() == Family::ipv6 ? 1U : 0U));
   wasi::Owned<wasi::drop_udp> socket(id);
   POLDER_TRY(wasi::perform_with_address(wasi::udp_start_bind, id, address));
   POLDER_TRY(await(wasi::Pollable(wasi::subscribe_udp(id)), [&] { return wasi::perform(wasi::udp_finish_bind, id); }));
   // No address, so that it takes datagrams from anybody.
-  POLDER_TRY_ASSIGN(const auto streams,
-                    wasi::call<std::array<wasi::Id, 2>>(wasi::udp_stream, id, 0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U));
+  POLDER_TRY_ASSIGN(const auto streams, wasi::call<std::array<wasi::Id, 2>>(wasi::udp_stream, id, 0U, 0U, 0U, 0U, 0U,
+                                                                            0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U));
   return OwnedHandle(new UdpHandle(*this, {std::move(socket), wasi::Owned<wasi::drop_incoming>(streams[0]),
                                            wasi::Owned<wasi::drop_outgoing>(streams[1])}));
 }

@@ -55,7 +55,8 @@ std::size_t Wasip2Backend::poll_once(std::span<Watch*> watches, Duration timeout
   for (const Watch* watch : watches) pollables_.push_back(watch->source);
   std::optional<wasi::Pollable> clock;
   if (timeout != Duration::forever() || watches.empty()) {  // An empty list traps.
-    clock.emplace(wasi::subscribe_duration(static_cast<std::uint64_t>(std::min<Clock::duration>(timeout.value(), 1h).count())));
+    clock.emplace(
+        wasi::subscribe_duration(static_cast<std::uint64_t>(std::min<Clock::duration>(timeout.value(), 1h).count())));
     pollables_.push_back(clock->id());
   }
 
@@ -120,13 +121,17 @@ Wasip2Backend::~Wasip2Backend() { finish(); }
 
 // WASI looks up both families at once, and the caller keeps the one that it asked for.
 Result<std::vector<Address>> Wasip2Backend::resolve(const std::string& name, Family /*family*/) {
-  POLDER_TRY_ASSIGN(const wasi::Id id, wasi::call<wasi::Id>(wasi::start_lookup, wasi::network(), name.data(), name.size()));
+  POLDER_TRY_ASSIGN(const wasi::Id id,
+                    wasi::call<wasi::Id>(wasi::start_lookup, wasi::network(), name.data(), name.size()));
   const wasi::Owned<wasi::drop_lookup> lookup(id);
   const wasi::Pollable pollable(wasi::subscribe_lookup(id));
   for (std::vector<Address> addresses;;) {
-    POLDER_TRY_ASSIGN(const auto next, await(pollable, [&] { return wasi::call<wasi::Maybe<wasi::IpAddress>>(wasi::next_address, id); }));
+    POLDER_TRY_ASSIGN(const auto next, await(pollable, [&] {
+                        return wasi::call<wasi::Maybe<wasi::IpAddress>>(wasi::next_address, id);
+                      }));
     if (!next.present) return addresses;
-    if (const Address address = wasi::to_address(next.value); std::ranges::find(addresses, address) == addresses.end()) {
+    if (const Address address = wasi::to_address(next.value);
+        std::ranges::find(addresses, address) == addresses.end()) {
       addresses.push_back(address);
     }
   }

@@ -58,7 +58,8 @@ std::optional<unsigned> cpu_quota(const std::string& root) {
     if (!path || !path->starts_with(mounted_cgroup)) continue;
     if (mounted_cgroup != "/") path->erase(0, mounted_cgroup.size());  // A container mounts a subtree.
     for (mount_point.insert(0, root);; path->resize(path->rfind('/'))) {
-      if (const auto quota = quota_in(mount_point + *path, is_v2)) tightest = std::min(*quota, tightest.value_or(*quota));
+      if (const auto quota = quota_in(mount_point + *path, is_v2))
+        tightest = std::min(*quota, tightest.value_or(*quota));
       if (path->find('/') == std::string::npos) break;
     }
   }

@@ -20,7 +20,7 @@ unsigned available_processors() {
 
 std::optional<std::size_t> process_thread_count() {
   // A directory has a link for each subdirectory, and two more.
-  struct stat tasks {};
+  struct stat tasks{};
   if (stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink <= 2) return std::nullopt;
   return tasks.st_nlink - 2;
 }

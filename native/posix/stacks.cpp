@@ -61,7 +61,7 @@ void on_fault(int signal, siginfo_t* info, void* context) {
 }
 
 void install_fault_handler() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   for (std::size_t index = 0; index < fault_signals.size(); ++index) {
@@ -73,7 +73,8 @@ void install_fault_handler() {
 
 Result<std::byte*> allocate_stack(std::size_t size) {
   const auto refuse = [&](std::string_view advice) {
-    return fail(Errc::out_of_memory, "no memory for a stack of " + std::to_string(size / 1024) + " KiB" + std::string(advice));
+    return fail(Errc::out_of_memory,
+                "no memory for a stack of " + std::to_string(size / 1024) + " KiB" + std::string(advice));
   };
   void* memory = map(guard_size + size);
   if (!memory) return refuse("");

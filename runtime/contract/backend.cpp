@@ -42,17 +42,13 @@ Result<> Handle::set_option(SocketOption, int) { return wrong_kind(); }
 Result<Address> Handle::local_address() { return unsupported(Capability::addresses); }
 
 Result<OwnedHandle> Backend::dial(const Address&) { return unsupported(Capability::dial); }
-Result<std::vector<Address>> Backend::resolve(const std::string&, Family) {
-  return unsupported(Capability::names);
-}
+Result<std::vector<Address>> Backend::resolve(const std::string&, Family) { return unsupported(Capability::names); }
 Result<OwnedHandle> Backend::bind_udp(const Address&) { return unsupported(Capability::udp); }
 Result<OwnedHandle> Backend::listen_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
 Result<OwnedHandle> Backend::dial_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
 Result<std::pair<OwnedHandle, OwnedHandle>> Backend::open_pipe() { return unsupported(Capability::pipes); }
 Result<OwnedHandle> Backend::open_standard_input() { return unsupported(Capability::standard_input); }
-Result<OwnedHandle> Backend::watch_descriptor(std::intptr_t) {
-  return unsupported(Capability::foreign_descriptors);
-}
+Result<OwnedHandle> Backend::watch_descriptor(std::intptr_t) { return unsupported(Capability::foreign_descriptors); }
 Result<OwnedHandle> Backend::watch_signals(std::span<const Signal>) { return unsupported(Capability::signals); }
 
 }  // namespace polder::detail

@@ -32,7 +32,6 @@ class HostFile {
 
 // Each target links one definition of these. `File` has their rules. No path holds a NUL.
 Result<std::unique_ptr<HostFile>> open_host_file(const std::string& path, OpenMode mode);
-Result<std::unique_ptr<HostFile>> open_host_file_beneath(const std::string& root,
-                                                         const std::string& relative_path);
+Result<std::unique_ptr<HostFile>> open_host_file_beneath(const std::string& root, const std::string& relative_path);
 
 }  // namespace polder::detail

@@ -34,8 +34,8 @@ void trim_stack(std::span<std::byte> stack);
 
 /// Makes the first switch to `context` call `entry(argument)` on `stack`, below `top`.
 /// `entry` returns the context to switch to, and `context` is then finished.
-void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top,
-                     Context& (*entry)(void*), void* argument);
+void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top, Context& (*entry)(void*),
+                     void* argument);
 
 /// Saves the caller in `from` and resumes `to`. It may return on another thread.
 void switch_context(Context& from, Context& to);

@@ -29,7 +29,8 @@ auto on_file(HostFile* file, std::string_view operation, const std::string& path
 
 Result<> write_whole(HostFile& file, std::optional<std::uint64_t> offset, Bytes bytes) {
   for (std::size_t total = 0; total < bytes.size();) {
-    const Result<std::size_t> count = file.write(offset ? std::optional(*offset + total) : offset, bytes.subspan(total));
+    const Result<std::size_t> count =
+        file.write(offset ? std::optional(*offset + total) : offset, bytes.subspan(total));
     if (!count) return fail(count.error().after(total));
     total += *count;
   }

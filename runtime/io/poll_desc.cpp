@@ -62,7 +62,8 @@ void PollDesc::force_turn(Lane lane) {
     return;
   }
   WaitNode node;
-  static_cast<void>(wait_in(turn_queues_[index(lane)], node, lock_, {.kind = WaitKind::stream_turn, .cancellable = false}));
+  static_cast<void>(
+      wait_in(turn_queues_[index(lane)], node, lock_, {.kind = WaitKind::stream_turn, .cancellable = false}));
 }
 
 void PollDesc::end_turn(Lane lane) {
@@ -100,7 +101,8 @@ void PollDesc::wait_regardless(Lane lane) {
       return;
     }
     WaitNode node;
-    static_cast<void>(wait_in(slots_[index(lane)].parked, node, lock_, {.kind = wait_kind(lane), .cancellable = false}));
+    static_cast<void>(
+        wait_in(slots_[index(lane)].parked, node, lock_, {.kind = wait_kind(lane), .cancellable = false}));
     if (node.served) return;
   }
 }

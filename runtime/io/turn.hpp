@@ -28,7 +28,8 @@ auto with_turn(Handle* handle, Lane lane, std::string_view operation, Call call)
     fiber = current_fiber();
     if (!fiber) return fail_on(peer, operation, Error(Errc::not_in_fiber));
     if (&fiber->scheduler().backend() != &handle->backend()) {
-      return fail_on(peer, operation, Error(Errc::invalid_argument, "it belongs to another runtime, or an earlier run"));
+      return fail_on(peer, operation,
+                     Error(Errc::invalid_argument, "it belongs to another runtime, or an earlier run"));
     }
   }
   PollDesc& desc = handle->desc();

@@ -10,9 +10,8 @@ namespace polder {
 using namespace detail;
 
 Result<DescriptorWatch> watch_descriptor(std::intptr_t descriptor) {
-  POLDER_TRY_ASSIGN(auto handle, with_backend("watch descriptor", std::to_string(descriptor), [&](Backend& backend) {
-                      return backend.watch_descriptor(descriptor);
-                    }));
+  POLDER_TRY_ASSIGN(auto handle, with_backend("watch descriptor", std::to_string(descriptor),
+                                              [&](Backend& backend) { return backend.watch_descriptor(descriptor); }));
   return DescriptorWatch(std::move(handle));
 }
 

@@ -30,7 +30,8 @@ std::optional<std::array<std::uint8_t, 4>> parse_ipv4(std::string_view text) {
 }
 
 // Reads the groups on one side of `::` into `bytes`, and returns how many it filled.
-std::optional<std::size_t> parse_groups(std::string_view text, bool may_end_in_ipv4, std::array<std::uint8_t, 16>& bytes) {
+std::optional<std::size_t> parse_groups(std::string_view text, bool may_end_in_ipv4,
+                                        std::array<std::uint8_t, 16>& bytes) {
   if (text.empty()) return 0;
   for (std::size_t count = 0; count < bytes.size();) {
     const std::size_t colon = text.find(':');

@@ -20,10 +20,9 @@ constexpr Clock::duration longest_pause = 500ms;
 
 // If these were printed, any client could fill the log, or block the server on a full pipe.
 bool any_client_can_cause(const Error& error) {
-  constexpr std::array routine{Errc::cancelled,      Errc::timed_out,        Errc::closed,
-                               Errc::unexpected_end, Errc::connection_reset, Errc::connection_aborted,
-                               Errc::broken_pipe,    Errc::not_connected,    Errc::too_large,
-                               Errc::protocol_error};
+  constexpr std::array routine{
+      Errc::cancelled,          Errc::timed_out,   Errc::closed,        Errc::unexpected_end, Errc::connection_reset,
+      Errc::connection_aborted, Errc::broken_pipe, Errc::not_connected, Errc::too_large,      Errc::protocol_error};
   return std::ranges::find(routine, error.code()) != routine.end();
 }
 
@@ -77,7 +76,8 @@ class Server {
 
   Result<> accept_and_spawn() {
     POLDER_TRY_ASSIGN(Connection accepted, listener_.accept());
-    return connections_.spawn([this, connection = std::move(accepted)]() mutable { handle(connection); }, options_.fiber);
+    return connections_.spawn([this, connection = std::move(accepted)]() mutable { handle(connection); },
+                              options_.fiber);
   }
 
   void handle(Connection& connection) {
@@ -112,7 +112,8 @@ Result<> serve(TcpListener& listener, const std::function<Result<>(TcpStream)>& 
   return Server(listener, handler, options).run();
 }
 
-Result<> serve(UnixListener& listener, const std::function<Result<>(HostStream)>& handler, const ServeOptions& options) {
+Result<> serve(UnixListener& listener, const std::function<Result<>(HostStream)>& handler,
+               const ServeOptions& options) {
   return Server(listener, handler, options).run();
 }
 

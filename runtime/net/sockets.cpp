@@ -109,7 +109,8 @@ bool UnixListener::is_closed() const { return is_closing(handle_.get()); }
 
 Result<UdpSocket> bind_udp(std::string_view host_and_port) {
   return with_backend("bind", host_and_port, [&](Backend& backend) -> Result<UdpSocket> {
-    POLDER_TRY_ASSIGN(auto bound, bind_to(host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
+    POLDER_TRY_ASSIGN(auto bound,
+                      bind_to(host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
     return UdpSocket(std::move(bound.first), bound.second);
   });
 }

@@ -47,9 +47,7 @@ struct Runtime::State {
   std::optional<platform::Thread> background;
 };
 
-Runtime::Runtime(RuntimeOptions options) : state_(std::make_unique<State>()) {
-  state_->options = std::move(options);
-}
+Runtime::Runtime(RuntimeOptions options) : state_(std::make_unique<State>()) { state_->options = std::move(options); }
 
 Runtime::~Runtime() { stop(); }
 

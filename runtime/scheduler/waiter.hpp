@@ -30,8 +30,7 @@ class Waiter : public Link<InQueue> {
     std::uint32_t state = state_.load(std::memory_order_acquire);
     do {
       if (cancellable && (state & cancelled)) return false;
-    } while (!state_.compare_exchange_weak(state, state | bits, std::memory_order_acq_rel,
-                                           std::memory_order_acquire));
+    } while (!state_.compare_exchange_weak(state, state | bits, std::memory_order_acq_rel, std::memory_order_acquire));
     return true;
   }
 
@@ -40,8 +39,8 @@ class Waiter : public Link<InQueue> {
     std::uint32_t state = state_.load(std::memory_order_relaxed);
     do {
       if (!(state & armed)) return false;
-    } while (!state_.compare_exchange_weak(state, state & cancelled, std::memory_order_acq_rel,
-                                           std::memory_order_relaxed));
+    } while (
+        !state_.compare_exchange_weak(state, state & cancelled, std::memory_order_acq_rel, std::memory_order_relaxed));
     cause_ = cause;
     return true;
   }

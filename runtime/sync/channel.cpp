@@ -90,7 +90,9 @@ std::size_t ChannelCore::size() const {
 
 Result<std::size_t> ChannelCore::select(std::span<Transfer> transfers, std::span<Transfer*> scratch) {
   if (const Status status = checkpoint(); !status) return fail_during("select", status.error());
-  const auto index_of = [&](const Transfer& transfer) { return static_cast<std::size_t>(&transfer - transfers.data()); };
+  const auto index_of = [&](const Transfer& transfer) {
+    return static_cast<std::size_t>(&transfer - transfers.data());
+  };
 
   // Half of `scratch` is the order in which to try the channels, which is random. The other half is the
   // order in which to lock them, which is by address, so that two selects cannot deadlock.
@@ -111,7 +113,9 @@ Result<std::size_t> ChannelCore::select(std::span<Transfer> transfers, std::span
   std::ranges::sort(locking, {}, &Transfer::channel);
   locking = locking.first(count - std::ranges::unique(locking, {}, &Transfer::channel).size());
   const auto lock_all = [&] { std::ranges::for_each(locking, [](Transfer* each) { each->channel->lock_.lock(); }); };
-  const auto unlock_all = [&] { std::ranges::for_each(locking, [](Transfer* each) { each->channel->lock_.unlock(); }); };
+  const auto unlock_all = [&] {
+    std::ranges::for_each(locking, [](Transfer* each) { each->channel->lock_.unlock(); });
+  };
 
   const Deadline deadline = timeout ? timeout->deadline : Deadline::never();
   const bool is_due = deadline.has_passed();

@@ -51,7 +51,8 @@ Result<std::unique_lock<Mutex>> Mutex::acquire() {
 }
 
 void Mutex::lock() {
-  if (!take_permit(permit_.lock_, permit_.permits_, permit_.waiters_, {.kind = WaitKind::mutex, .cancellable = false})) {
+  if (!take_permit(permit_.lock_, permit_.permits_, permit_.waiters_,
+                   {.kind = WaitKind::mutex, .cancellable = false})) {
     die("deadlock: a held Mutex was locked outside a fiber, and there is no other thread to unlock it");
   }
 }

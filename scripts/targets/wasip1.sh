@@ -13,9 +13,10 @@ become() {
   fi
   for address in $addresses; do
     [[ $address != :* ]] || address=0.0.0.0$address
-    grants+=(-S "tcplisten=$address")
+    # The guest explains a malformed address better than the host does.
+    [[ ! $address =~ :[0-9]+$ ]] || grants+=(-S "tcplisten=$address")
   done
-  exec "${wasmtime:?}" run -S preview2=n "${grants[@]}" "$bin/$1.wasm" "${@:2}"
+  exec "$WASMTIME" run -S preview2=n "${grants[@]}" "$bin/$1.wasm" "${@:2}"
 }
 
 run_tests() {

@@ -7,7 +7,7 @@ become() {
   grant_files "$@"
   # Wasmtime's command line grants the whole network or none of it.
   grants+=(-S inherit-network -S allow-ip-name-lookup)
-  exec "${wasmtime:?}" run "${grants[@]}" "${bin:?}/$1.wasm" "${@:2}"
+  exec "$WASMTIME" run "${grants[@]}" "${bin:?}/$1.wasm" "${@:2}"
 }
 
 run_tests() {

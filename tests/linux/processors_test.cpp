@@ -21,7 +21,8 @@ std::optional<unsigned> quota_with(const std::map<std::string, std::string>& fil
 
 TEST(Processors, FollowTheTightestCgroupV2Quota) {
   std::map<std::string, std::string> files{
-      {"/proc/self/mountinfo", "22 1 8:1 / / rw - ext4 /dev/sda rw\n30 23 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"},
+      {"/proc/self/mountinfo",
+       "22 1 8:1 / / rw - ext4 /dev/sda rw\n30 23 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"},
       {"/proc/self/cgroup", "0::/pod/app\n"},
       {"/sys/fs/cgroup/pod/app/cpu.max", "max 100000\n"},
   };
@@ -65,7 +66,8 @@ TEST(Processors, FollowAffinityUnlessToldOtherwise) {
   EXPECT_EQ(must(processor_count({.processors = 3})), 3U);
   for (const char* wrong : {"0", "-1", "two", "1025"}) {
     setenv("POLDER_WORKERS", wrong, 1);
-    EXPECT_TRUE(fails_with(processor_count(), Errc::invalid_argument, "POLDER_WORKERS must be a number from 1 to 1024"));
+    EXPECT_TRUE(
+        fails_with(processor_count(), Errc::invalid_argument, "POLDER_WORKERS must be a number from 1 to 1024"));
   }
   unsetenv("POLDER_WORKERS");
   sched_setaffinity(0, sizeof before, &before);

@@ -102,7 +102,8 @@ TEST(Lookups, AThousandStuckOnesHoldUpNoFileAndLeaveNothingBehind) {
   run_test(
       [&] {
         Group lookups;
-        for (int index = 0; index < 1000; ++index) must(lookups.spawn([] { return resolve("stuck.test:1"); }, {.name = "asker"}));
+        for (int index = 0; index < 1000; ++index)
+          must(lookups.spawn([] { return resolve("stuck.test:1"); }, {.name = "asker"}));
         wait_until_parked("asker", 1000);
         await_threads([&] { return gate->waiting() == 64; });
         must(must(File::open(scratch_directory() + "/file", OpenMode::write)).write_all("prompt"));
@@ -125,7 +126,8 @@ TEST(Lookups, DialDoesNotWaitForASlowFamily) {
         const Time start = Clock::now();
         must(dial("half.test:" + std::to_string(listener.address().port())));
         EXPECT_GE(Clock::now() - start, 50ms);  // It does give IPv6 its head start.
-        EXPECT_TRUE(fails_with(with_timeout(5ms, [] { return dial("stuck.test:1"); }), Errc::timed_out, "dial stuck.test:1"));
+        EXPECT_TRUE(
+            fails_with(with_timeout(5ms, [] { return dial("stuck.test:1"); }), Errc::timed_out, "dial stuck.test:1"));
         gate->open();
       },
       with_stuck_names(gate));

@@ -79,7 +79,8 @@ FIBER_TEST(Posix, WaitingForEitherDirectionWakesOnRoomToWrite) {
   ASSERT_EQ(fcntl(raw.get(), F_SETFL, O_NONBLOCK), 0);
   DescriptorWatch watch = must(watch_descriptor(raw.get()));
   const std::string block = pattern(65536);
-  while (with_timeout(50ms, [&] { return watch.wait(Interest::writable); })) send(raw.get(), block.data(), block.size(), 0);
+  while (with_timeout(50ms, [&] { return watch.wait(Interest::writable); }))
+    send(raw.get(), block.data(), block.size(), 0);
 
   auto waiter = must(spawn([&] { return watch.wait(Interest::either); }));
   const auto drainer = must(spawn([&] {

@@ -60,7 +60,8 @@ FIBER_TEST(Channels, ManySendersAndImpatientReceiversLoseNothing) {
     for (int index = 0; index < 4; ++index) {
       must(group.spawn([&]() -> Result<> {
         const auto check = [](Result<> sent) { return sent; };
-        for (int value = 1; value <= each; ++value) POLDER_TRY(select(left.on_send(value, check), right.on_send(value, check)));
+        for (int value = 1; value <= each; ++value)
+          POLDER_TRY(select(left.on_send(value, check), right.on_send(value, check)));
         return {};
       }));
       must(group.spawn([&]() -> Result<> {
@@ -68,7 +69,8 @@ FIBER_TEST(Channels, ManySendersAndImpatientReceiversLoseNothing) {
           sum += *value;
           ++count;
         };
-        while (count < 4 * each) POLDER_TRY(select(right.on_receive(take), left.on_receive(take), on_deadline(5us, [] {})));
+        while (count < 4 * each)
+          POLDER_TRY(select(right.on_receive(take), left.on_receive(take), on_deadline(5us, [] {})));
         return {};
       }));
     }
@@ -139,7 +141,8 @@ FIBER_TEST(Select, ABusyChannelDoesNotStarveATicker) {
   always_ready.close();
   Ticker ticker(1ms);
   const Time start = Clock::now();
-  for (int ticks = 0; ticks < 3;) must(select(always_ready.on_receive([](const Result<int>&) {}), ticker.on_tick([&] { ++ticks; })));
+  for (int ticks = 0; ticks < 3;)
+    must(select(always_ready.on_receive([](const Result<int>&) {}), ticker.on_tick([&] { ++ticks; })));
   EXPECT_GE(Clock::now() - start, 2ms);
 }
 

@@ -103,7 +103,8 @@ FIBER_TEST(Pipes, TimeOutAndBreakWithoutASignal) {
 }
 
 FIBER_TEST(Capabilities, WhatOnlySomeHostsHaveIsRefusedOnTheRest) {
-  if (has(Capability::signals, [] { return watch_signals({Signal::interrupt}); })) must(watch_signals({Signal::interrupt}));
+  if (has(Capability::signals, [] { return watch_signals({Signal::interrupt}); }))
+    must(watch_signals({Signal::interrupt}));
   if (has(Capability::standard_input, open_standard_input)) must(open_standard_input());
   if (has(Capability::foreign_descriptors, [] { return watch_descriptor(-1); })) {
     EXPECT_TRUE(fails_with(watch_descriptor(-1), Errc::invalid_argument));

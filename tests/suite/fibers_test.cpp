@@ -135,7 +135,8 @@ FIBER_TEST(Fibers, LocalsAreSeparateAndDieWithTheirFiber) {
 }
 
 TEST(Fibers, WaitingOutsideAFiberIsAClearError) {
-  EXPECT_TRUE(fails_with(sleep(1h), Errc::not_in_fiber, "sleep: called outside a fiber; call it from inside polder::run"));
+  EXPECT_TRUE(
+      fails_with(sleep(1h), Errc::not_in_fiber, "sleep: called outside a fiber; call it from inside polder::run"));
   EXPECT_TRUE(fails_with(yield(), Errc::not_in_fiber));
   EXPECT_TRUE(fails_with(spawn([] {}), Errc::not_in_fiber));
   EXPECT_TRUE(fails_with(listen("127.0.0.1:0"), Errc::not_in_fiber, "listen 127.0.0.1:0"));

@@ -114,7 +114,8 @@ FIBER_TEST(Files, NoPathLeadsOutOfARoot) {
   EXPECT_TRUE(fails_with(File::open_beneath(root, "absent"), Errc::not_found));
   EXPECT_TRUE(fails_with(File::open_beneath(root, "page/below"), Errc::not_found));
   EXPECT_TRUE(fails_with(File::open_beneath(root, way_out), Errc::permission_denied, "outside the root"));
-  EXPECT_TRUE(fails_with(File::open_beneath(root, outside.starts_with('/') ? outside : "/" + outside), Errc::permission_denied));
+  EXPECT_TRUE(fails_with(File::open_beneath(root, outside.starts_with('/') ? outside : "/" + outside),
+                         Errc::permission_denied));
 
 #ifndef _WIN32  // Making a link there takes a privilege.
   ASSERT_EQ(mkdir((root + "/folder").c_str(), 0700), 0);

@@ -48,7 +48,8 @@ FIBER_TEST(PollDesc, ACancelledOperationStillWaitsForItsCompletion) {
   detail::PollDescPool pool;
   PollDesc& desc = pool.acquire();
   Semaphore asked_to_cancel;
-  auto operation = spawn_parked([&] { return desc.await_completion(Lane::read, [&] { asked_to_cancel.release(); }).error(); });
+  auto operation =
+      spawn_parked([&] { return desc.await_completion(Lane::read, [&] { asked_to_cancel.release(); }).error(); });
   operation.cancel();
   must(asked_to_cancel.acquire());
 

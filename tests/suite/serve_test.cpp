@@ -18,7 +18,8 @@ FIBER_TEST(Serve, AFailedConnectionIsReportedAndStopsNothing) {
     if (is_first.exchange(false)) return fail(Errc::io_error, "unlucky");
     return echo(std::move(peer));
   };
-  const ServeOptions options{.on_error = [&](const Error& error) { static_cast<void>(reports.try_send(error.message())); }};
+  const ServeOptions options{
+      .on_error = [&](const Error& error) { static_cast<void>(reports.try_send(error.message())); }};
   const auto server = must(spawn([&] { return serve(listener, handler, options); }));
 
   TcpStream unlucky = connect_to(listener);

@@ -137,8 +137,10 @@ FIBER_TEST(Tcp, HundredsOfConnectionsReadyAtOnceAreAllServed) {
   wait_until_parked("connection", 300);
   must(sleep(120ms));  // Long enough for WASI's backends to count them as quiet.
   for (unsigned round = 0; round < 3; ++round) {
-    for (unsigned index = 0; index < clients.size(); ++index) must(clients[index].write_all(pattern(50, index + round)));
-    for (unsigned index = 0; index < clients.size(); ++index) ASSERT_EQ(read_text(clients[index], 50), pattern(50, index + round));
+    for (unsigned index = 0; index < clients.size(); ++index)
+      must(clients[index].write_all(pattern(50, index + round)));
+    for (unsigned index = 0; index < clients.size(); ++index)
+      ASSERT_EQ(read_text(clients[index], 50), pattern(50, index + round));
   }
 }
 

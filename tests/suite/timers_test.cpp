@@ -46,8 +46,9 @@ FIBER_TEST_WITH(one_thread, Timers, FireInOrder) {
 FIBER_TEST(Timers, HugeTimesMeanNever) {
   using namespace std::chrono;
   for (const Deadline deadline :
-       {Deadline(hours::max()), Deadline(nanoseconds::max()), Deadline(nanoseconds::max() - 1ns), Deadline(duration<double>(1e300)),
-        Deadline(duration<std::uint64_t>::max()), Deadline(Time::max()), Deadline(time_point<Clock, hours>::max())}) {
+       {Deadline(hours::max()), Deadline(nanoseconds::max()), Deadline(nanoseconds::max() - 1ns),
+        Deadline(duration<double>(1e300)), Deadline(duration<std::uint64_t>::max()), Deadline(Time::max()),
+        Deadline(time_point<Clock, hours>::max())}) {
     EXPECT_EQ(deadline, Deadline::never());
   }
   // Just short of never, where a backend's own timeout could overflow.

@@ -42,8 +42,8 @@ bool has_threads();
 }  // namespace polder::testing
 
 /// A test whose body runs in a fiber, with these `RuntimeOptions`.
-#define FIBER_TEST_WITH(options, suite, name)                    \
-  void suite##_##name##_body();                                  \
+#define FIBER_TEST_WITH(options, suite, name)                     \
+  void suite##_##name##_body();                                   \
   TEST(suite, name) { run_test(suite##_##name##_body, options); } \
   void suite##_##name##_body()
 

@@ -32,9 +32,7 @@ struct CapabilityRow {
   std::string_view description;
   unsigned hosts;  ///< Bit `n` stands for the `Host` with value `n`.
 
-  [[nodiscard]] constexpr bool holds_on(Host host) const {
-    return (hosts >> static_cast<unsigned>(host) & 1U) != 0;
-  }
+  [[nodiscard]] constexpr bool holds_on(Host host) const { return (hosts >> static_cast<unsigned>(host) & 1U) != 0; }
 };
 
 /// What each host can do.

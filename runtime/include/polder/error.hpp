@@ -84,9 +84,7 @@ template <class T = void>
 using Result = std::expected<T, Error>;
 
 /// A failure that converts to any `Result`.
-[[nodiscard]] inline std::unexpected<Error> fail(Error error) {
-  return std::unexpected<Error>(std::move(error));
-}
+[[nodiscard]] inline std::unexpected<Error> fail(Error error) { return std::unexpected<Error>(std::move(error)); }
 [[nodiscard]] std::unexpected<Error> fail(Errc code, std::string_view reason = {});
 
 }  // namespace polder

@@ -27,8 +27,8 @@ class FiberLocal {
  public:
   /// The calling fiber's value, or null outside a fiber.
   [[nodiscard]] T* get() const {
-    detail::LocalValue* found = detail::find_local(
-        key_, []() -> std::unique_ptr<detail::LocalValue> { return std::make_unique<Holder>(); });
+    detail::LocalValue* found =
+        detail::find_local(key_, []() -> std::unique_ptr<detail::LocalValue> { return std::make_unique<Holder>(); });
     return found ? &static_cast<Holder*>(found)->value : nullptr;
   }
 

@@ -41,8 +41,7 @@ inline constexpr BodyType body_type{
     .move_to = [](void* place, void* source) { ::new (place) Body(std::move(*static_cast<Body*>(source))); },
     .run_and_destroy =
         [](void* place) {
-          const std::unique_ptr<Body, decltype([](Body* body) { body->~Body(); })> body(
-              static_cast<Body*>(place));
+          const std::unique_ptr<Body, decltype([](Body* body) { body->~Body(); })> body(static_cast<Body*>(place));
           return invoke_for_error(*body);
         },
 };

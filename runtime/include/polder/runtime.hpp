@@ -55,8 +55,7 @@ class Runtime {
   /// Runs `body` as the first fiber, with the calling thread as a worker. When it ends, cancels any
   /// fibers that are left, waits for them, and returns its result.
   template <class Body>
-  Result<detail::ValueOf<Body&>> run(Body body,
-                                     std::source_location where = std::source_location::current()) {
+  Result<detail::ValueOf<Body&>> run(Body body, std::source_location where = std::source_location::current()) {
     std::optional<Result<detail::ValueOf<Body&>>> result;
     const auto keep_result = [&] { result.emplace(detail::invoke_to_result(body)); };
     POLDER_TRY(run_first_fiber(keep_result, where));
@@ -69,8 +68,7 @@ class Runtime {
   /// Hands the running runtime a new fiber. Fails with `closed` if it is not running.
   template <class Body>
   [[nodiscard]] Result<Task<detail::ValueOf<Body&>>> spawn(
-      Body body, const FiberOptions& options = {},
-      std::source_location where = std::source_location::current()) {
+      Body body, const FiberOptions& options = {}, std::source_location where = std::source_location::current()) {
     return Task<detail::ValueOf<Body&>>::start(this, std::move(body), options, where);
   }
 
@@ -98,8 +96,7 @@ int report_to_exit_status(const Error& error);
 /// Runs `body` in a new runtime and gives a status for `main` to return: the `int` that `body`
 /// returns, if any, or else 0. An error is printed to standard error and gives 1.
 template <class Body>
-int run(Body body, RuntimeOptions options = {},
-        std::source_location where = std::source_location::current()) {
+int run(Body body, RuntimeOptions options = {}, std::source_location where = std::source_location::current()) {
   const auto result = Runtime(std::move(options)).run(std::move(body), where);
   if (!result) return detail::report_to_exit_status(result.error());
   if constexpr (std::is_same_v<detail::ValueOf<Body&>, int>) {

@@ -12,8 +12,7 @@ class Task {
  public:
   /// Use `polder::spawn` or `Runtime::spawn`.
   template <class Body>
-  static Result<Task> start(Runtime* runtime, Body body, const FiberOptions& options,
-                            std::source_location where) {
+  static Result<Task> start(Runtime* runtime, Body body, const FiberOptions& options, std::source_location where) {
     Task task;
     auto keep_result = [&result = task.state_->result, body = std::move(body)]() mutable {
       result.emplace(detail::invoke_to_result(body));
@@ -56,9 +55,8 @@ class Task {
 /// Runs `body` in a new fiber. It may return nothing, a value or a `Result`.
 /// Fails with `out_of_memory` or `not_in_fiber`.
 template <class Body>
-[[nodiscard]] Result<Task<detail::ValueOf<Body&>>> spawn(
-    Body body, const FiberOptions& options = {},
-    std::source_location where = std::source_location::current()) {
+[[nodiscard]] Result<Task<detail::ValueOf<Body&>>> spawn(Body body, const FiberOptions& options = {},
+                                                         std::source_location where = std::source_location::current()) {
   return Task<detail::ValueOf<Body&>>::start(nullptr, std::move(body), options, where);
 }
 

@@ -30,8 +30,7 @@ class TcpStream final : public HostStream {
 /// A listening socket. Any number of fibers may accept from it. Destroying it closes it.
 class TcpListener {
  public:
-  TcpListener(detail::OwnedHandle handle, const Address& address)
-      : handle_(std::move(handle)), address_(address) {}
+  TcpListener(detail::OwnedHandle handle, const Address& address) : handle_(std::move(handle)), address_(address) {}
 
   /// Parks until a client connects. Fails with `closed`, `cancelled`, `timed_out` or `limit_reached`.
   [[nodiscard]] Result<TcpStream> accept();

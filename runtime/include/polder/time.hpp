@@ -49,8 +49,7 @@ class Duration {
 class Deadline {
  public:
   template <class Unit>
-  constexpr Deadline(std::chrono::time_point<Clock, Unit> time)
-      : time_(Duration(time.time_since_epoch()).value()) {}
+  constexpr Deadline(std::chrono::time_point<Clock, Unit> time) : time_(Duration(time.time_since_epoch()).value()) {}
 
   template <class Rep, class Period>
   Deadline(std::chrono::duration<Rep, Period> from_now) : Deadline(Duration(from_now)) {}

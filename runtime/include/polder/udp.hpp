@@ -16,8 +16,7 @@ struct Datagram {
 /// A UDP socket. Deadlines, cancellation and closing work as on a `Stream`.
 class UdpSocket {
  public:
-  UdpSocket(detail::OwnedHandle handle, const Address& address)
-      : handle_(std::move(handle)), address_(address) {}
+  UdpSocket(detail::OwnedHandle handle, const Address& address) : handle_(std::move(handle)), address_(address) {}
 
   /// Parks until a datagram arrives. 65,535 bytes hold any.
   [[nodiscard]] Result<Datagram> receive_from(std::span<std::byte> into);

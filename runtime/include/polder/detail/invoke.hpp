@@ -43,8 +43,7 @@ class Callback {
   template <class Function>
     requires(!std::is_same_v<std::remove_const_t<Function>, Callback>)
   Callback(Function& function)
-      : target_(&function),
-        call_([](const void* target) { (*static_cast<Function*>(const_cast<void*>(target)))(); }) {}
+      : target_(&function), call_([](const void* target) { (*static_cast<Function*>(const_cast<void*>(target)))(); }) {}
 
   void operator()() const { call_(target_); }
 

@@ -42,7 +42,8 @@ template <class T>
   if (result) return ::testing::AssertionFailure() << "it succeeded";
   const std::string message = result.error().message();
   if (result.error() == code && message.find(words) != std::string::npos) return ::testing::AssertionSuccess();
-  return ::testing::AssertionFailure() << "it failed with " << Error(result.error().code()).message() << " (" << message << ")";
+  return ::testing::AssertionFailure() << "it failed with " << Error(result.error().code()).message() << " (" << message
+                                       << ")";
 }
 
 /// Runs a test's body as the first fiber of a new runtime. A body that still waits after two minutes

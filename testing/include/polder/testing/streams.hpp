@@ -19,7 +19,8 @@ inline Result<std::string> read_some(Stream& stream, std::size_t at_most = 4096)
   return text;
 }
 
-inline std::string read_text(Stream& stream, std::size_t size, std::source_location where = std::source_location::current()) {
+inline std::string read_text(Stream& stream, std::size_t size,
+                             std::source_location where = std::source_location::current()) {
   std::string text(size, '\0');
   must(stream.read_exactly(std::as_writable_bytes(std::span(text))), where);
   return text;

@@ -1,0 +1,8 @@
+# shellcheck shell=bash
+# ./dev format
+
+cd "${root:?}" || exit
+need_packages clang-format-22
+need_node_modules
+sources '*.cpp' '*.hpp' | xargs clang-format-22 -i
+npx prettier --log-level warn --write .

@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# ./dev lint: the formatters' checks, the linters and the type checkers. The C++ compilers treat
+# warnings as errors in every build.
+
+cd "${root:?}" || exit
+need_packages clang-format-22 clang-tidy-22 shellcheck
+need_node_modules
+
+say "clang-format"
+sources '*.cpp' '*.hpp' | xargs clang-format-22 --dry-run --Werror
+
+say "ShellCheck"
+sources dev .ci/run '*.sh' | xargs shellcheck --external-sources
+
+say "Prettier, ESLint and tsc"
+npm run --silent lint
+
+say "Ruff and mypy"
+need_python_wasmtime
+need_python_package ruff 0.17.8
+need_python_package mypy 2.5.0
+sources '*.py' | xargs python3 -m ruff format --check --no-cache --line-length 120
+sources '*.py' | xargs python3 -m ruff check --no-cache
+python3 -m mypy --strict --cache-dir "${cache:?}/mypy" scripts/run_component.py
+
+say "clang-tidy"
+# Each source is checked as the first of these targets that compiles it.
+tidy_targets=(linux wasip2 wasip1)
+for name in "${tidy_targets[@]}"; do
+  (load_target "$name" && configure)
+done
+sources '*.cpp' | node scripts/tidy.js "${cache:?}/tidy" "${tidy_targets[@]}"

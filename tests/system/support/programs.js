@@ -1,0 +1,79 @@
+// Starts the project's programs for the target under test, through ./dev.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const root = fileURLToPath(new URL("../../..", import.meta.url));
+export const target = process.env.POLDER_TARGET ?? "linux";
+export const isWasm = ["wasip1", "wasip2", "web"].includes(target);
+export const canDial = target !== "wasip1";
+
+export function binary(name) {
+  return join(root, "build", target, "bin", name);
+}
+
+export function scratchDirectory(t) {
+  const directory = mkdtempSync(join(tmpdir(), "polder-"));
+  t.after(() => rmSync(directory, { recursive: true, force: true }));
+  return directory;
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+/** Runs a command for the length of the test. `output` collects both of its streams. */
+export function launch(t, command, args, { env, ...options } = {}) {
+  const child = spawn(command, args, { cwd: root, env: { ...process.env, ...env }, ...options });
+  const program = { child, output: "" };
+  const lookers = new Set();
+  for (const stream of [child.stdout, child.stderr]) {
+    stream?.setEncoding("utf8").on("data", (text) => {
+      program.output += text.replaceAll("\r\n", "\n");
+      for (const look of lookers) look();
+    });
+  }
+  program.ended = once(child, "close").then(([status, signal]) => ({
+    status: status ?? signal,
+    output: program.output,
+  }));
+  program.waitFor = (pattern) =>
+    new Promise((resolve, reject) => {
+      const look = () => pattern.test(program.output) && resolve(program.output.match(pattern));
+      lookers.add(look);
+      look();
+      program.ended.then(
+        () => reject(new Error(`ended without ${pattern}:\n${program.output}`)),
+        reject,
+      );
+    });
+  t.after(() => {
+    child.kill(options.killSignal ?? "SIGKILL");
+    return program.ended;
+  });
+  return program;
+}
+
+export function start(t, name, args = [], options = {}) {
+  return launch(t, join(root, "dev"), ["run", target, name, ...args], options);
+}
+
+export function runToEnd(t, name, args, options) {
+  return start(t, name, args, options).ended;
+}
+
+/** Starts a server on a free loopback port, and waits until it listens. */
+export async function serve(t, name, args = [], options = {}) {
+  const port = await freePort();
+  const program = start(t, name, [...args, "--listen", `127.0.0.1:${port}`], options);
+  await program.waitFor(new RegExp(`listening on 127.0.0.1:${port}\n`));
+  return Object.assign(program, { port });
+}
