@@ -9,20 +9,9 @@ set(posix_sources
   sockets/socket_address.cpp)
 set(wasi_sources files/posix_file.cpp wasi/wasi_backend.cpp)
 
-if(POLDER_TARGET STREQUAL "linux")
-  set(host posix)
-  target_sources(polder PRIVATE ${posix_sources} epoll/epoll_backend.cpp epoll/make_backend.cpp)
-
-elseif(POLDER_TARGET STREQUAL "wasip1")
-  set(host wasip1)
-  target_sources(polder PRIVATE ${wasi_sources} wasip1/wasip1_backend.cpp)
-
-elseif(POLDER_TARGET STREQUAL "wasip2")
-  set(host wasip2)
-  target_sources(polder PRIVATE ${wasi_sources}
-    wasip2/conversions.cpp wasip2/tcp.cpp wasip2/udp.cpp wasip2/wasip2_backend.cpp)
-
-else()
+# Each target's file adds its sources, and sets `host` to its column in the table of capabilities.
+include(targets/${POLDER_TARGET}.cmake OPTIONAL RESULT_VARIABLE found)
+if(NOT found)
   message(FATAL_ERROR "Polder has no backend for the target \"${POLDER_TARGET}\".")
 endif()
 

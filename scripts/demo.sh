@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # ./dev demo: builds examples/echo.cpp for Linux and for wasm, starts both, and talks to both.
 
+if [[ ${1:-} == web ]]; then
+  load_target web
+  run_demo "${@:2}"
+  exit
+fi
 (($# == 0)) || die "there is no demo \"$1\"; try ./dev --help"
 
 # talk_to NAME COMMAND...: starts the server, sends it a line, and shows the answer.

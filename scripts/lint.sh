@@ -25,7 +25,7 @@ python3 -m mypy --strict --cache-dir "${cache:?}/mypy" scripts/run_component.py
 
 say "clang-tidy"
 # Each source is checked as the first of these targets that compiles it.
-tidy_targets=(linux wasip2 wasip1)
+mapfile -t tidy_targets < <(cd scripts/targets && grep -o '^tidy_rank=[0-9]*' ./*.sh | sort -t= -k2n | cut -d/ -f2 | cut -d. -f1)
 for name in "${tidy_targets[@]}"; do
   (load_target "$name" && configure)
 done

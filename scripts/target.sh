@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What ./dev does with a target. Each file in targets/ is named after a preset, defines `prepare` to
-# install its toolchain, and may replace `become` and `run_tests`.
+# install its toolchain, and may replace `become` and `run_tests`. If it compiles sources that the
+# targets before it do not, it sets `tidy_rank` to its place in the order in which clang-tidy takes them.
 
 all_targets() { basename -s .sh "${root:?}"/scripts/targets/*.sh; }
 
@@ -16,7 +17,9 @@ load_target() {
 configure() {
   need_build_tools
   prepare
-  [[ $root/build/$target/build.ninja -nt $root/CMakePresets.json ]] ||
+  prepare_protocols
+  local plan=$root/build/$target/build.ninja
+  [[ -e $plan && -z $(find "$root/CMakePresets.json" "$root/cmake/presets" -type f -newer "$plan") ]] ||
     locked "$root-$target" quietly cmake -S "$root" --preset "$target"
 }
 
@@ -83,4 +86,5 @@ run_tests() {
   build
   run_suite
   run_system_tests
+  run_protocol_tests
 }

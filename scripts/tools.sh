@@ -63,6 +63,33 @@ need_build_tools() {
 
 need_boost() { need_packages libboost-context1.81-dev; }
 
+# Sets $POLDER_BOOST_INCLUDE_DIR to a folder with Boost's headers and none of the host's others.
+need_boost_headers() {
+  need_packages libboost1.81-dev
+  cached boost-headers "a link to Boost's headers" ln -s /usr/include/boost boost
+  export POLDER_BOOST_INCLUDE_DIR=$cache/boost-headers
+}
+
+# Uses lists of its own, from the machine's Debian mirror, and leaves the system's apt settings alone.
+unpack_debian_source() {
+  need_packages debian-archive-keyring dpkg-dev xz-utils
+  local mirror
+  # shellcheck disable=SC2016 # apt expands it.
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 '/debian/$') ||
+    die "apt has no Debian mirror to get the source of $2 from"
+  mkdir -p apt/partial
+  echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >sources.list
+  local options=(-o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o "Dir::State::Lists=$PWD/apt" -o "Dir::Cache=$PWD/apt")
+  quietly apt-get "${options[@]}" update
+  quietly apt-get "${options[@]}" source --download-only "$2"
+  quietly dpkg-source --extract ./*.dsc source
+  rm -rf apt ./*.dsc ./*.tar.*
+}
+
+# need_debian_source SUITE PACKAGE: unpacks it in $cache/SUITE-PACKAGE/source.
+need_debian_source() { cached "$1-$2" "the source of Debian's $2" unpack_debian_source "$@"; }
+
 need_clang() { need_packages clang-22 libclang-rt-22-dev lld-22 llvm-22; }
 
 need_node() {

@@ -73,3 +73,7 @@ endif()
 
 add_executable(scenarios programs/scenarios.cpp)
 polder_program(scenarios OPTIMISE -O1)
+
+add_subdirectory(ports)
+add_subdirectory(protocols)
+add_subdirectory(web)

@@ -1,4 +1,7 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # For ./dev lint.
+
+tidy_rank=1
 
 prepare() { need_boost; }
 
@@ -8,4 +11,5 @@ run_tests() {
   run_suite
   run_suite linux_suite
   run_system_tests linux
+  run_protocol_tests
 }

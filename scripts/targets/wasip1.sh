@@ -1,4 +1,7 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # For ./dev lint.
+
+tidy_rank=3
 
 prepare() { need_wasi_compiler; }
 
@@ -23,4 +26,5 @@ run_tests() {
   build
   need_wasmtime 36.0.20
   run_system_tests wasi wasip1
+  run_protocol_tests
 }

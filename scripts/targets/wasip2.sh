@@ -1,4 +1,7 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # For ./dev lint.
+
+tidy_rank=2
 
 prepare() { need_wasi_compiler; }
 
@@ -15,4 +18,5 @@ run_tests() {
   need_wasmtime 48.0.8
   run_suite
   run_system_tests wasi
+  run_protocol_tests
 }
