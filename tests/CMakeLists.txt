@@ -29,10 +29,11 @@ endif()
 add_library(test_support OBJECT support/support.cpp)
 target_link_libraries(test_support PUBLIC googletest polder::polder polder::testing polder_internals)
 
+# On wasm, optimising after Asyncify would take most of a minute for each. The examples cover that.
 function(add_suite name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
-  polder_program(${name} OPTIMISE -O1)
+  polder_program(${name} OPTIMISE -O0)
   if(NOT CMAKE_CROSSCOMPILING)
     add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   endif()
@@ -72,7 +73,7 @@ if(POLDER_TARGET STREQUAL "linux")
 endif()
 
 add_executable(scenarios programs/scenarios.cpp)
-polder_program(scenarios OPTIMISE -O1)
+polder_program(scenarios OPTIMISE -O0)
 
 add_subdirectory(ports)
 add_subdirectory(protocols)
