@@ -25,7 +25,7 @@ constexpr std::array rows = std::to_array<CapabilityRow>({
     {Capability::udp, "UDP", native | wasip2},
     {Capability::unix_sockets, "Unix-domain sockets", posix},
     {Capability::pipes, "pipes", native},
-    {Capability::standard_input, "standard input", native | wasip1 | wasip2},
+    {Capability::standard_input, "standard input", native | wasip1 | wasip2 | web},
     {Capability::files, "files", native | wasip1 | wasip2},
     {Capability::foreign_descriptors, "another library's descriptors", native},
     {Capability::signals, "signals", native},

@@ -35,10 +35,6 @@ test("a deadlock ends the program with a dump, where it can count its threads", 
 
 test("reading standard input parks only its fiber", async (t) => {
   const program = start(t, "scenarios", ["copy-input"]);
-  if (target === "web") {
-    assert.match((await program.ended).output, /no support here for standard input/);
-    return;
-  }
   await program.waitFor(/waiting\n/);
   program.child.stdin.end("one\r\ntwo");
   const { status, output } = await program.ended;
