@@ -34,6 +34,12 @@ function(run)
   set(output "${output}" PARENT_SCOPE)
 endfunction()
 
+file(STRINGS "${work}" wrappers REGEX "[.]command_export" LIMIT_COUNT 1)
+if(wrappers)
+  message(FATAL_ERROR "${MODULE} would run its constructors on every call from the host. "
+                      "Use wasi-sdk 33 or later, or Polder's wasi-toolchain.cmake.")
+endif()
+
 # Binaryen 132 gives the handler's call a wrong type in memory, though it writes it correctly. The next
 # step validates the result.
 run("${WASM_OPT}" "${work}" -o "${work}" -g --strip-dwarf --print-features --no-validation

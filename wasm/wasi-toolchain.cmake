@@ -12,6 +12,9 @@ else()
   set(compiler_hints "")
   set(compiler_suffix -22)
   set(triple wasm32-wasi) # Debian's sysroot goes by the old name.
+  # Its default start file leaves constructors to the linker, which then runs them, and the destructors,
+  # around every exported function.
+  set(CMAKE_EXE_LINKER_FLAGS_INIT "-nostartfiles /usr/lib/wasm32-wasi/crt1.o")
 endif()
 find_program(CMAKE_C_COMPILER clang${compiler_suffix} ${compiler_hints})
 find_program(CMAKE_CXX_COMPILER clang++${compiler_suffix} ${compiler_hints})
