@@ -85,6 +85,8 @@ Result<std::byte*> allocate_stack(std::size_t size) {
   return static_cast<std::byte*>(memory) + guard_size;
 }
 
+Result<> commit_stack_top(std::span<std::byte> /*stack*/, std::size_t /*size*/) { return {}; }
+
 void trim_stack(std::span<std::byte> stack) {
 #ifdef __linux__
   madvise(stack.data(), stack.size(), MADV_DONTNEED);
