@@ -1,21 +1,13 @@
 // Switching, on Boost.Context's `fcontext`.
-#include <cxxabi.h>
-
 #include <boost/context/detail/fcontext.hpp>
-#include <cstring>
 #include <exception>
 #include <string>
 
 #include "native/compiler.hpp"
+#include "native/exception_state.hpp"
 #include "native/sanitizers.hpp"
+#include "native/stack_bounds.hpp"
 #include "runtime/contract/platform.hpp"
-
-#ifdef _LIBCPPABI_VERSION
-// libc++abi exports this but declares it only in a private header.
-namespace __cxxabiv1 {                 // NOLINT(bugprone-reserved-identifier)
-extern "C" void* __cxa_get_globals();  // NOLINT(bugprone-reserved-identifier)
-}
-#endif
 
 namespace polder::platform {
 
@@ -33,8 +25,7 @@ constinit thread_local ThreadState this_thread{};
 
 POLDER_NOINLINE void begin_switch(Context& from, Context& to) {
   POLDER_OPAQUE();
-  std::memcpy(&from.exceptions, this_thread.exceptions, sizeof(ExceptionState));
-  std::memcpy(this_thread.exceptions, &to.exceptions, sizeof(ExceptionState));
+  swap_exceptions(this_thread.exceptions, from.exceptions, to.exceptions);
   this_thread.entering = &to;
 }
 
@@ -48,7 +39,9 @@ void end_switch(Context& self, fcontext::transfer_t transfer) {
 void enter(fcontext::transfer_t transfer) noexcept {
   Context& self = *this_thread.entering;
   end_switch(self, transfer);
+  stack_bounds::on_enter(self);
   Context& next = self.entry(self.argument);
+  stack_bounds::on_leave(self);
   begin_switch(self, next);
   void* const target = next.registers;
   sanitizers::before_switch(self, next, true);
@@ -82,7 +75,7 @@ POLDER_NOINLINE detail::Worker* current_worker() {
 
 void set_current_worker(detail::Worker* worker) {
   this_thread.worker = worker;
-  this_thread.exceptions = abi::__cxa_get_globals();
+  this_thread.exceptions = find_live_exceptions();
 }
 
 Result<> call_catching(detail::Callback call) {

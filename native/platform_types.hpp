@@ -21,6 +21,10 @@ inline constexpr std::size_t default_stack_size = std::size_t{256} * 1024;
 struct ExceptionState {
   void* caught = nullptr;
   unsigned uncaught = 0;
+#ifdef _MSC_VER  // Microsoft's ABI has two more parts.
+  void* context = nullptr;
+  void* catch_blocks = nullptr;
+#endif
 };
 
 struct Context {
@@ -63,7 +67,11 @@ class WorkerThreadScope {
   ~WorkerThreadScope();
 
  private:
+#ifdef _WIN32
+  void* outer_handlers_ = nullptr;
+#else
   std::span<std::byte> handler_stack_;
+#endif
 };
 
 }  // namespace polder::platform

@@ -23,6 +23,7 @@ Result<std::byte*> allocate_stack(std::size_t size) {
 }
 
 // Linear memory cannot shrink.
+Result<> commit_stack_top(std::span<std::byte> /*stack*/, std::size_t /*size*/) { return {}; }
 void trim_stack(std::span<std::byte> /*stack*/) {}
 
 detail::Worker* current_worker() { return only_worker; }

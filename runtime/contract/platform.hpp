@@ -29,6 +29,9 @@ namespace polder::platform {
 /// The lowest address of a new stack, whose overflow the platform catches. It is never given back.
 Result<std::byte*> allocate_stack(std::size_t size);
 
+/// Lets code on another stack write the top `size` bytes of an unused one. The top 3 KiB need no such call.
+Result<> commit_stack_top(std::span<std::byte> stack, std::size_t size);
+
 /// Tells the host that the contents of an unused stack are not needed.
 void trim_stack(std::span<std::byte> stack);
 

@@ -51,6 +51,10 @@ Result<Fiber*> Fiber::create(Scheduler& scheduler, Group& group, const BodyType&
   Worker* worker = platform::current_worker();
   POLDER_TRY_ASSIGN(const Stack stack, worker ? worker->stacks().take(size) : take_stack(size));
   StackGuard guard{stack};
+  // All else that goes on the stack here takes less than 2 KiB.
+  if (const std::size_t body_size = type.size + type.alignment; body_size > 1024) {
+    POLDER_TRY(platform::commit_stack_top(stack, body_size + 2048));
+  }
 
   // Stacks end on page boundaries, so without this stagger all their tops would share a few cache sets.
   std::byte* top = stack.data() + stack.size();

@@ -1,5 +1,8 @@
+#ifndef _WIN32
 #include <sys/stat.h>
 #include <unistd.h>
+#endif
+
 #include <string>
 
 #include "tests/support/support.hpp"

@@ -1,6 +1,10 @@
 #include "tests/support/support.hpp"
 
+#ifdef _WIN32
+#include <direct.h>
+#else
 #include <sys/stat.h>
+#endif
 
 #include <cerrno>
 
@@ -15,7 +19,7 @@ std::string scratch_directory() {
   for (;;) {
     const std::string path = scratch_root + "/" + std::to_string(++count);
 #ifdef _WIN32
-    if (mkdir(path.c_str()) == 0) return path;
+    if (_mkdir(path.c_str()) == 0) return path;
 #else
     if (mkdir(path.c_str(), 0700) == 0) return path;
 #endif
