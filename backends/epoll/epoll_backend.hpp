@@ -21,6 +21,9 @@ class EpollBackend : public PosixBackend {
   void unwatch(int descriptor) override;
   [[nodiscard]] bool reports_boundaries() const override { return true; }
 
+ protected:
+  [[nodiscard]] int epoll_descriptor() const { return epoll_.get(); }
+
  private:
   int wait_for_events(Duration timeout);
 

@@ -145,7 +145,8 @@ Result<OwnedHandle> PosixBackend::dial(const Address& address) {
   }
   // Only now, because a poller reports a socket that is not yet connecting as hung up.
   POLDER_TRY_ASSIGN(OwnedHandle handle, adopt_tcp(std::move(socket)));
-  POLDER_TRY_ASSIGN(handle->peer, handle->desc().retry(Lane::write, [&] { return connected_peer(number); }));
+  auto& connecting = static_cast<StreamSocket&>(*handle);
+  POLDER_TRY_ASSIGN(handle->peer, connecting.retry_until_writable([&] { return connected_peer(number); }));
   // With nobody listening on a local port, the kernel may pick that very port and connect it to itself.
   if (const auto local = handle->local_address(); local && *local == handle->peer)
     return fail(Errc::connection_refused);

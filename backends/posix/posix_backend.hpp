@@ -19,7 +19,7 @@ class PosixBackend : public Backend {
   /// have emptied the socket.
   [[nodiscard]] virtual bool reports_boundaries() const = 0;
 
-  /// The handle for a TCP socket that is connected or connecting.
+  /// The `StreamSocket` for a TCP socket that is connected or connecting.
   virtual Result<OwnedHandle> adopt_tcp(Descriptor socket);
 
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) final;

@@ -23,7 +23,8 @@ Result<std::size_t> StreamSocket::read(std::span<std::byte> into) {
   // a new edge. Two things stop a read early and leave more behind with no new edge: urgent data, and the
   // end of the stream. The event that announced either marks a boundary, or else is still to come.
   if (is_drained_ && !desc().saw_boundary()) {
-    if (const Status status = desc().wait(Lane::read); !status) return fail(status.error());
+    // Whatever ends the wait, try once: bytes that came in time may not have been polled for yet.
+    if (const Status status = desc().wait(Lane::read); status.error() == Errc::closed) return fail(Errc::closed);
   }
   const std::size_t wanted = std::min<std::size_t>(into.size(), INT_MAX / 2);
   Result<std::size_t> count =
@@ -38,9 +39,14 @@ Result<std::size_t> StreamSocket::write(std::span<const Bytes> pieces) {
 
 Result<std::size_t> StreamSocket::send_file(HostFile& file, std::uint64_t offset, std::size_t length) {
   // The socket does not block, but the disk may.
-  return desc().retry(Lane::write, [&] {
+  return retry_until_writable([&] {
     return blocking([&] { return send_file_range(number(), static_cast<int>(file.native()), offset, length); });
   });
+}
+
+Result<> StreamSocket::wait_until(Interest /*interest*/) {
+  if (const Status status = desc().wait(Lane::write); !status) return fail(status.error());
+  return {};
 }
 
 Result<> StreamSocket::close_write() {

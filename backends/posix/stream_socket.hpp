@@ -25,6 +25,18 @@ class StreamSocket : public SocketHandle {
   Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length) override;
   Result<> close_write() override;
 
+  /// Only for `writable`, and it may return early.
+  Result<> wait_until(Interest interest) override;
+
+  /// `PollDesc::retry` for writing, in a form that also suits a subclass that waits by completion.
+  template <class Attempt>
+  auto retry_until_writable(Attempt attempt) -> decltype(attempt()) {
+    for (;;) {
+      if (auto result = attempt(); result || result.error() != Errc::would_block) return result;
+      POLDER_TRY(wait_until(Interest::writable));
+    }
+  }
+
  private:
   // Not so on a Unix-domain socket, where a read also stops at a message that carries descriptors.
   const bool short_reads_drain_;

@@ -25,11 +25,18 @@ auto system_call(Call call) -> Result<decltype(call())> {
   }
 }
 
-/// The same for a call that gives a count of bytes.
+/// The error of a read or a write. There, the kernel's `ETIMEDOUT` means that the connection is dead, while
+/// `timed_out` promises that it is still usable.
+inline Error transfer_error(Error error) {
+  return error == Errc::timed_out ? Error(Errc::connection_aborted, "the peer stopped answering") : std::move(error);
+}
+
+/// `system_call` for a call that gives a count of bytes.
 template <class Call>
 Result<std::size_t> transfer_call(Call call) {
-  POLDER_TRY_ASSIGN(const auto count, system_call(call));
-  return static_cast<std::size_t>(count);
+  auto count = system_call(call);
+  if (!count) return fail(transfer_error(std::move(count).error()));
+  return static_cast<std::size_t>(*count);
 }
 
 /// Owns a file descriptor.

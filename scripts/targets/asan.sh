@@ -3,11 +3,13 @@
 prepare() {
   need_boost
   need_clang
+  need_packages liburing-dev
 }
 
 run_tests() {
   build suite linux_suite scenarios
   run_suite
+  POLDER_POLLER=uring run_suite
   run_suite linux_suite
   run_node_tests sanitizers
 }

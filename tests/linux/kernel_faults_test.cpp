@@ -8,12 +8,17 @@
 
 namespace {
 std::atomic<std::size_t> longest_recv = SIZE_MAX;
-}
+std::atomic<int> next_recv_error = 0;
+}  // namespace
 
-// The linker sends the library's `recv` here, so that a test can cut reads short as a signal would.
+// The linker sends the library's `recv` here, so that a test can fail a read, or cut it short as a signal would.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" ssize_t __real_recv(int socket, void* into, std::size_t size, int flags);
 extern "C" ssize_t __wrap_recv(int socket, void* into, std::size_t size, int flags) {
+  if (const int error = next_recv_error.exchange(0)) {
+    errno = error;
+    return -1;
+  }
   return __real_recv(socket, into, std::min(size, longest_recv.load()), flags);
 }
 // NOLINTEND(bugprone-reserved-identifier)
@@ -93,6 +98,14 @@ TEST(Epoll, ShortReadsAfterAHangUpLoseNothing) {
     longest_recv = 7;
     EXPECT_TRUE(must(reader.join()) == whole);
     longest_recv = SIZE_MAX;
+  });
+}
+
+TEST(Epoll, ADeadConnectionIsNotMistakenForATimeout) {
+  run_observed([](ObservedEpoll& /*epoll*/) {
+    auto pair = tcp_pair();
+    next_recv_error = ETIMEDOUT;
+    EXPECT_TRUE(fails_with(read_some(pair.first), Errc::connection_aborted, "stopped answering"));
   });
 }
 

@@ -1,0 +1,104 @@
+#include <cstdlib>
+#include <thread>
+#include <vector>
+
+#include "backends/uring/uring_backend.hpp"
+#include "tests/support/support.hpp"
+
+namespace {
+int ring_refusal = 0;
+}
+
+// The linker sends the library's call here, so that a test can refuse it as a container would.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" int __real_io_uring_queue_init_params(unsigned entries, io_uring* ring, io_uring_params* parameters);
+extern "C" int __wrap_io_uring_queue_init_params(unsigned entries, io_uring* ring, io_uring_params* parameters) {
+  return ring_refusal != 0 ? -ring_refusal : __real_io_uring_queue_init_params(entries, ring, parameters);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace polder::testing {
+namespace {
+
+RuntimeOptions on_a_tiny_ring(unsigned processors) {
+  const auto backend = std::make_shared<detail::UringBackend>();
+  must(backend->open_ring(2));
+  return {.processors = processors, .backend = backend};
+}
+
+std::vector<std::pair<TcpStream, TcpStream>> many_pairs() {
+  std::vector<std::pair<TcpStream, TcpStream>> pairs(100);
+  std::ranges::generate(pairs, tcp_pair);
+  return pairs;
+}
+
+FIBER_TEST_WITH(on_a_tiny_ring(3), Uring, ACancelStormOnATinyRingLosesNothing) {
+  auto pairs = many_pairs();
+  const std::string whole = pattern(2000);
+  Group group;
+  for (auto& pair : pairs) {
+    must(group.spawn([&] {
+      for (std::size_t start = 0; start < whole.size(); start += 100)
+        must(pair.first.write_all(whole.substr(start, 100)));
+    }));
+    must(group.spawn([&] {
+      std::string received;
+      for (unsigned round = 0; received.size() < whole.size(); ++round) {
+        received += with_timeout(5us * (1U << round % 12), [&] { return read_some(pair.second); }).value_or("");
+      }
+      EXPECT_TRUE(received == whole);
+    }));
+  }
+  must(group.join());
+}
+
+FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, EventsAndWakeUpsStillArriveAfterAnOverflow) {
+  auto pairs = many_pairs();
+  Group readers;
+  for (auto& pair : pairs) must(readers.spawn([&] { EXPECT_EQ(read_to_end(pair.second), ""); }, {.name = "reader"}));
+  wait_until_parked("reader", 100);
+  must(sleep(1ms));                             // Their requests go out in the poll.
+  for (auto& pair : pairs) pair.first.close();  // 100 completions for a queue of 8.
+  must(readers.join());
+
+  tcp_pair();  // Accepting goes through epoll.
+  Semaphore woken;
+  std::jthread waker([&] { woken.release(); });
+  must(woken.acquire());
+}
+
+FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, ABlockedOrRetiredThreadStrandsNoRequest) {
+  for (int round = 0; round < 3; ++round) {
+    auto pair = tcp_pair();
+    auto reader = spawn_parked([&] { return read_some(pair.second); });
+    must(sleep(1ms));  // This thread submits the read.
+    platform::Parker served;
+    auto blocker = must(spawn([&] { served.park_until(Time::max()); }));
+    must(sleep(1ms));
+    if (round == 2) {
+      served.unpark();
+      while (counters().threads > 3) must(sleep(50ms));
+    }
+    must(pair.first.write_all("x"));
+    EXPECT_EQ(must(reader.join()), "x");
+    served.unpark();
+    must(blocker.join());
+  }
+}
+
+TEST(Uring, IsOnlyUsedWhenAskedForAndSaysWhenItIsForbidden) {
+  for (const int refusal : {EPERM, ENOSYS}) {
+    ring_refusal = refusal;
+    unsetenv("POLDER_POLLER");
+    EXPECT_TRUE(Runtime().run([] { tcp_pair(); }));
+    setenv("POLDER_POLLER", "Uring\r", 1);
+    EXPECT_TRUE(fails_with(Runtime().run([] {}), Errc::not_supported, "containers forbid it. Use POLDER_POLLER=epoll"));
+  }
+  ring_refusal = 0;
+  setenv("POLDER_POLLER", "select", 1);
+  EXPECT_TRUE(fails_with(Runtime().run([] {}), Errc::invalid_argument, "must be epoll or uring"));
+  unsetenv("POLDER_POLLER");
+}
+
+}  // namespace
+}  // namespace polder::testing
