@@ -1,7 +1,16 @@
-foreach(name chat echo line_echo micro proxy)
+foreach(name chat echo line_echo micro proxy redis)
   add_executable(${name} ${name}.cpp)
   polder_program(${name})
 endforeach()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(PostgreSQL)
+endif()
+if(PostgreSQL_FOUND)
+  add_executable(postgres postgres.cpp)
+  target_link_libraries(postgres PRIVATE PostgreSQL::PostgreSQL)
+  polder_program(postgres)
+endif()
 
 add_subdirectory(protocols)
 add_subdirectory(web)

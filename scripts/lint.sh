@@ -19,9 +19,10 @@ say "Ruff and mypy"
 need_python_wasmtime
 need_python_package ruff 0.17.8
 need_python_package mypy 2.5.0
+need_python_package types-gdb 16.3.0.20260712
 sources '*.py' | xargs python3 -m ruff format --check --no-cache --line-length 120
 sources '*.py' | xargs python3 -m ruff check --no-cache
-python3 -m mypy --strict --cache-dir "${cache:?}/mypy" scripts/run_component.py
+python3 -m mypy --strict --cache-dir "${cache:?}/mypy" scripts/run_component.py tools/gdb/polder.py
 
 say "clang-tidy"
 # Each source is checked as the first of these targets that compiles it.

@@ -75,6 +75,11 @@ run_suite() {
 # The tests that drive programs from outside: those for every target, and any folders named.
 run_system_tests() { run_node_tests . "$@"; }
 
+run_redis_tests() {
+  need_packages redis-server
+  run_node_tests redis
+}
+
 run_node_tests() {
   need_node_modules
   local folder files=()

@@ -3,13 +3,18 @@
 
 tidy_rank=1
 
-prepare() { need_boost; }
+prepare() {
+  need_boost
+  need_packages libpq-dev liburing-dev
+}
 
 run_tests() {
-  need_packages strace
+  need_packages gdb postgresql-15 strace
   build
   run_suite
   run_suite linux_suite
+  POLDER_POLLER=uring run_suite
   run_system_tests linux
+  run_redis_tests
   run_protocol_tests
 }

@@ -18,5 +18,6 @@ run_tests() {
   need_wasmtime 48.0.8
   run_suite
   run_system_tests wasi
+  run_redis_tests
   run_protocol_tests
 }
