@@ -29,9 +29,13 @@ class WasiBackend : public Backend {
   auto retry(PollDesc& desc, Lane lane, std::uint32_t source, Attempt attempt, bool park_first = false)
       -> decltype(attempt()) {
     Watch watch{{}, source, lane, &desc, last_poll_};
-    auto result = desc.retry(lane, [&]() -> decltype(attempt()) {
-      auto outcome =
-          std::exchange(park_first, false) ? decltype(attempt())(std::unexpect, Errc::would_block) : attempt();
+    if (park_first) {
+      add(watch);
+      // Whatever ends the wait, try once: bytes that came in time may not have been polled for yet.
+      static_cast<void>(desc.wait(lane));
+    }
+    auto result = desc.retry(lane, [&] {
+      auto outcome = attempt();
       if (!outcome && outcome.error() == Errc::would_block) add(watch);
       return outcome;
     });

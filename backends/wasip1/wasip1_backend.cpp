@@ -30,6 +30,7 @@ namespace {
 
 // WASI's error numbers are wasi-libc's.
 std::unexpected<Error> host_failure(__wasi_errno_t code) {
+  if (code == __WASI_ERRNO_TIMEDOUT) return fail(Errc::connection_aborted, "the peer stopped answering");
   return fail(code == __WASI_ERRNO_INTR ? Error(Errc::would_block) : Error(static_cast<std::errc>(code)));
 }
 

@@ -14,15 +14,13 @@ Handle::Handle(Backend& backend, PollDesc& desc) : backend_(backend.shared_from_
 Handle::~Handle() { backend_->descs_.release(desc_); }
 
 void Handle::close() {
-  desc_.begin_closing();
-  // Holding every turn proves that no call still uses the host's resource, whose number the host may
-  // give out again at once.
-  constexpr std::array lanes{Lane::read, Lane::write, Lane::control};
-  for (const Lane lane : lanes) desc_.force_turn(lane);
-  if (!std::exchange(released_, true)) release();
-  // The control turn goes last: once it is free, the handle's owner may destroy it.
+  // A call that this wakes may go on to destroy the handle. That closes it too, and so waits for this turn.
   PollDesc& desc = desc_;
-  for (const Lane lane : lanes) desc.end_turn(lane);
+  desc.force_turn(Lane::control);
+  desc.close_transfers();
+  // No call uses the host's resource now, whose number the host may give out again at once.
+  if (!std::exchange(released_, true)) release();
+  desc.end_turn(Lane::control);
 }
 
 void CloseHandle::operator()(Handle* handle) const {

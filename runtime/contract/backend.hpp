@@ -78,7 +78,7 @@ class Handle {
   virtual Result<> set_option(SocketOption option, int value);
   virtual Result<Address> local_address();
 
-  /// Gives the host's resource back. Called once, on any thread, with every turn held. The runtime
+  /// Gives the host's resource back. Called once, on any thread, with no other call in progress. The runtime
   /// may have stopped.
   virtual void release() = 0;
 

@@ -63,14 +63,12 @@ class MemoryStream final : public Stream {
   }
 
   void close() override {
+    // As in `Handle::close`, this turn keeps a call that it wakes from destroying the stream meanwhile.
     PollDesc& own = desc();
-    own.begin_closing();
+    own.force_turn(Lane::control);
+    own.close_transfers();
     leave(true);
-    // As on a socket, the calls in progress have left when this returns.
-    for (const Lane lane : {Lane::read, Lane::write}) {
-      own.force_turn(lane);
-      own.end_turn(lane);
-    }
+    own.end_turn(Lane::control);
   }
 
   void set_read_deadline(Deadline deadline) override { desc().set_deadline(Lane::read, deadline); }
@@ -84,7 +82,6 @@ class MemoryStream final : public Stream {
   auto in_turn(Lane lane, std::string_view operation, Call call) -> decltype(call()) {
     Fiber* fiber = current_fiber();
     if (!fiber) return fail_during(operation, Errc::not_in_fiber);
-    const std::shared_ptr<Wire> wire = wire_;  // This end may be destroyed while the call waits its turn.
     PollDesc& own = desc();
     if (const Status status = own.take_turn(lane); !status) return fail_during(operation, status.error());
     const Status status = fiber->checkpoint();
@@ -98,7 +95,6 @@ class MemoryStream final : public Stream {
     WakeList woken;
     const std::lock_guard guard(wire_->mutex);
     Wire::Inbox& inbox = wire_->inboxes[side_];
-    if (inbox.reader_left) return fail(Errc::closed);
     if (inbox.bytes.empty() && !inbox.writer_left) return fail(Errc::would_block);
     const std::size_t count = std::min(into.size(), inbox.bytes.size());
     const auto end = inbox.bytes.begin() + static_cast<std::ptrdiff_t>(count);
@@ -112,7 +108,6 @@ class MemoryStream final : public Stream {
     WakeList woken;
     const std::lock_guard guard(wire_->mutex);
     Wire::Inbox& inbox = wire_->inboxes[1 - side_];
-    if (wire_->inboxes[side_].reader_left) return fail(Errc::closed);
     if (inbox.reader_left || inbox.writer_left) return fail(Errc::broken_pipe);
     bytes = bytes.first(std::min(bytes.size(), wire_->capacity - inbox.bytes.size()));
     if (bytes.empty()) return fail(Errc::would_block);

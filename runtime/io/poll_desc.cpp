@@ -151,6 +151,14 @@ void PollDesc::begin_closing() {
   for (Slot& slot : slots_) claim_all(slot.parked, woken);
 }
 
+void PollDesc::close_transfers() {
+  begin_closing();
+  for (const Lane lane : {Lane::read, Lane::write}) {
+    force_turn(lane);
+    end_turn(lane);
+  }
+}
+
 void PollDesc::join_directions() {
   const std::lock_guard guard(lock_);
   directions_joined_ = true;

@@ -92,6 +92,8 @@ class alignas(64) PollDesc {
 
   /// Fails every wait and every new turn from now on.
   void begin_closing();
+  /// `begin_closing`, and then waits until the reads and writes in progress have left.
+  void close_transfers();
 
   [[nodiscard]] bool saw_boundary() const { return saw_boundary_.load(std::memory_order_relaxed); }
 

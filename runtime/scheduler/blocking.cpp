@@ -15,11 +15,9 @@ namespace {
 // About what a trip to another thread and back costs.
 constexpr std::chrono::microseconds quick_call(50);
 
-// A slow call in place holds up its worker's fibers until the monitor steps in, so a site that was slow
-// must be quick this many times in a row. Up to `mild_delay`, it was more likely pre-empted than blocked.
+// A call that took no longer than this was more likely pre-empted than blocked.
 constexpr std::chrono::milliseconds mild_delay(1);
 constexpr unsigned short_probation = 4;
-constexpr unsigned long_probation = 256;
 
 // Lookups have their own threads, so that a dead name server cannot hold up files.
 constexpr std::size_t most_lookup_threads = 64;
@@ -31,8 +29,9 @@ Result<> call_and_learn(BlockingSite* site, Callback call) {
   const auto took = platform::now() - start;
   const unsigned probation = site->probation.load(std::memory_order_relaxed);
   if (took > quick_call) {
-    site->probation.store(std::max(probation, took > mild_delay ? long_probation : short_probation),
-                          std::memory_order_relaxed);
+    site->probation.store(
+        std::max(probation, took > mild_delay ? BlockingSite::probation_after_blocking : short_probation),
+        std::memory_order_relaxed);
   } else if (probation != 0) {
     site->probation.store(probation - 1, std::memory_order_relaxed);
   }
@@ -76,12 +75,18 @@ Result<> run_blocking(BlockingSite* site, Callback call) {
 
   // In place, only the monitor limits the harm of a wrong guess, and with one thread it may not step in.
   if (site && site->probation.load(std::memory_order_relaxed) == 0 && !scheduler.options().one_thread) {
-    return call_and_learn(site, call);
+    // If it never returns, the monitor must still keep the site's next calls from doing the same.
+    std::atomic<BlockingSite*>& notice = fiber->worker->processor().blocking_site;
+    notice.store(site, std::memory_order_relaxed);
+    Result<> outcome = call_and_learn(site, call);
+    notice.compare_exchange_strong(site, nullptr, std::memory_order_relaxed);
+    return outcome;
   }
 
   Result<> outcome;
   Completion completion;
   ThreadPool::Job job{{}, [&] {
+                        scheduler.claim_this_thread();
                         outcome = call_and_learn(site, call);
                         completion.finish();
                       }};

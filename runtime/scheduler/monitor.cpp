@@ -35,6 +35,7 @@ void Monitor::join() {
 }
 
 void Monitor::run() {
+  scheduler_.claim_this_thread();
   std::vector<Sighting> sightings(scheduler_.processors().size());
   unsigned idle_rounds = 0;
   while (!scheduler_.has_finished()) {
@@ -71,6 +72,9 @@ void Monitor::check(Processor& processor, Sighting& last, Time now) {
       last = {.worker = worker, .turns = turns, .since = now};
       return;
     }
+  }
+  if (BlockingSite* site = processor.blocking_site.exchange(nullptr, std::memory_order_relaxed)) {
+    site->probation.store(BlockingSite::probation_after_blocking, std::memory_order_relaxed);
   }
   if (Duration(now - last.since) < scheduler_.options().stall_limit) return;
   if (!std::exchange(last.reported, true)) report(processor, last, now);
@@ -113,7 +117,9 @@ void Monitor::sleep_while_idle() {
   asleep_.store(true);
   while (asleep_.load() && all_workers_sleep() && !scheduler_.has_finished()) {
     const bool stuck = scheduler_.is_stuck();
-    if (stuck && platform::process_thread_count() == scheduler_.counters().threads) scheduler_.check_for_deadlock();
+    // In this order, a thread that retires in between can only make it look as if there were an outsider.
+    const auto in_process = stuck ? platform::process_thread_count() : std::nullopt;
+    if (in_process == scheduler_.counters().threads) scheduler_.check_for_deadlock();
     parker_.park_until(stuck ? platform::now() + deadlock_period : Time::max());
   }
   asleep_.store(false);

@@ -14,7 +14,7 @@ namespace polder::detail {
 //
 // It polls and fires timers when the workers have not. When a fiber holds its thread too long and others
 // wait behind it, it gives the processor a new worker. C++ cannot be pre-empted safely, so the fiber
-// keeps its thread, and that worker leaves at its next tick. The monitor sleeps while the runtime is idle.
+// keeps its thread, and that worker leaves at its next switch. The monitor sleeps while the runtime is idle.
 class Monitor {
  public:
   explicit Monitor(Scheduler& scheduler) : scheduler_(scheduler) {}

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <polder/blocking.hpp>
 #include <polder/detail/spin_lock.hpp>
 
 #include "runtime/scheduler/fiber.hpp"
@@ -87,6 +88,9 @@ class alignas(128) Processor {
 
   /// The worker that serves it, or null while the monitor changes workers. Written under the lock.
   std::atomic<Worker*> owner{nullptr};
+
+  /// The site of the `blocking` call that is running in place here, if any.
+  std::atomic<BlockingSite*> blocking_site{nullptr};
 
   Counter switches;
   Counter io_parks;

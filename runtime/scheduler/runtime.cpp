@@ -33,6 +33,11 @@ struct Runtime::State {
     scheduler = nullptr;
   }
 
+  std::shared_ptr<Scheduler> current_scheduler() {
+    const std::lock_guard guard(lock);
+    return scheduler;
+  }
+
   void join_background() {
     if (background) background->join();
     background.reset();
@@ -47,14 +52,11 @@ struct Runtime::State {
   std::optional<platform::Thread> background;
 };
 
-Runtime::Runtime(RuntimeOptions options) : state_(std::make_unique<State>()) { state_->options = std::move(options); }
+Runtime::Runtime(RuntimeOptions options) : state_(std::make_shared<State>()) { state_->options = std::move(options); }
 
 Runtime::~Runtime() { stop(); }
 
-std::shared_ptr<Scheduler> Runtime::scheduler() const {
-  const std::lock_guard guard(state_->lock);
-  return state_->scheduler;
-}
+std::shared_ptr<Scheduler> Runtime::scheduler() const { return state_->current_scheduler(); }
 
 Result<> Runtime::run_first_fiber(detail::Callback body, std::source_location where) {
   if (platform::current_worker()) {
@@ -101,14 +103,13 @@ Result<> Runtime::start() {
 }
 
 void Runtime::stop() {
-  const auto running = scheduler();
+  const std::shared_ptr<State> state = state_;  // Once `run` returns, its caller may destroy this object.
+  const auto running = state->current_scheduler();
   if (running) running->stop();
-  if (const detail::Worker* worker = platform::current_worker(); worker && &worker->scheduler() == running.get()) {
-    return;
-  }
-  const std::lock_guard guard(state_->background_mutex);
+  if (running && running->waits_for_this_thread()) return;
+  const std::lock_guard guard(state->background_mutex);
   // Another thread may have started the next run by now, and that one is not this call's to wait for.
-  if (const auto latest = scheduler(); !latest || latest == running) state_->join_background();
+  if (const auto latest = state->current_scheduler(); !latest || latest == running) state->join_background();
 }
 
 Counters Runtime::counters() const {

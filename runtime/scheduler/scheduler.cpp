@@ -21,6 +21,8 @@ constexpr std::size_t most_blocking_threads = 512;
 // calls that find nothing.
 constexpr std::chrono::microseconds poll_period(500);
 
+thread_local const Scheduler* claimed_by = nullptr;  // No fiber runs on a thread that sets it.
+
 Result<unsigned> choose_processor_count(const RuntimeOptions& options) {
   unsigned count = options.processors;
   if (count > most_processors) return fail(Errc::invalid_argument, "a runtime has at most 1024 processors");
@@ -142,12 +144,20 @@ std::uint64_t Scheduler::new_seed() const {
   return determinism_ ? determinism_->seed : static_cast<std::uint64_t>(now().time_since_epoch().count());
 }
 
+void Scheduler::claim_this_thread() const { claimed_by = this; }
+
+bool Scheduler::waits_for_this_thread() const {
+  const Worker* worker = platform::current_worker();
+  return (worker ? &worker->scheduler() : claimed_by) == this;
+}
+
 void Scheduler::attach(Worker& worker) {
   const std::lock_guard guard(worker.processor().lock_);
   worker.processor().owner.store(&worker);
 }
 
 void Scheduler::detach(Worker& worker) {
+  monitor_.wake();  // A replaced worker's last fiber may have been the only one that could wake the rest.
   const std::lock_guard guard(worker.processor().lock_);
   if (worker.processor().owner.load() == &worker) worker.processor().owner.store(nullptr);
 }

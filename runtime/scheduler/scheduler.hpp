@@ -56,6 +56,11 @@ class Scheduler {
   void adopt_from_outside(Fiber& fiber);
   void make_ready_from_outside(Fiber& fiber);
 
+  /// Marks the calling thread, which is no worker, as one that the run waits for, for the rest of its life.
+  void claim_this_thread() const;
+  /// Whether the run cannot end before the calling thread returns.
+  [[nodiscard]] bool waits_for_this_thread() const;
+
   // For workers and the monitor:
 
   void attach(Worker& worker);

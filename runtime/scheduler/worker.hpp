@@ -56,7 +56,9 @@ class Worker {
   void finish_switch();
 
  private:
-  bool tick_is_due() { return --turns_until_tick_ <= 0; }
+  // A worker that has been replaced must get back to its loop too, since the monitor no longer watches it.
+  bool tick_is_due() { return --turns_until_tick_ <= 0 || (platform::has_threads && was_replaced()); }
+  [[nodiscard]] bool was_replaced() const { return processor_.owner.load(std::memory_order_relaxed) != this; }
   void switch_from(Fiber& self, Fiber* next);
   platform::Context& hand_thread_to(Fiber* next);
   void begin_turn(Fiber& fiber);

@@ -36,9 +36,7 @@ std::uint64_t Worker::random() {
   return mixed ^ (mixed >> 31U);
 }
 
-bool Worker::must_leave() const {
-  return scheduler_.has_finished() || processor_.owner.load(std::memory_order_relaxed) != this;
-}
+bool Worker::must_leave() const { return scheduler_.has_finished() || was_replaced(); }
 
 Fiber* Worker::find_fiber() {
   if (picked_) return std::exchange(picked_, nullptr);

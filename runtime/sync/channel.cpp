@@ -119,8 +119,12 @@ Result<std::size_t> ChannelCore::select(std::span<Transfer> transfers, std::span
 
   const Deadline deadline = timeout ? timeout->deadline : Deadline::never();
   const bool is_due = deadline.has_passed();
-  // A tick that is due competes as one more ready case, or a busy channel would starve it.
-  if (is_due && timeout->competes && pick_below(count + 1) == 0) return index_of(*timeout);
+  // A tick that is due gets a chance before the channels, or a busy one would starve it.
+  for (const Transfer& transfer : transfers) {
+    if (is_due && transfer.competes && transfer.deadline.has_passed() && pick_below(transfers.size()) == 0) {
+      return index_of(transfer);
+    }
+  }
 
   WakeList woken;
   lock_all();

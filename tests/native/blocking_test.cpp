@@ -133,5 +133,38 @@ TEST(Lookups, DialDoesNotWaitForASlowFamily) {
       with_stuck_names(gate));
 }
 
+FIBER_TEST_WITH(RuntimeOptions{.processors = 1}, Blocking, AQuickCallThatStopsReturningUsesUpNoWorkers) {
+  const FiberLocal<int> local;
+  std::atomic<bool> hangs = false;
+  const auto runs_in_place = [&] {
+    return must(blocking([&] {
+      while (hangs) std::this_thread::sleep_for(20ms);
+      return local.get() != nullptr;
+    }));
+  };
+  while (!runs_in_place()) {
+  }
+  hangs = true;
+  std::atomic<int> started = 0;
+  std::atomic<int> in_place = 0;
+  Group callers;
+  for (int index = 0; index < 300; ++index) {
+    must(callers.spawn([&] {
+      ++started;
+      in_place += runs_in_place() ? 1 : 0;
+    }));
+  }
+  await_threads([&] { return started == 300; });
+  hangs = false;
+  must(callers.join());
+  EXPECT_LE(in_place, 2);
+}
+
+TEST(Blocking, ACallMayStopItsOwnRuntime) {
+  Runtime runtime;
+  must(runtime.start());
+  EXPECT_TRUE(must(runtime.spawn([&] { return blocking([&] { runtime.stop(); }); })).join());
+}
+
 }  // namespace
 }  // namespace polder::testing

@@ -144,5 +144,26 @@ FIBER_TEST(Tcp, HundredsOfConnectionsReadyAtOnceAreAllServed) {
   }
 }
 
+FIBER_TEST_WITH(one_thread, Tcp, BytesThatCameInTimeBeatADeadlineThatIsNoticedLate) {
+  auto pair = tcp_pair();
+  must(pair.first.write_all("a"));
+  EXPECT_EQ(must(read_some(pair.second)), "a");
+  if (this_host() != Host::posix) return;  // Elsewhere, a write does not arrive while this thread is held.
+  for (auto length = 5ms;; length *= 2) {
+    const Deadline deadline = length;
+    pair.second.set_read_deadline(deadline);
+    auto reader = must(spawn([&] { return read_some(pair.second); }));
+    must(pair.first.write_all("b"));
+    must(yield());
+    const bool began_in_time = !deadline.has_passed();
+    while (!deadline.has_passed()) {
+    }
+    const Result<std::string> text = reader.join();
+    if (!began_in_time) continue;
+    EXPECT_TRUE(text);
+    return;
+  }
+}
+
 }  // namespace
 }  // namespace polder::testing

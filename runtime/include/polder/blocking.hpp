@@ -10,6 +10,9 @@ namespace detail {
 
 /// What the runtime has learnt about one place that makes blocking calls.
 struct BlockingSite {
+  /// A slow call in place holds up other fibers until the monitor steps in, so this is many.
+  static constexpr unsigned probation_after_blocking = 256;
+
   /// How many more calls must be quick before they run in place.
   std::atomic<unsigned> probation{4};
 };

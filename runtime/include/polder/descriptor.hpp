@@ -17,7 +17,7 @@ class DescriptorWatch {
   explicit DescriptorWatch(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
 
   /// Parks until `poll(2)` would report the descriptor ready, ended or failed.
-  /// Fails with `cancelled`, `timed_out` or `closed`.
+  /// Waits for `readable` or `either` take turns with each other. Fails with `cancelled`, `timed_out` or `closed`.
   [[nodiscard]] Result<> wait(Interest interest);
 
   void set_deadline(Deadline deadline);

@@ -73,7 +73,7 @@ class Runtime {
   }
 
   /// Cancels every fiber, which ends the run. After `start`, it also waits for that end, unless the
-  /// caller is one of those fibers.
+  /// caller is part of the run: a fiber, a `blocking` call or `on_stall`.
   void stop();
 
   [[nodiscard]] Counters counters() const;
@@ -86,7 +86,7 @@ class Runtime {
   Result<> run_first_fiber(detail::Callback body, std::source_location where);
   [[nodiscard]] std::shared_ptr<detail::Scheduler> scheduler() const;
 
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 namespace detail {

@@ -15,7 +15,7 @@ class Ticker {
   /// Parks until the next tick. Fails with `cancelled`.
   Result<> wait();
 
-  /// A case for `select`. A tick that is due is as likely to be taken as a ready channel.
+  /// A case for `select`. Channels that are always ready do not starve it.
   template <class Handler>
   auto on_tick(Handler handler) {
     auto tick = [this, handler = std::move(handler)]() mutable {

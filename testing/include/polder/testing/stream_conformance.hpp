@@ -218,6 +218,19 @@ TEST_P(StreamConformance, CloseWakesEveryWaitingCall) {
   });
 }
 
+TEST_P(StreamConformance, ACallThatCloseWakesMayDestroyTheStream) {
+  const auto rounds = [] {
+    for (int round = 0; round < 20; ++round) {
+      StreamPair pair = GetParam().make_pair();
+      Stream& near = *pair.first;
+      auto owner = spawn_parked([stream = std::move(pair.first)] { return read_some(*stream); });
+      near.close();
+      EXPECT_TRUE(fails_with(owner.join(), Errc::closed));
+    }
+  };
+  run_test(rounds, GetParam().options);
+}
+
 TEST_P(StreamConformance, ClosedStreamRefusesCalls) {
   with_pair([](Stream& near, Stream& far) {
     near.close();
