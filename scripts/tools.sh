@@ -116,12 +116,23 @@ need_node_modules() {
   }
 }
 
+install_native_binaryen() {
+  quietly micromamba create --yes --prefix "$PWD/env" --channel conda-forge binaryen=121
+  mkdir bin
+  ln -s ../env/bin/wasm-opt ../env/bin/wasm-merge bin
+}
+
 need_wasm_tools() {
   need_node
   local name
   name=$(npm_cache_name wasm-tools "$root/wasm")
   cached "$name" "Binaryen and jco" install_npm_project "$root/wasm"
   export PATH=$cache/$name/node_modules/.bin:$PATH POLDER_WASM_CACHE=$cache/wasm-links
+  # npm's Binaryen is itself wasm, and takes five times as long as a native one.
+  if command -v micromamba >/dev/null; then
+    cached native-binaryen-121 "Binaryen from conda-forge" install_native_binaryen
+    PATH=$cache/native-binaryen-121/bin:$PATH
+  fi
   [[ ! -d $POLDER_WASM_CACHE ]] || find "$POLDER_WASM_CACHE" -type f -mtime +14 -delete
 }
 

@@ -56,10 +56,18 @@ string(REGEX MATCHALL "--enable-[a-z0-9-]+" features "${output}")
 # name joins both to the module's own code.
 run("${WASM_MERGE}" "${work}" env -o "${work}" -g ${features})
 
+# Asyncify takes every indirect call for one that may park, and then instruments all its callers. Those in
+# these functions never do. Without this list, anything that allocates, prints or aborts would pay.
+set(never_parks
+  "operator new*" "std::terminate*" "__cxxabiv1::*" __dynamic_cast
+  vfprintf __vfprintf_internal fwrite __fwritex fflush __overflow __stdio_exit
+  "polder::detail::ChannelCore::try_transfer*" "polder::detail::IdleWorkers::*" "polder::detail::ThreadPool::*")
+list(JOIN never_parks "," never_parks)
+
 # Nothing may be optimised before this pass: inlining would merge the functions that it must tell apart.
 run("${WASM_OPT}" "${work}" -o "${work}" ${features} --asyncify --pass-arg=asyncify-ignore-imports
-    "--pass-arg=asyncify-removelist@polder_run_fibers,polder_on_stack_overflow" ${OPTIMISE})
-if(output MATCHES "non-existing function name")
+    "--pass-arg=asyncify-removelist@polder_run_fibers,polder_on_stack_overflow,${never_parks}" ${OPTIMISE})
+if(output MATCHES "non-existing function name: polder_run_fibers")
   message(FATAL_ERROR "${MODULE} was stripped or optimised before Asyncify, so its fibers could not switch. "
                       "Link it without -s and --strip-all, and let nothing else run wasm-opt on it.")
 endif()
