@@ -8,6 +8,7 @@ import { READABLE, WOULD_BLOCK, WRITABLE } from "./readiness.js";
 /** @import { Address, Frame, StreamOptions } from "../bridge/protocol/frames.js" */
 
 export const NOT_CONNECTED = new NetError("ENOTCONN", "the bridge has not opened it yet");
+const SHUT_DOWN = new NetError("EPIPE", "the stream is shut down for writing");
 
 /** One TCP connection. `BridgeClient` documents the calls. */
 export class Stream extends Endpoint {
@@ -18,7 +19,8 @@ export class Stream extends Endpoint {
   );
   #credit = new SendCredit();
   #peerEnded = false;
-  #isShutDown = false;
+  /** @type {NetError | undefined} Why nothing more can be written. */
+  #writeError;
 
   /** @param {Uint8Array} into */
   read(into) {
@@ -36,7 +38,7 @@ export class Stream extends Endpoint {
   /** @param {Uint8Array} from */
   write(from) {
     if (this.error) return this.error;
-    if (this.#isShutDown) return new NetError("EPIPE", "the stream is shut down for writing");
+    if (this.#writeError) return this.#writeError;
     if (from.length === 0) return 0;
     if (!this.peer || this.#credit.available === 0) return WOULD_BLOCK;
     const count = this.#credit.spend(from.length);
@@ -49,7 +51,7 @@ export class Stream extends Endpoint {
 
   shutdown() {
     const result = this.#control({ type: "end" });
-    if (result === 0) this.#isShutDown = true;
+    if (result === 0) this.#writeError ??= SHUT_DOWN;
     return result;
   }
 
@@ -78,6 +80,9 @@ export class Stream extends Endpoint {
       case "end":
         this.#peerEnded = true;
         return this.markReady(READABLE);
+      case "unwritable":
+        this.#writeError = new NetError(frame.code, frame.message);
+        return this.markReady(WRITABLE);
       case "credit":
         if (this.#credit.available === 0) this.markReady(WRITABLE);
         return this.#credit.grant(frame.amount);

@@ -64,7 +64,7 @@ test("the packed archive runs with npx outside the checkout", async (t) => {
   t.after(() => rm(cwd, { recursive: true }));
   const env = { ...process.env, npm_config_cache: path.join(cwd, "cache") };
   // Packing the installed ws too keeps the test off the network.
-  const folders = ["../bridge", "../node_modules/ws"].map((folder) =>
+  const folders = ["../bridge", "../../node_modules/ws"].map((folder) =>
     fileURLToPath(new URL(folder, import.meta.url)),
   );
   const { stdout } = await run("npm", ["pack", "--offline", "--silent", ...folders], { cwd, env });

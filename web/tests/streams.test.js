@@ -122,6 +122,40 @@ test("writes to a peer that has closed fail in the end", async (t) => {
   await assert.rejects(program.writeAll(handle, payload), { code: /^(ECONNRESET|EPIPE)$/ });
 });
 
+for (const side of ["dialled", "accepted"]) {
+  test(`what the peer of a stream that was ${side} sent before closing outlasts a failed write`, async (t) => {
+    const { program, client } = await setUp(t);
+    const { listener, port } = await program.listen();
+    const ends = [await program.dial(port), await program.accept(listener)];
+    const [handle, peer] = side === "dialled" ? ends : ends.reverse();
+    // More than the page's window, so that some waits in the bridge; less than a kernel buffers.
+    const answer = payload.subarray(0, 60_000);
+    await program.writeAll(peer, answer);
+    await client.close(peer);
+    await assert.rejects(program.writeAll(handle, payload), { code: "EPIPE" });
+    assert.ok(answer.equals(await program.readToEnd(handle)));
+    await client.close(handle);
+  });
+
+  test(`a reset of a stream that was ${side} follows the bytes that the bridge held`, async (t) => {
+    const { program, client } = await setUp(t);
+    const { listener, port } = await program.listen();
+    const ends = [await program.dial(port), await program.accept(listener)];
+    const [handle, peer] = side === "dialled" ? ends : ends.reverse();
+    const answer = payload.subarray(0, 60_000);
+    await program.writeAll(peer, answer);
+    await program.roundTrip();
+    await client.close(peer, { reset: true });
+    await assert.rejects(program.writeAll(handle, payload), { code: "ECONNRESET" });
+    const received = new Uint8Array(answer.length);
+    for (let count = 0; count < answer.length;) {
+      count += await program.read(handle, received.subarray(count));
+    }
+    assert.ok(answer.equals(received));
+    await assert.rejects(program.read(handle), { code: "ECONNRESET" });
+  });
+}
+
 test("options reach the bridge's socket", async (t) => {
   const { program, client, handle, peer } = await connectedPair(t);
   const setNoDelay = t.mock.method(Object.getPrototypeOf(peer), "setNoDelay");

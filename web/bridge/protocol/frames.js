@@ -17,7 +17,7 @@ import { ProtocolError } from "./errors.js";
  *   | { type: "listening", local: Address }
  *   | { type: "accepted", stream: number, local: Address, peer: Address }
  *   | { type: "resolved", addresses: string[] }
- *   | { type: "failed", code: string, message: string }} Frame
+ *   | { type: "failed" | "unwritable", code: string, message: string }} Frame
  * @typedef {{ expected: string, accepts: (value: any) => boolean }} Field
  */
 
@@ -50,6 +50,7 @@ const hosts = {
   expected: "a list of hosts",
   accepts: (value) => Array.isArray(value) && value.every(host.accepts),
 };
+const failure = { code: text(64), message: text(1024) };
 
 /** @type {Record<Frame["type"], { code: number, fields: Record<string, Field> }>} */
 const FRAME_TYPES = {
@@ -70,7 +71,8 @@ const FRAME_TYPES = {
   accepted: { code: 34, fields: { stream: integer(2, MAX_ID), local: address, peer: address } },
   resolved: { code: 35, fields: { addresses: hosts } },
   closed: { code: 36, fields: {} },
-  failed: { code: 37, fields: { code: text(64), message: text(1024) } },
+  failed: { code: 37, fields: failure },
+  unwritable: { code: 38, fields: failure },
 };
 const TYPE_OF_CODE = new Map(Object.entries(FRAME_TYPES).map(([type, { code }]) => [code, type]));
 

@@ -45,6 +45,9 @@ export class Channel {
 
   /** @param {NodeJS.ErrnoException} error */
   fail(error) {
-    this.finish({ type: "failed", code: error.code ?? "EIO", message: error.message });
+    this.finish({ type: "failed", ...describe(error) });
   }
 }
+
+/** @param {NodeJS.ErrnoException} error */
+export const describe = ({ code = "EIO", message }) => ({ code, message });

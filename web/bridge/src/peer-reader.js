@@ -21,6 +21,8 @@ export class PeerReader {
   /** @type {Uint8Array | undefined} For bulk data. The client's pool pays for it. */
   #message;
   #isEndHeld = false;
+  /** @type {Error | undefined} What the page gets in place of the end of stream. */
+  #failure;
   #isDiscarding = false;
   #stream;
 
@@ -49,6 +51,27 @@ export class PeerReader {
   /** @param {number} amount */
   grant(amount) {
     this.#credit.grant(amount);
+    this.#sendHeld();
+  }
+
+  /**
+   * Makes the end of stream, when it comes, a failure.
+   * @param {Error} error
+   */
+  endWith(error) {
+    this.#failure ??= error;
+  }
+
+  /**
+   * For a socket that has failed: passes on what Node.js had read ahead, and then the error.
+   * @param {Error} error
+   */
+  failAfterRest(error) {
+    this.socket.removeAllListeners("data");
+    const ahead = this.#isDiscarding ? null : this.socket.read();
+    if (ahead) this.#held = Buffer.concat([this.#held ?? new Uint8Array(), ahead]);
+    this.endWith(error);
+    this.#isEndHeld = true;
     this.#sendHeld();
   }
 
@@ -98,8 +121,11 @@ export class PeerReader {
       if (this.#held) return;
       this.socket.resume();
     }
-    if (this.#isEndHeld) this.#stream.send({ type: "end" });
+    if (!this.#isEndHeld) return;
     this.#isEndHeld = false;
+    if (!this.#failure) return this.#stream.send({ type: "end" });
+    this.socket.destroy();
+    this.#stream.fail(this.#failure);
   };
 
   /**

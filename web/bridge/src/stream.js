@@ -1,7 +1,7 @@
 import { NetError, ProtocolError } from "../protocol/errors.js";
 import { ReceiveWindow } from "../protocol/flow-control.js";
 import { canonicalHost } from "./addresses.js";
-import { Channel } from "./channel.js";
+import { Channel, describe } from "./channel.js";
 import { PeerReader } from "./peer-reader.js";
 
 /** @import { OnReadOpts, Socket } from "node:net" */
@@ -27,6 +27,21 @@ export function addressesOf({ localAddress, localPort, remoteAddress, remotePort
   };
 }
 
+/**
+ * Node.js destroys a socket when a write fails, and with it what the kernel has received. But a
+ * server may answer and close before it has read the whole request, and that answer must arrive.
+ * @param {Socket} socket
+ * @param {(error: NodeJS.ErrnoException) => void} onError
+ */
+function survivePastWriteErrors(socket, onError) {
+  const write = socket._write;
+  socket._write = (bytes, encoding, done) =>
+    write.call(socket, bytes, encoding, (error) => {
+      if (error) onError(error);
+      done();
+    });
+}
+
 /** Relays one TCP connection, within the credit of each direction. */
 export class Stream extends Channel {
   #socket;
@@ -34,6 +49,8 @@ export class Stream extends Channel {
   #fromPeer;
   #isWriting = false;
   #pageEnded = false;
+  /** @type {Error | undefined} Why nothing more can be sent to the peer. */
+  #writeError;
   /** @type {NodeJS.Timeout | undefined} Set once the page has closed the stream. */
   #drainTimer;
 
@@ -51,7 +68,15 @@ export class Stream extends Channel {
     );
     socket.on("connect", () => this.#announce());
     socket.on("finish", () => this.#closeIfDrained());
-    socket.on("error", (error) => this.fail(error));
+    socket.on("error", (error) => {
+      this.#fromPeer.failAfterRest(error);
+      this.#stopWriting(error);
+    });
+    survivePastWriteErrors(socket, (error) => {
+      // The kernel reports a reset once, so the reader would now take it for an orderly end.
+      if (error.code !== "EPIPE") this.#fromPeer.endWith(error);
+      this.#stopWriting(error);
+    });
   }
 
   /** @param {Frame} frame */
@@ -75,7 +100,7 @@ export class Stream extends Channel {
   }
 
   close() {
-    if (this.#socket.connecting) return this.reset();
+    if (this.#socket.connecting || this.#writeError) return this.reset();
     if (this.#drainTimer) return;
     this.#drainTimer = setTimeout(() => {
       this.#resetSocket();
@@ -114,9 +139,18 @@ export class Stream extends Channel {
     }
   }
 
+  /** @param {Error} error */
+  #stopWriting(error) {
+    if (this.#writeError || this.isFinished) return;
+    this.#writeError = error;
+    if (!this.#drainTimer) return this.send({ type: "unwritable", ...describe(error) });
+    this.#socket.destroy();
+    this.fail(error);
+  }
+
   /** Keeps one write in flight, so that waiting bytes lie in the window and nowhere else. */
   #forwardToPeer() {
-    if (this.#isWriting || !this.#socket.writable) return;
+    if (this.#isWriting || this.#writeError || !this.#socket.writable) return;
     if (this.#fromPage.isEmpty) {
       if (this.#pageEnded) this.#socket.end();
       return;
@@ -124,7 +158,7 @@ export class Stream extends Channel {
     const bytes = this.#fromPage.peek().subarray(0, MAX_WRITE_BYTES);
     this.#isWriting = true;
     this.#socket.write(bytes, (error) => {
-      if (error || this.isFinished) return;
+      if (error || this.#writeError || this.isFinished) return;
       this.#isWriting = false;
       this.#drainTimer?.refresh();
       this.#fromPage.consume(bytes.length);
