@@ -3,11 +3,13 @@ import globals from "globals";
 
 // These also run in pages and workers, so they may use only what Node.js and browsers share.
 const portable = ["web/host/**", "web/bridge/protocol/**"];
+const page = ["web/demo/page/**"];
 
 export default [
   { ignores: ["build/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: portable, languageOptions: { globals: globals["shared-node-browser"] } },
-  { ignores: portable, languageOptions: { globals: globals.nodeBuiltin } },
+  { files: page, languageOptions: { globals: globals.browser } },
+  { ignores: [...portable, ...page], languageOptions: { globals: globals.nodeBuiltin } },
 ];

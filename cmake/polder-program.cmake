@@ -1,12 +1,13 @@
 # polder_program(TARGET [OPTIMISE LEVEL])
 #
-# Makes an executable target a Polder program for the toolchain in use: a native program, a WASI module
-# or a WASI 0.2 component. LEVEL is what Binaryen gets after the Asyncify pass; the default is -O2.
+# Makes an executable target a Polder program for the toolchain in use: a native program, a WASI module,
+# a WASI 0.2 component or a module for the web. LEVEL is what Binaryen gets after the Asyncify pass;
+# the default is -O2.
 function(polder_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMISE "")
   target_link_libraries(${target} PRIVATE polder::polder)
   get_target_property(kind polder::polder POLDER_TARGET)
-  if(NOT kind MATCHES "^wasi")
+  if(NOT kind MATCHES "^(wasi|web$)")
     return()
   endif()
 
@@ -22,6 +23,9 @@ function(polder_program target)
     _polder_find_tool(POLDER_JCO jco @bytecodealliance/jco)
     list(APPEND inputs "${root}/backends/wasip2/imports.wit")
     set(component "-DJCO=${POLDER_JCO}" "-DWIT=${root}/backends/wasip2/imports.wit")
+  elseif(kind STREQUAL "web")
+    add_custom_command(TARGET ${target} POST_BUILD VERBATIM
+      COMMAND "${CMAKE_COMMAND}" "-DMODULE=$<TARGET_FILE:${target}>" -P "${root}/wasm/check-web-imports.cmake")
   endif()
 
   set_target_properties(${target} PROPERTIES SUFFIX .wasm)

@@ -10,3 +10,15 @@ if(WASI)
     --no-wasm-opt # Or clang would run any wasm-opt that it finds, before Asyncify.
     LINKER:--stack-first LINKER:-z,stack-size=1048576 LINKER:--undefined=__stack_chk_fail)
 endif()
+
+if(EMSCRIPTEN)
+  target_sources(polder PRIVATE event_loop.cpp)
+  set_source_files_properties(event_loop.cpp TARGET_DIRECTORY polder PROPERTIES COMPILE_OPTIONS -O2)
+  target_compile_options(polder PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
+  target_link_options(polder INTERFACE
+    -O0 # Keeps Emscripten from running Binaryen before Asyncify, and puts the thread's stack lowest in memory.
+    -sASSERTIONS=0 # Or that level would bring the debug libraries.
+    --profiling-funcs # Asyncify needs the names.
+    -sSTANDALONE_WASM -sSTACK_SIZE=1MB -sALLOW_MEMORY_GROWTH -sMAXIMUM_MEMORY=4GB
+    LINKER:--undefined=polder_run)
+endif()

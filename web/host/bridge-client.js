@@ -192,11 +192,18 @@ export class BridgeClient {
     while (this.#closing.size > 0) await Promise.all(this.#closing);
   }
 
-  /** For the program's exit: closes every handle, lets them drain, and closes the WebSocket. */
-  async disconnect() {
+  /**
+   * For the program's exit: closes every handle, lets them drain, and closes the WebSocket.
+   * @param {number} [patienceMs] The longest wait. The bridge goes on draining after it.
+   */
+  async disconnect(patienceMs) {
+    const hangUp = () =>
+      this.#link?.takeDown(new NetError("ENETDOWN", "disconnected from the bridge"));
     for (const handle of this.#endpoints.keys()) void this.close(handle);
+    const timer = patienceMs === undefined ? undefined : setTimeout(hangUp, patienceMs);
     await this.drained();
-    this.#link?.takeDown(new NetError("ENETDOWN", "disconnected from the bridge"));
+    clearTimeout(timer);
+    hangUp();
   }
 
   /**

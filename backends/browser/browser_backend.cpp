@@ -1,0 +1,189 @@
+// TCP through the bridge, for a page, a worker or Node.js. How it differs from a kernel:
+//
+//   - Nothing arrives, and nothing leaves, while the module runs. So `poll` hands the thread back to the
+//     event loop: whenever it may wait, and otherwise once the time slice is used up.
+//   - A write only queues its bytes. After a close the bridge delivers them, even if the page has gone.
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <limits>
+
+#include "backends/browser/imports.hpp"
+#include "runtime/contract/backend.hpp"
+#include "wasm/event_loop.hpp"
+
+namespace polder {
+
+Time platform::now() {
+  return Time(std::chrono::duration_cast<Clock::duration>(platform::Milliseconds(detail::host::now_milliseconds())));
+}
+
+namespace detail {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+// The longest that busy fibers keep the page from drawing and the sockets from moving. A turn of the event
+// loop takes some tens of microseconds, so a shorter slice would begin to cost throughput.
+constexpr auto time_slice = 2ms;
+
+constexpr unsigned longest_backlog = 65535;
+
+// A count must fit an `Outcome`.
+constexpr std::size_t largest_transfer = std::numeric_limits<host::Outcome>::max();
+
+Result<std::vector<Address>> to_addresses(host::Outcome outcome) {
+  POLDER_TRY(host::to_result(outcome));
+  const std::string text = host::last_text();
+  std::vector<Address> addresses;
+  for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(rest.find(' ') + 1)) {
+    POLDER_TRY_ASSIGN(const Address address, Address::parse(rest.substr(0, rest.find(' '))));
+    addresses.push_back(address);
+  }
+  return addresses;
+}
+
+Result<Address> to_address(host::Outcome outcome) {
+  POLDER_TRY_ASSIGN(const auto addresses, to_addresses(outcome));
+  return addresses.front();
+}
+
+/// Any of the host's handles. The host refuses the calls that do not fit its kind.
+class HostHandle final : public Handle {
+ public:
+  static Result<OwnedHandle> adopt(Backend& backend, host::Outcome outcome) {
+    POLDER_TRY_ASSIGN(const host::Id id, host::to_id(outcome));
+    return OwnedHandle(new HostHandle(backend, id));
+  }
+
+  static HostHandle& of(const OwnedHandle& handle) { return static_cast<HostHandle&>(*handle); }
+
+  Result<> wait_until_open() {
+    return desc().retry(Lane::write, [&] { return host::to_result(host::open_result(id_)); });
+  }
+
+  Result<std::vector<Address>> wait_for_addresses() {
+    return desc().retry(Lane::read, [&] { return to_addresses(host::resolve_result(id_)); });
+  }
+
+  void start_connection() {
+    peer = to_address(host::peer_address(id_)).value_or(Address());
+    host::set_keep_alive(id_, default_keep_alive_seconds);  // If it has failed already, the first read says so.
+  }
+
+  Result<OwnedHandle> accept() override {
+    POLDER_TRY_ASSIGN(OwnedHandle handle,
+                      desc().retry(Lane::read, [&] { return adopt(backend(), host::accept(id_)); }));
+    of(handle).start_connection();
+    return handle;
+  }
+
+  Result<std::size_t> read(std::span<std::byte> into) override {
+    const std::size_t size = std::min(into.size(), largest_transfer);
+    return desc().retry(Lane::read, [&] { return host::to_count(host::read(id_, into.data(), size)); });
+  }
+
+  Result<std::size_t> write(std::span<const Bytes> pieces) override {
+    return desc().retry(Lane::write, [&]() -> Result<std::size_t> {
+      std::size_t total = 0;
+      for (const Bytes piece : pieces) {
+        Result<std::size_t> count =
+            host::to_count(host::write(id_, piece.data(), std::min(piece.size(), largest_transfer)));
+        if (!count && total == 0) return count;
+        total += count.value_or(0);
+        if (count != piece.size()) break;
+      }
+      return total;
+    });
+  }
+
+  Result<> close_write() override {
+    // A connection that the peer has reset has no direction left to end.
+    Result<> ended = host::to_result(host::shutdown(id_));
+    return ended || ended.error() == Errc::connection_reset ? Result<>() : ended;
+  }
+
+  Result<> set_option(SocketOption option, int value) override {
+    if (option == SocketOption::no_delay) return host::to_result(host::set_no_delay(id_, value));
+    if (option == SocketOption::keep_alive_seconds) return host::to_result(host::set_keep_alive(id_, value));
+    return Handle::set_option(option, value);
+  }
+
+  Result<Address> local_address() override { return to_address(host::local_address(id_)); }
+
+  void release() override { host::close(id_); }
+
+ private:
+  HostHandle(Backend& backend, host::Id id) : Handle(backend, backend.new_desc()), id_(id) {
+    host::watch(id_, &desc());
+  }
+
+  host::Id id_;
+};
+
+class BrowserBackend final : public Backend {
+ public:
+  void poll(Duration timeout, WakeList& woken) override {
+    if (timeout == Duration() && platform::now() < slice_end_) return;
+    platform::return_to_event_loop(timeout);
+    slice_end_ = platform::now() + time_slice;
+
+    for (std::size_t count = events_.size(); count == events_.size();) {
+      count = host::take_events(events_.data(), events_.size());
+      for (const auto& [desc, mask] : std::span(events_).first(count)) {
+        desc->notify({.read = (mask & host::Event::readable) != 0, .write = (mask & host::Event::writable) != 0},
+                     woken);
+      }
+    }
+  }
+
+  /// Only a call from JavaScript can run during a poll, and the host ends the poll after each.
+  void wake() override {}
+
+  /// Lets the last frames leave, in case `main` goes on to compute. At exit, the host waits for their delivery.
+  void finish() override { platform::return_to_event_loop(Duration()); }
+
+  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override {
+    POLDER_TRY_ASSIGN(const std::string ip, ip_of(address));
+    return open(host::listen(ip.data(), ip.size(), address.port(), std::clamp(options.backlog, 1U, longest_backlog)));
+  }
+
+  Result<OwnedHandle> dial(const Address& address) override {
+    POLDER_TRY_ASSIGN(const std::string ip, ip_of(address));
+    POLDER_TRY_ASSIGN(OwnedHandle handle, open(host::dial(ip.data(), ip.size(), address.port())));
+    HostHandle::of(handle).start_connection();
+    return handle;
+  }
+
+  // The bridge looks up both families at once, and the caller keeps the one that it asked for.
+  Result<std::vector<Address>> resolve(const std::string& name, Family /*family*/) override {
+    POLDER_TRY_ASSIGN(const OwnedHandle lookup, HostHandle::adopt(*this, host::resolve(name.data(), name.size())));
+    return HostHandle::of(lookup).wait_for_addresses();
+  }
+
+  Result<OwnedHandle> open_standard_input() override { return HostHandle::adopt(*this, host::open_input()); }
+
+ private:
+  static Result<std::string> ip_of(const Address& address) {
+    if (address.scope() != 0) return fail(Errc::not_supported, "the bridge does not support IPv6 zones");
+    return address.host();
+  }
+
+  Result<OwnedHandle> open(host::Outcome request) {
+    POLDER_TRY_ASSIGN(OwnedHandle handle, HostHandle::adopt(*this, request));
+    POLDER_TRY(HostHandle::of(handle).wait_until_open());
+    return handle;
+  }
+
+  Time slice_end_ = platform::now() + time_slice;
+  std::array<host::Event, 256> events_{};
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Backend>> make_backend() { return std::make_shared<BrowserBackend>(); }
+
+}  // namespace detail
+
+}  // namespace polder

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # For ./dev lint.
+
+tidy_rank=6
+
+install_emscripten() {
+  command -v micromamba >/dev/null ||
+    die "Installing Emscripten needs micromamba. Install that, or activate an emsdk with Emscripten 4.0 or later."
+  quietly micromamba create --yes --prefix ./env --override-channels --channel conda-forge "emscripten=$1"
+}
+
+prepare() {
+  if [[ -z ${EMSDK:-} ]]; then
+    local version=4.0.9
+    cached "emscripten-$version" "Emscripten $version" install_emscripten "$version"
+    local prefix=${cache:?}/emscripten-$version/env
+    # Not its bin folder, whose Node.js and Binaryen would hide the ones that the tests expect.
+    export PATH=$prefix/lib/emscripten-$version:$PATH EMSDK_PYTHON=$prefix/bin/python3
+  fi
+  need_wasm_tools
+}
+
+become() {
+  need_node_modules
+  local grants=()
+  # A suite finds its ports as it runs.
+  [[ $1 != *suite ]] || grants=(--allow-listen 'localhost:*' --allow-dial 'localhost:*')
+  exec node "${root:?}/web/node/run.js" "${grants[@]}" "${bin:?}/$1.wasm" "${@:2}"
+}
+
+run_tests() {
+  need_packages chromium
+  build
+  need_node_modules
+  (cd "$root" && npm test --silent -- --test-reporter=spec)
+  run_suite
+  run_system_tests web
+  run_protocol_tests
+}

@@ -1,0 +1,12 @@
+#include <csetjmp>
+#include <cstdio>
+#include <polder/runtime.hpp>
+
+int main() {
+#ifdef JUMPS
+  // Emscripten routes the calls that follow through JavaScript, as it does for -fexceptions.
+  std::jmp_buf place;
+  if (setjmp(place) != 0) return 1;
+#endif
+  return polder::run([] { std::puts("built"); });
+}

@@ -1,0 +1,13 @@
+# Builds for the web with the Emscripten whose emcc is on the PATH.
+find_program(POLDER_EMCC emcc)
+if(NOT POLDER_EMCC)
+  message(FATAL_ERROR "No emcc on the PATH. Activate Emscripten 4.0 or later, or let `./dev build web` install it.")
+endif()
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES POLDER_EMCC)
+file(REAL_PATH "${POLDER_EMCC}" emcc)
+cmake_path(GET emcc PARENT_PATH emscripten)
+include("${emscripten}/cmake/Modules/Platform/Emscripten.cmake")
+
+# emcc adds the last three by itself. Tools that read compile_commands.json need them spelled out.
+set(CMAKE_CXX_FLAGS_INIT
+  "-fno-exceptions --target=wasm32-unknown-emscripten \"--sysroot=${EMSCRIPTEN_SYSROOT}\" -iwithsysroot/include/compat")

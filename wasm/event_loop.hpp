@@ -1,0 +1,16 @@
+// Sharing a thread with JavaScript's event loop.
+#pragma once
+
+#include <chrono>
+#include <polder/time.hpp>
+
+namespace polder::platform {
+
+/// JavaScript's unit of time.
+using Milliseconds = std::chrono::duration<double, std::milli>;
+
+/// Parks `main` until the host resumes it: after an event, after `timeout`, or with no timeout on the loop's
+/// next turn. Call it on the thread's own stack, never on a fiber's.
+void return_to_event_loop(Duration timeout);
+
+}  // namespace polder::platform

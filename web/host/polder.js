@@ -1,0 +1,176 @@
+// Starts a Polder program in a page, a worker or Node.js. docs/browser.md is the manual.
+
+import { Alarm } from "./alarm.js";
+import { fileImports } from "./file-imports.js";
+import { Guest } from "./guest.js";
+import { Handles } from "./handles.js";
+import { Exit, libcImports, missingImport } from "./libc-imports.js";
+import { lines } from "./lines.js";
+
+export { lines };
+export { memoryFiles } from "./memory-files.js";
+
+/**
+ * @typedef {((bytes: Uint8Array) => void) & { end?: () => void }} Output Gets bytes that it may
+ *   keep. `end` is called when the program ends.
+ *
+ * @typedef {object} StartOptions
+ * @property {string} [bridge] The bridge's URL.
+ * @property {string[]} [args] The arguments, without the program's name.
+ * @property {string} [name] The program's name, for `argv[0]`.
+ * @property {Record<string, string>} [env]
+ * @property {ReadableStream<Uint8Array | string>} [stdin] Without it, standard input is empty.
+ * @property {Output} [stdout] The default is the console, a line at a time.
+ * @property {Output} [stderr]
+ * @property {import("./file-imports.js").Files} [files] What `File` can read.
+ * @property {WebAssembly.Imports} [imports] Functions that the program's own code imports.
+ * @property {import("./link.js").LinkOptions["WebSocket"]} [WebSocket] Node.js 20 has no global.
+ *
+ * @typedef {string | URL | BufferSource | WebAssembly.Module} Source
+ */
+
+const DEFAULT_BRIDGE = "ws://127.0.0.1:8765";
+
+/** A peer that never reads would otherwise hold up `exited`. The bridge goes on trying. */
+const LONGEST_DRAIN_MS = 10_000;
+
+/**
+ * Loads a program, and starts its `main` on the event loop's next turn.
+ * @param {Source} source A URL to fetch, the module's bytes, or the compiled module.
+ * @param {StartOptions} [options]
+ */
+export async function start(source, options = {}) {
+  const module = await compile(source);
+  return Program.launch(module, options);
+}
+
+/** @param {Source} source */
+async function compile(source) {
+  if (source instanceof WebAssembly.Module) return source;
+  if (typeof source !== "string" && !(source instanceof URL)) return WebAssembly.compile(source);
+  const response = await fetch(source);
+  if (!response.ok) throw new Error(`cannot load ${source}: HTTP status ${response.status}`);
+  // Streaming would fail on servers that do not know the type of a .wasm file.
+  return WebAssembly.compile(await response.arrayBuffer());
+}
+
+/** A running program. */
+export class Program {
+  /**
+   * The exit status, once what the program wrote to its sockets has been delivered. It is null
+   * after `stop`, and rejects if the program traps, as it does in `abort`.
+   * @type {Promise<number | null>}
+   */
+  exited;
+  /** @type {(outcome: Promise<number | null>) => void} */
+  #settle = () => {};
+  /** @type {"parked" | "running" | "ended"} */
+  #state = "parked";
+  #guest = new Guest();
+  #alarm = new Alarm(() => this.#resume());
+  /** @type {Record<string, any>} */
+  #exports = {};
+  #handles;
+  #files;
+  #outputs;
+
+  /**
+   * Use `start`.
+   * @param {WebAssembly.Module} module
+   * @param {StartOptions} options
+   */
+  static async launch(module, options) {
+    if (!WebAssembly.Module.exports(module).some(({ name }) => name === "polder_run")) {
+      throw new Error("this is not a Polder program for the web: build it with polder_program()");
+    }
+    const program = new Program(options);
+    const { exports } = await WebAssembly.instantiate(module, program.#imports(module, options));
+    program.#exports = exports;
+    program.#guest.memory = /** @type {WebAssembly.Memory} */ (exports.memory);
+    program.#alarm.set(0);
+    return program;
+  }
+
+  /** @param {StartOptions} options */
+  constructor({ bridge = DEFAULT_BRIDGE, WebSocket, stdin, stdout, stderr, files }) {
+    this.exited = new Promise((resolve) => (this.#settle = resolve));
+    const onEvent = () => this.#alarm.set(0);
+    this.#handles = new Handles(this.#guest, { url: bridge, WebSocket, stdin, onEvent });
+    this.#files = fileImports(this.#guest, files);
+    /** @type {Output[]} */
+    this.#outputs = [stdout ?? lines(console.log), stderr ?? lines(console.error)];
+  }
+
+  /**
+   * Calls a function that the program exports. It runs outside any fiber, so it must not wait.
+   * @param {string} name
+   * @param {(number | bigint)[]} args
+   */
+  call(name, ...args) {
+    if (this.#state !== "parked")
+      throw new Error(`cannot call ${name}: the program is ${this.#state}`);
+    if (typeof this.#exports[name] !== "function")
+      throw new Error(`the program exports no ${name}`);
+    this.#alarm.set(0); // It may make a fiber ready.
+    return this.#enter(() => this.#exports[name](...args));
+  }
+
+  /** Ends the program where it stands, as a kill would. Its sockets close in order. */
+  stop() {
+    // An output callback may be the caller, with the program's frames still below it.
+    if (this.#state === "running") queueMicrotask(() => this.stop());
+    else this.#end(() => null);
+    return this.exited;
+  }
+
+  #resume() {
+    const timeout = this.#enter(this.#exports.polder_run);
+    if (this.#state === "parked") this.#alarm.set(timeout);
+  }
+
+  /** @param {() => any} run */
+  #enter(run) {
+    this.#state = "running";
+    try {
+      const result = run();
+      this.#state = "parked";
+      return result;
+    } catch (error) {
+      return this.#end(() => {
+        if (error instanceof Exit) return error.status;
+        throw error;
+      });
+    }
+  }
+
+  /** @param {() => number | null} outcome */
+  #end(outcome) {
+    if (this.#state === "ended") return;
+    this.#state = "ended";
+    this.#alarm.dispose();
+    this.#files.closeAll();
+    this.#settle(this.#handles.closeAll(LONGEST_DRAIN_MS).then(outcome));
+    for (const output of this.#outputs) output.end?.();
+  }
+
+  /**
+   * @param {WebAssembly.Module} module
+   * @param {StartOptions} options
+   */
+  #imports(module, { name = "program", args = [], env = {}, imports: own = {} }) {
+    const libc = libcImports(this.#guest, { args: [name, ...args], env, outputs: this.#outputs });
+    /** @type {WebAssembly.Imports} */
+    const provided = {
+      ...libc,
+      polder: { ...this.#guest.imports(), ...this.#handles.imports(), ...this.#files.imports },
+    };
+    /** @type {WebAssembly.Imports} */
+    const imports = {};
+    for (const { module: from, name } of WebAssembly.Module.imports(module)) {
+      imports[from] ??= {};
+      imports[from][name] =
+        own[from]?.[name] ?? provided[from]?.[name] ?? missingImport(from, name);
+    }
+    return imports;
+  }
+}
