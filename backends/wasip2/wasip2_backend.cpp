@@ -14,7 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A poll that reports fewer entries than this has surely reported all that were ready.
+// A poll of this many entries surely reports all that are ready. For a longer list, even a short report proves
+// nothing: Wasmtime 46 can stop early, and then leaves the newest sockets unserved for seconds.
 constexpr std::size_t surely_complete = 120;
 
 // A pending write cannot be aborted, so a peer that never reads would otherwise keep the program alive.
@@ -38,19 +39,18 @@ class StandardInput final : public Handle {
 }  // namespace
 
 void Wasip2Backend::poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
-  // If the host may have cut its report short, ask about the others in lists that it cannot cut.
-  if (poll_once(watches, timeout, woken) >= surely_complete) {
-    const auto fired = std::ranges::remove_if(watches, [](const Watch* watch) { return !watch->list; });
-    for (auto rest = watches.first(watches.size() - fired.size()); !rest.empty();) {
-      const std::size_t count = std::min(rest.size(), surely_complete);
-      poll_once(rest.first(count), Duration(), woken);
-      rest = rest.subspan(count);
-    }
+  // Ask in lists that the host cannot cut short. Only to sleep does it take one with everything in it.
+  const bool is_long = watches.size() > surely_complete;
+  for (std::size_t first = 0; is_long && first < watches.size(); first += surely_complete) {
+    poll_once(watches.subspan(first, std::min(watches.size() - first, surely_complete)), Duration(), woken);
   }
+  const auto is_listed = [](const Watch* watch) { return watch->list != nullptr; };
+  if (!is_long || (timeout != Duration() && std::ranges::all_of(watches, is_listed)))
+    poll_once(watches, timeout, woken);
   tend_lingerers();
 }
 
-std::size_t Wasip2Backend::poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
+void Wasip2Backend::poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
   pollables_.clear();
   for (const Watch* watch : watches) pollables_.push_back(watch->source);
   std::optional<wasi::Pollable> clock;
@@ -67,7 +67,6 @@ std::size_t Wasip2Backend::poll_once(std::span<Watch*> watches, Duration timeout
   for (const std::uint32_t index : std::span(ready.data, ready.size)) {
     if (index < watches.size()) fire(*watches[index], woken);
   }
-  return ready.size;
 }
 
 void Wasip2Backend::drop_when_flushed(HostConnection connection) {

@@ -78,7 +78,7 @@ class Wasip2Backend final : public WasiBackend {
   };
 
   void poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) override;
-  std::size_t poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken);
+  void poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken);
   void tend_lingerers();
 
   std::list<Lingerer> lingering_;
