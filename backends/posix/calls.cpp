@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <tuple>
 
 #ifdef __linux__
 #include <sys/sendfile.h>
@@ -89,7 +90,12 @@ Result<Descriptor> open_socket(int domain, int type) {
 }
 
 Result<Descriptor> accept_socket(int listener, SocketAddress& peer) {
-  return prepare(Descriptor::open([&] { return accept(listener, peer.get(), &peer.size); }));
+  Result<Descriptor> socket = prepare(Descriptor::open([&] { return accept(listener, peer.get(), &peer.size); }));
+  // It inherits `SO_KEEPALIVE` but not the time. This fails only if the peer has reset it already.
+  if (socket && peer.to_address()) {
+    std::ignore = set_socket_flag(socket->get(), IPPROTO_TCP, keep_alive_idle, default_keep_alive_seconds);
+  }
+  return socket;
 }
 
 Result<std::pair<Descriptor, Descriptor>> open_pipe_ends() {
@@ -157,7 +163,7 @@ Result<std::size_t> write_to_pipe(int pipe, Bytes bytes) {
 }
 
 Result<std::size_t> send_file_range(int socket, int file, std::uint64_t offset, std::size_t length) {
-  return without_sigpipe([&] {
+  Result<std::size_t> count = without_sigpipe([&] {
     return transfer_call([&]() -> ssize_t {
       auto start = static_cast<off_t>(offset);
 #if defined(__linux__)
@@ -174,6 +180,9 @@ Result<std::size_t> send_file_range(int socket, int file, std::uint64_t offset, 
 #endif
     });
   });
+  // What macOS and FreeBSD say once the peer has ended the connection.
+  if (!count && count.error() == Errc::not_connected) return fail(Errc::broken_pipe);
+  return count;
 }
 
 }  // namespace polder::detail

@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# What the cross-compiled targets share.
+
+# Boost.Context for another system is three of its assembly files and the host's headers.
+need_boost_source() {
+  need_boost_headers
+  need_debian_source bookworm boost1.81
+  export POLDER_BOOST_CONTEXT_DIR=${cache:?}/bookworm-boost1.81/source/libs/context
+}
+
+conda_install() {
+  command -v micromamba >/dev/null || die "Installing $1 needs micromamba: see https://mamba.readthedocs.io"
+  quietly micromamba create --yes --prefix "$PWD/env" --channel conda-forge "$1"
+}
+
+# need_conda_program NAME VERSION: sets $conda_bin to the folder that holds it.
+need_conda_program() {
+  cached "$1-$2" "$1 $2 from conda-forge" conda_install "$1=$2"
+  conda_bin=$cache/$1-$2/env/bin
+}
+
+need_zig() {
+  need_conda_program zig 0.15.2
+  export PATH=$PATH:$conda_bin ZIG_GLOBAL_CACHE_DIR=$cache/zig-objects ZIG_LOCAL_CACHE_DIR=$cache/zig-objects
+  # Each build folder has its own script for a compiler, and by their dates ccache would share nothing.
+  export CCACHE_COMPILERCHECK=content
+}
+
+# For a target that no host here can run.
+refuse_to_run() { die "${target:?} is only built here; copy ${bin:?}/$1 to that system to run it"; }

@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # For ./dev lint.
+
+tidy_rank=4
+
+prepare() { need_boost; }
+
+run_tests() {
+  build
+  run_suite
+  run_system_tests ports
+  run_protocol_tests
+}
