@@ -1,0 +1,69 @@
+// Windows' completion port. A fiber starts an operation and parks, and the poller wakes it with the packet.
+//
+//   - An operation's record lives on its fiber's stack, so the fiber always waits for the packet, even after
+//     `CancelIoEx`. An operation that finished before the cancel reached it counts as a success.
+//   - A handle is closed only with every turn held, so never with an operation pending. That would reset
+//     the connection.
+//   - Windows does not say how much of a cancelled send went out. So a TCP send is never left pending:
+//     see `TcpConnection::write`.
+#pragma once
+
+#include <array>
+
+#include "backends/iocp/win32.hpp"
+#include "runtime/contract/backend.hpp"
+
+namespace polder::detail {
+
+/// One overlapped call, made with the lane's turn held.
+struct Operation : OVERLAPPED {
+  Operation(PollDesc& owner, Lane direction) : OVERLAPPED{}, desc(owner), lane(direction) {}
+
+  /// Parks until the packet has come. A failure says why the call was cancelled, perhaps too late.
+  Status await(HANDLE target) {
+    return desc.await_completion(lane, [&] { CancelIoEx(target, this); });
+  }
+
+  PollDesc& desc;
+  const Lane lane;
+};
+
+class IocpBackend final : public Backend {
+ public:
+  /// Call once, before any use.
+  Result<> open();
+  ~IocpBackend() override;
+
+  void poll(Duration timeout, WakeList& woken) override;
+  void wake() override;
+
+  /// Sends the packets of the handle's operations here, for the rest of its life.
+  Result<> attach(HANDLE handle);
+
+  /// Whether an operation on a TCP socket that succeeds at once may do without its packet.
+  [[nodiscard]] bool may_skip_packets() const { return may_skip_packets_; }
+
+  /// Whether `select` would report the socket, by its base handle, as ready. With `may_park`, it waits for
+  /// that. At most one call may be parked on a socket: the driver mixes up their answers.
+  Result<bool> poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park);
+
+  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
+  Result<OwnedHandle> dial(const Address& address) override;
+  Result<std::vector<Address>> resolve(const std::string& name, Family family) override;
+  Result<OwnedHandle> bind_udp(const Address& address) override;
+  Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe() override;
+  Result<OwnedHandle> open_standard_input() override;
+  Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor) override;
+  Result<OwnedHandle> watch_signals(std::span<const Signal> signals) override;
+
+ private:
+  Result<> open_socket_driver();
+
+  KernelHandle port_;
+  KernelHandle socket_driver_;
+  bool may_skip_packets_ = false;
+  bool has_fine_timer_ = false;
+  std::array<OVERLAPPED_ENTRY, 256> packets_{};
+};
+
+}  // namespace polder::detail

@@ -1,0 +1,111 @@
+// Waiting for a socket to be ready, as an overlapped operation, and the sockets of other libraries.
+//
+// Winsock's own ways either hold a thread (`select`) or change the socket's mode (`WSAEventSelect`). This
+// sends the socket driver the request that `select` is built on. Microsoft does not document it; libuv, mio
+// and Trio rely on it too.
+#include <atomic>
+#include <polder/fiber.hpp>
+
+#include "backends/iocp/socket.hpp"
+
+#include <winternl.h>
+
+namespace polder::detail {
+
+namespace {
+
+constexpr DWORD afd_poll = 0x00012024;
+
+constexpr ULONG afd_receive = 0x001;
+constexpr ULONG afd_send = 0x004;
+constexpr ULONG afd_disconnect = 0x008;
+constexpr ULONG afd_abort = 0x010;
+constexpr ULONG afd_local_close = 0x020;
+constexpr ULONG afd_accept = 0x080;
+constexpr ULONG afd_connect_failure = 0x100;
+
+// The request, and then the answer.
+struct AfdPoll {
+  std::int64_t timeout;
+  ULONG socket_count;  // Zero in the answer if the time ran out.
+  ULONG is_exclusive;
+  HANDLE socket;
+  ULONG events;
+  NTSTATUS status;
+};
+
+ULONG events_for(Interest interest) {
+  ULONG events = afd_abort | afd_local_close | afd_connect_failure;
+  if (interest != Interest::writable) events |= afd_receive | afd_accept | afd_disconnect;
+  if (interest != Interest::readable) events |= afd_send;
+  return events;
+}
+
+Lane lane_for(Interest interest) { return interest == Interest::writable ? Lane::write : Lane::read; }
+
+// It works on a duplicate, so that the owner may close the original, and see its value reused, at any time.
+class ForeignSocket final : public Handle {
+ public:
+  ForeignSocket(IocpBackend& backend, Socket duplicate, HANDLE base)
+      : Handle(backend, backend.new_desc()), duplicate_(std::move(duplicate)), base_(base) {}
+
+  Result<> wait_until(Interest interest) override {
+    for (;;) {
+      const bool may_park = !has_parked_poll_.exchange(true);
+      const Result<bool> is_ready = static_cast<IocpBackend&>(backend()).poll_socket(desc(), base_, interest, may_park);
+      if (may_park) has_parked_poll_.store(false);
+      if (!is_ready) return fail(is_ready.error());
+      if (*is_ready) return {};
+      // The other direction has the socket's one parked poll, so this one looks again shortly.
+      if (!sleep(std::chrono::milliseconds(2))) return fail(Errc::cancelled);
+      if (const Status status = desc().check(lane_for(interest)); !status) return fail(status.error());
+    }
+  }
+
+  void release() override { duplicate_.close(); }
+
+ private:
+  Socket duplicate_;
+  HANDLE base_;
+  std::atomic<bool> has_parked_poll_{false};
+};
+
+}  // namespace
+
+Result<> IocpBackend::open_socket_driver() {
+  // Any name below the device gives a handle that is not a socket.
+  std::wstring path = L"\\Device\\Afd\\Polder";
+  const auto size = static_cast<USHORT>(path.size() * sizeof(wchar_t));
+  UNICODE_STRING name{size, size, path.data()};
+  OBJECT_ATTRIBUTES attributes{.Length = sizeof(OBJECT_ATTRIBUTES), .ObjectName = &name};
+  IO_STATUS_BLOCK outcome{};
+  HANDLE driver = nullptr;
+  const NTSTATUS status = NtCreateFile(&driver, SYNCHRONIZE, &attributes, &outcome, nullptr, 0,
+                                       FILE_SHARE_READ | FILE_SHARE_WRITE, FILE_OPEN, 0, nullptr, 0);
+  if (status < 0) return fail(win32_error(RtlNtStatusToDosError(status)).during("open the socket driver"));
+  socket_driver_.reset(driver);
+  return attach(driver);
+}
+
+Result<bool> IocpBackend::poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park) {
+  AfdPoll request{
+      .timeout = may_park ? INT64_MAX : 0, .socket_count = 1, .socket = base, .events = events_for(interest)};
+  Operation operation(desc, lane_for(interest));
+  const HANDLE driver = socket_driver_.get();
+  DWORD size = 0;
+  if (!DeviceIoControl(driver, afd_poll, &request, sizeof request, &request, sizeof request, &size, &operation) &&
+      GetLastError() != ERROR_IO_PENDING) {
+    return fail_with_last_error();
+  }
+  if (const Status status = operation.await(driver); !status) return fail(status.error());
+  if (!GetOverlappedResult(driver, &operation, &size, FALSE)) return fail_with_last_error();
+  return request.socket_count != 0;
+}
+
+Result<OwnedHandle> IocpBackend::watch_descriptor(std::intptr_t descriptor) {
+  POLDER_TRY_ASSIGN(Socket duplicate, Socket::duplicate(static_cast<SOCKET>(descriptor)));
+  POLDER_TRY_ASSIGN(const HANDLE base, duplicate.base_handle());
+  return OwnedHandle(new ForeignSocket(*this, std::move(duplicate), base));
+}
+
+}  // namespace polder::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include "backends/iocp/iocp_backend.hpp"
+#include "backends/sockets/socket_address.hpp"
+
+namespace polder::detail {
+
+/// Owns a `SOCKET`.
+class Socket {
+ public:
+  /// An overlapped one that child processes do not inherit. An IPv6 one serves IPv4 too.
+  static Result<Socket> open(Family family, int type);
+  static Result<Socket> duplicate(SOCKET original);
+
+  Socket(Socket&& other) noexcept : socket_(std::exchange(other.socket_, INVALID_SOCKET)) {}
+  ~Socket() { close(); }
+
+  [[nodiscard]] SOCKET get() const { return socket_; }
+  [[nodiscard]] HANDLE handle() const { return reinterpret_cast<HANDLE>(socket_); }  // NOLINT(*-no-int-to-ptr)
+
+  /// The kernel's handle, below any layered providers.
+  [[nodiscard]] Result<HANDLE> base_handle() const;
+
+  void close() {
+    if (socket_ != INVALID_SOCKET) closesocket(std::exchange(socket_, INVALID_SOCKET));
+  }
+
+  [[nodiscard]] Result<> bind(const Address& address) const;
+
+  template <class Value>
+  [[nodiscard]] Result<> set(int level, int name, Value value) const {
+    return winsock_call(setsockopt(socket_, level, name, reinterpret_cast<const char*>(&value), sizeof value));
+  }
+
+  /// A `WSAIoctl` that does not wait.
+  template <class Input>
+  [[nodiscard]] Result<> control(DWORD code, Input input, void* output = nullptr, DWORD output_size = 0) const {
+    DWORD size = 0;
+    return winsock_call(WSAIoctl(socket_, code, &input, sizeof input, output, output_size, &size, nullptr, nullptr));
+  }
+
+  /// One of Microsoft's extensions, such as `AcceptEx`, as this socket's provider has it.
+  template <class Function>
+  [[nodiscard]] Result<Function> extension(GUID name) const {
+    Function function = nullptr;
+    POLDER_TRY(control(SIO_GET_EXTENSION_FUNCTION_POINTER, name, static_cast<void*>(&function), sizeof function));
+    return function;
+  }
+
+ private:
+  explicit Socket(SOCKET socket) : socket_(socket) {}
+
+  SOCKET socket_;
+};
+
+/// Bytes as Winsock takes them, cut to `most`.
+inline WSABUF to_buffer(Bytes bytes, std::size_t most = std::size_t{1} << 30U) {
+  return {static_cast<ULONG>(std::min(bytes.size(), most)),
+          reinterpret_cast<char*>(const_cast<std::byte*>(bytes.data()))};
+}
+
+/// What every kind of socket has.
+class SocketHandle : public Handle {
+ public:
+  SocketHandle(IocpBackend& backend, Socket socket) : Handle(backend, backend.new_desc()), socket_(std::move(socket)) {}
+
+  /// Joins the completion port. With `skip_packets`, a call that succeeds at once does not park.
+  Result<> attach(bool skip_packets);
+
+  Result<> set_option(SocketOption option, int value) final;
+  Result<Address> local_address() final;
+  void release() final { socket_.close(); }
+
+ protected:
+  [[nodiscard]] IocpBackend& port() const { return static_cast<IocpBackend&>(backend()); }
+  [[nodiscard]] const Socket& socket() const { return socket_; }
+
+  /// On a connection, the kernel's timeout means that it is dead, while `timed_out` promises that it is usable.
+  [[nodiscard]] Error call_error(DWORD number) const;
+
+  /// Makes one overlapped call and gives its count. `start(overlapped, count)` says if it succeeded at once.
+  template <class Start>
+  Result<std::size_t> perform(Lane lane, Start start) {
+    Operation operation(desc(), lane);
+    DWORD count = 0;
+    if (start(&operation, &count)) {
+      if (skips_packets_) return count;
+    } else if (const auto number = static_cast<DWORD>(WSAGetLastError()); !is_packet_coming(operation, number)) {
+      return fail(call_error(number));
+    }
+    return finish(operation);
+  }
+
+ private:
+  static bool is_packet_coming(const Operation& operation, DWORD error);
+  Result<std::size_t> finish(Operation& operation);
+
+  Socket socket_;
+  bool skips_packets_ = false;
+};
+
+/// Makes a `Kind` of `SocketHandle` on the port, and gives it to `prepare` before it is handed out.
+template <class Kind, class Prepare>
+Result<OwnedHandle> open_socket_handle(IocpBackend& backend, Socket socket, bool skip_packets, Prepare prepare) {
+  auto* handle = new Kind(backend, std::move(socket));
+  OwnedHandle owned(handle);
+  POLDER_TRY(handle->attach(skip_packets));
+  POLDER_TRY(prepare(*handle));
+  return owned;
+}
+
+}  // namespace polder::detail

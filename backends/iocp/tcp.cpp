@@ -1,0 +1,271 @@
+// TCP connections, dialling and listening.
+#include <algorithm>
+#include <atomic>
+#include <polder/blocking.hpp>
+#include <polder/fiber.hpp>
+#include <polder/group.hpp>
+#include <tuple>
+#include <vector>
+
+#include "backends/iocp/socket.hpp"
+#include "native/compiler.hpp"
+#include "runtime/contract/host_file.hpp"
+
+#include <mstcpip.h>
+#include <mswsock.h>
+#include <versionhelpers.h>
+
+namespace polder::detail {
+
+namespace {
+
+// While its buffer has any room, Windows takes a send of any size, into memory that cannot be paged.
+constexpr std::size_t largest_send = std::size_t{256} * 1024;
+
+bool is_connection_gone(const Error& error) {
+  return error == Errc::connection_reset || error == Errc::connection_aborted || error == Errc::not_connected;
+}
+
+bool is_wine() {
+  static const bool is_it = GetProcAddress(GetModuleHandleW(L"ntdll"), "wine_get_version") != nullptr;
+  return is_it;
+}
+
+bool is_loopback(const Address& address) {
+  if (address.family() == Family::ipv4) return address.ip().front() == 127;
+  return std::ranges::equal(address.ip(), std::array<std::uint8_t, 16>{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1});
+}
+
+/// One of the places for a `TransmitFile`. Client editions of Windows run two at a time and queue the
+/// rest, so two peers that do not read would hold up every other.
+class TransmitPlace {
+ public:
+  TransmitPlace() : earlier_(taken.fetch_add(1)) {}
+  TransmitPlace(const TransmitPlace&) = delete;
+  TransmitPlace& operator=(const TransmitPlace&) = delete;
+  ~TransmitPlace() { taken.fetch_sub(1); }
+
+  [[nodiscard]] bool is_granted() const {
+    static const bool is_server = IsWindowsServer();
+    return is_server || earlier_ < 2;
+  }
+
+ private:
+  static inline std::atomic<unsigned> taken{0};
+  unsigned earlier_;
+};
+
+class TcpConnection final : public SocketHandle {
+ public:
+  using SocketHandle::SocketHandle;
+
+  Result<> connect(const Address& address) {
+    // `ConnectEx` wants a bound socket.
+    const bool is_ipv4 = address.family() == Family::ipv4;
+    POLDER_TRY(socket().bind(is_ipv4 ? Address(std::array<std::uint8_t, 4>{}, 0)
+                                     : Address(std::array<std::uint8_t, 16>{}, 0)));
+    if (is_loopback(address)) fail_fast_when_refused();
+    POLDER_TRY_ASSIGN(const auto connect_ex, socket().extension<LPFN_CONNECTEX>(WSAID_CONNECTEX));
+    const SocketAddress remote(address);
+    POLDER_TRY(perform(Lane::write, [&](OVERLAPPED* overlapped, DWORD* count) {
+      return connect_ex(socket().get(), remote.get(), remote.size, nullptr, 0, count, overlapped);
+    }));
+    // Until then, `shutdown` and `getpeername` take it to be unconnected.
+    POLDER_TRY(winsock_call(setsockopt(socket().get(), SOL_SOCKET, SO_UPDATE_CONNECT_CONTEXT, nullptr, 0)));
+    // With nobody listening on a local port, the socket may have been given that very port.
+    if (const auto local = local_address(); local && *local == address) return fail(Errc::connection_refused);
+    return start(address);
+  }
+
+  /// Once it is connected.
+  Result<> start(const Address& other_end) {
+    peer = other_end;
+    // These fail if the peer has reset the connection already, which the first call on it will report.
+    std::ignore = set_option(SocketOption::no_delay, 1);
+    std::ignore = set_option(SocketOption::keep_alive_seconds, default_keep_alive_seconds);
+    u_long is_non_blocking = 1;  // For `write`. Overlapped calls ignore it.
+    return winsock_call(ioctlsocket(socket().get(), static_cast<long>(FIONBIO), &is_non_blocking));
+  }
+
+  Result<std::size_t> read(std::span<std::byte> into) override {
+    WSABUF buffer = to_buffer(into);
+    DWORD flags = 0;
+    return perform(Lane::read, [&](OVERLAPPED* overlapped, DWORD* count) {
+      return WSARecv(socket().get(), &buffer, 1, count, &flags, overlapped, nullptr) == 0;
+    });
+  }
+
+  // A timed-out write must say how much went out and leave the stream usable, and a cancelled overlapped
+  // send does neither. So the send itself never waits, and the overlapped operation is the wait for room.
+  Result<std::size_t> write(std::span<const Bytes> pieces) override {
+    POLDER_TRY(check_writable());
+    for (;;) {
+      if (auto sent = send_at_once(pieces); sent || sent.error() != Errc::would_block) return sent;
+      POLDER_TRY(wait_for_room());
+    }
+  }
+
+  [[nodiscard]] bool can_send_files() const override { return true; }
+
+  Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length) override {
+    POLDER_TRY(check_writable());
+    // `TransmitFile` fails on an offset outside the file, and takes a length of zero for the whole.
+    POLDER_TRY_ASSIGN(const FileInfo info, blocking([&] { return file.info(); }));
+    if (offset >= info.size) return 0;
+    length = static_cast<std::size_t>(std::min<std::uint64_t>(length, info.size - offset));
+    // A peer that has stopped reading is mostly met here, where a timeout does no harm.
+    POLDER_TRY(wait_for_room());
+    if (const TransmitPlace place; place.is_granted()) return transmit(file, offset, length);
+
+    std::vector<std::byte> buffer(std::min<std::size_t>(length, std::size_t{64} * 1024));
+    POLDER_TRY_ASSIGN(const std::size_t count, blocking([&] { return file.read(offset, buffer); }));
+    if (count == 0) return 0;
+    return write(std::array{Bytes(buffer).first(count)});
+  }
+
+  Result<> close_write() override {
+    // A connection that has already ended, in both directions or by a reset, leaves nothing to do.
+    const Result<> ended = winsock_call(shutdown(socket().get(), SD_SEND));
+    if (ended || is_connection_gone(ended.error())) return {};
+    return ended;
+  }
+
+ private:
+  // Windows otherwise answers a refusal by trying again for two seconds. It needs Windows 10 1709.
+  void fail_fast_when_refused() {
+    struct InitialTimeout {          // `TCP_INITIAL_RTO_PARAMETERS`, which MinGW's headers lack.
+      USHORT round_trip = 0xffff;    // Unspecified.
+      UCHAR retransmissions = 0xfe;  // None.
+    };
+    std::ignore = socket().control(_WSAIOW(IOC_VENDOR, 17), InitialTimeout());
+  }
+
+  [[nodiscard]] Result<> check_writable() const {
+    if (has_lost_count_) return fail(Errc::connection_aborted, "an interrupted write_file sent an unknown amount");
+    return {};
+  }
+
+  Result<> wait_for_room() {
+    if (!base_) {
+      POLDER_TRY_ASSIGN(base_, socket().base_handle());
+    }
+    POLDER_TRY(port().poll_socket(desc(), base_, Interest::writable, true));
+    // A run of false answers would otherwise win every race against the deadline's timer.
+    if (const Status status = desc().may_go_on(Lane::write); !status) return fail(status.error());
+    return {};
+  }
+
+  // Kept out of line, so that a parked write does not carry this array on its fiber's stack.
+  POLDER_NOINLINE Result<std::size_t> send_at_once(std::span<const Bytes> pieces) {
+    std::array<WSABUF, max_write_pieces> buffers;  // NOLINT(*-member-init): filled as far as it is used.
+    DWORD used = 0;
+    for (std::size_t room = largest_send; used < pieces.size() && room != 0; ++used) {
+      buffers[used] = to_buffer(pieces[used], room);
+      room -= buffers[used].len;
+    }
+    DWORD count = 0;
+    if (WSASend(socket().get(), buffers.data(), used, &count, 0, nullptr, nullptr) == 0) return count;
+    return fail(call_error(static_cast<DWORD>(WSAGetLastError())));
+  }
+
+  Result<std::size_t> transmit(HostFile& file, std::uint64_t offset, std::size_t length) {
+    POLDER_TRY_ASSIGN(const auto transmit_file, socket().extension<LPFN_TRANSMITFILE>(WSAID_TRANSMITFILE));
+    const auto source = reinterpret_cast<HANDLE>(file.native());  // NOLINT(performance-no-int-to-ptr)
+    Group watchers;
+    if (is_wine()) POLDER_TRY(watchers.spawn([this] { cancel_once_reset(); }));
+    Result<std::size_t> sent = perform(Lane::write, [&](OVERLAPPED* overlapped, DWORD* count) {
+      set_offset(*overlapped, offset);
+      // Without the flag, it would wait for the peer to acknowledge the last byte.
+      const BOOL done =
+          transmit_file(socket().get(), source, static_cast<DWORD>(length), 0, overlapped, nullptr, TF_WRITE_BEHIND);
+      if (done) *count = static_cast<DWORD>(overlapped->InternalHigh);
+      return done;
+    });
+    // More bytes after a gap of unknown size would corrupt the stream in silence.
+    has_lost_count_ = !sent && (sent.error() == Errc::timed_out || sent.error() == Errc::cancelled);
+    return sent;
+  }
+
+  // Wine never completes a `TransmitFile` whose connection is reset between two of its blocks.
+  void cancel_once_reset() {
+    while (sleep(std::chrono::milliseconds(50))) {
+      WSAPOLLFD request{socket().get(), POLLWRNORM, 0};
+      if (WSAPoll(&request, 1, 0) > 0 && (request.revents & POLLERR)) CancelIoEx(socket().handle(), nullptr);
+    }
+  }
+
+  // Guarded by the write turn.
+  HANDLE base_ = nullptr;
+  bool has_lost_count_ = false;
+};
+
+class TcpListenerHandle final : public SocketHandle {
+ public:
+  using SocketHandle::SocketHandle;
+
+  // `SO_REUSEADDR` stays off. Here it would let two listeners take one port, and a restart does not need it.
+  Result<> listen(const Address& address, unsigned backlog) {
+    family_ = address.family();
+    POLDER_TRY(socket().bind(address));
+    // A plain number is cut to 200. A negative one is what `SOMAXCONN_HINT` makes.
+    const auto length = static_cast<int>(std::min(backlog, 65535U));
+    return winsock_call(::listen(socket().get(), length > 200 ? -length : length));
+  }
+
+  Result<OwnedHandle> accept() override {
+    if (!parse_addresses_) {
+      POLDER_TRY_ASSIGN(accept_ex_, socket().extension<LPFN_ACCEPTEX>(WSAID_ACCEPTEX));
+      POLDER_TRY_ASSIGN(parse_addresses_, socket().extension<LPFN_GETACCEPTEXSOCKADDRS>(WSAID_GETACCEPTEXSOCKADDRS));
+    }
+    for (;;) {
+      Result<OwnedHandle> client = accept_one();
+      // A client that has left already is no failure of the listener.
+      if (client || !is_connection_gone(client.error())) return client;
+      if (const Status status = desc().may_go_on(Lane::read); !status) return fail(status.error());
+    }
+  }
+
+ private:
+  // It asks for no first bytes, so a cancel finds it either untouched or complete, and no client is lost.
+  Result<OwnedHandle> accept_one() {
+    POLDER_TRY_ASSIGN(Socket client, Socket::open(family_, SOCK_STREAM));
+    constexpr DWORD address_room = sizeof(sockaddr_in6) + 16;
+    alignas(sockaddr_in6) std::array<char, std::size_t{2} * address_room> addresses{};
+    POLDER_TRY(perform(Lane::read, [&](OVERLAPPED* overlapped, DWORD* count) {
+      return accept_ex_(socket().get(), client.get(), addresses.data(), 0, address_room, address_room, count,
+                        overlapped);
+    }));
+    POLDER_TRY(client.set(SOL_SOCKET, SO_UPDATE_ACCEPT_CONTEXT, socket().get()));
+
+    sockaddr* local = nullptr;
+    sockaddr* remote = nullptr;
+    int local_size = 0;
+    int remote_size = 0;
+    parse_addresses_(addresses.data(), 0, address_room, address_room, &local, &local_size, &remote, &remote_size);
+    const auto other_end = SocketAddress::to_address(remote, static_cast<std::size_t>(remote_size));
+    return open_socket_handle<TcpConnection>(port(), std::move(client), true, [&](TcpConnection& connection) {
+      return connection.start(other_end.value_or(Address()));
+    });
+  }
+
+  Family family_ = Family::ipv4;
+  LPFN_ACCEPTEX accept_ex_ = nullptr;
+  LPFN_GETACCEPTEXSOCKADDRS parse_addresses_ = nullptr;
+};
+
+}  // namespace
+
+Result<OwnedHandle> IocpBackend::listen(const Address& address, const ListenOptions& options) {
+  POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_STREAM));
+  return open_socket_handle<TcpListenerHandle>(*this, std::move(socket), true, [&](TcpListenerHandle& listener) {
+    return listener.listen(address, options.backlog);
+  });
+}
+
+Result<OwnedHandle> IocpBackend::dial(const Address& address) {
+  POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_STREAM));
+  return open_socket_handle<TcpConnection>(*this, std::move(socket), true,
+                                           [&](TcpConnection& connection) { return connection.connect(address); });
+}
+
+}  // namespace polder::detail
