@@ -35,5 +35,17 @@ run_tests() {
   (cd "$root" && npm test --silent -- --test-reporter=spec)
   run_suite
   run_system_tests web
+  run_redis_tests
   run_protocol_tests
+}
+
+run_demo() {
+  say "step 1 of 3: building the page's programs with Emscripten"
+  build tab echo >&2
+  say "step 2 of 3: building its servers as WASI 0.2 components"
+  "$root/dev" build wasip2 chat echo >&2
+  say "step 3 of 3: starting them in Wasmtime, with a bridge"
+  need_python_wasmtime
+  need_node_modules
+  exec node "$root/web/demo/server.js" "$@"
 }

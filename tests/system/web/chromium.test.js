@@ -1,0 +1,153 @@
+// The demo and the loader in headless Chromium. CHROMIUM names another browser than the PATH's.
+/* global document, requestAnimationFrame, Worker, location */
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { test } from "node:test";
+import { chromium } from "playwright-core";
+
+import { exchange, lineReader, open } from "../support/clients.js";
+import { binary, launch } from "../support/programs.js";
+
+const PATIENCE_MS = 120_000;
+const OFFLINE_FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+const portIn = (text) => Number(text.match(/\d+$/)[0]);
+
+test("in Chromium", async (t) => {
+  const demo = launch(t, "./dev", ["demo", "web", "--port", "0"], { killSignal: "SIGTERM" });
+  const [, url, chatPort] = await demo.waitFor(/Open +(\S+)\nJoin in +nc \S+ (\d+)\n/);
+  const executablePath =
+    process.env.CHROMIUM ?? String(execFileSync("sh", ["-c", "command -v chromium"])).trim();
+  const browser = await chromium.launch({ executablePath, args: OFFLINE_FLAGS });
+  t.after(() => browser.close());
+
+  const complaints = [];
+  async function openTab(t) {
+    const page = await browser.newPage();
+    t.after(() => page.close());
+    page.setDefaultTimeout(PATIENCE_MS);
+    page.on("pageerror", (error) => complaints.push(error.message));
+    page.on("console", (message) => {
+      if (["error", "warning"].includes(message.type())) complaints.push(message.text());
+    });
+    await page.goto(url);
+    await page.locator("#echo-command", { hasText: "nc " }).waitFor();
+    return page;
+  }
+
+  const sees = (page, selector, text) =>
+    page.locator(selector).getByText(text, { exact: true }).waitFor();
+
+  async function submit(page, field, text) {
+    await page.fill(field, text);
+    await page.press(field, "Enter");
+  }
+
+  const drawsFrames = (page) =>
+    page.evaluate(async () => {
+      for (let frame = 0; frame < 30; frame++) await new Promise(requestAnimationFrame);
+    });
+
+  await t.test("two tabs and a TCP client chat, and their text stays text", async (t) => {
+    const terminal = await open(t, Number(chatPort));
+    const next = lineReader(terminal);
+    terminal.write("nc\n");
+    assert.deepEqual([await next(), await next()], ["* what is your name?", "* nc joined"]);
+    const tabs = { ada: await openTab(t), bob: await openTab(t) };
+    for (const [name, page] of Object.entries(tabs)) {
+      await submit(page, "#name", name);
+      assert.equal(await next(), `* ${name} joined`);
+    }
+
+    const markup = `<img src=x onerror="throw 1"> &amp; wörld ✓`;
+    await submit(tabs.ada, "#text", markup);
+    assert.equal(await next(), `ada: ${markup}`);
+    await submit(tabs.bob, "#text", "hi");
+    assert.equal(await next(), "bob: hi");
+    terminal.write("<b>hello</b>\r\n");
+    assert.equal(await next(), "nc: <b>hello</b>");
+    for (const page of Object.values(tabs)) {
+      await sees(page, "#log", "nc: <b>hello</b>");
+      const said = await page.locator("#log li:not(.notice)").allTextContents();
+      assert.deepEqual(said, [`ada: ${markup}`, "bob: hi", "nc: <b>hello</b>"]);
+      assert.equal(await page.locator("#log img, #log b").count(), 0);
+    }
+    await tabs.bob.close();
+    assert.equal(await next(), "* bob left");
+  });
+
+  await t.test("a server in a tab echoes an outside client", async (t) => {
+    const port = portIn(await (await openTab(t)).textContent("#echo-command"));
+    const bytes = randomBytes(2 << 20);
+    assert.ok(bytes.equals(await exchange(t, port, bytes)));
+  });
+
+  await t.test("the picture keeps moving with 1,000 connections", async (t) => {
+    const page = await openTab(t);
+    await page.fill("#crowd", "1000");
+    await sees(page, "#connections", "1,000");
+    await sees(page, "#fibers", "1,003");
+    await page.click("#wake");
+    const drawing = () => page.evaluate(() => document.querySelector("canvas").toDataURL());
+    const before = await drawing();
+    await drawsFrames(page);
+    assert.notEqual(await drawing(), before);
+    await page.locator("#wakes", { hasText: /[1-9]/ }).waitFor();
+    await page.fill("#crowd", "0");
+    await sees(page, "#fibers", "3");
+    assert.ok(await page.isHidden("#problem"));
+  });
+
+  await t.test("the page draws and sockets move while two fibers ping-pong for ever", async (t) => {
+    const page = await openTab(t);
+    await page.route("**/busy.wasm", (route) =>
+      route.fulfill({ path: binary("page_scenarios.wasm") }),
+    );
+    const announcement = await page.evaluate(async () => {
+      const { start, lines } = await import("/host/polder.js");
+      const { bridge } = await (await fetch("/addresses.json")).json();
+      const args = ["echo-while-busy"];
+      return new Promise((resolve) =>
+        start("/busy.wasm", { bridge, args, stdout: lines(resolve) }),
+      );
+    });
+    await drawsFrames(page);
+    assert.equal(String(await exchange(t, portIn(announcement), "still here")), "still here");
+  });
+
+  await t.test("a program runs in a worker", async (t) => {
+    const page = await openTab(t);
+    const announcement = await page.evaluate(async () => {
+      const { bridge } = await (await fetch("/addresses.json")).json();
+      const source = `import { start, lines } from "${location.origin}/host/polder.js";
+        const options = { bridge: "${bridge}", args: ["--listen", "127.0.0.1:0"] };
+        await start("${location.origin}/echo.wasm", { ...options, stdout: lines(postMessage) });`;
+      const script = URL.createObjectURL(new Blob([source], { type: "text/javascript" }));
+      globalThis.worker = new Worker(script, { type: "module" });
+      return new Promise((resolve, reject) => {
+        globalThis.worker.onmessage = ({ data }) => resolve(data);
+        globalThis.worker.onerror = ({ message }) => reject(new Error(message));
+      });
+    });
+    assert.equal(String(await exchange(t, portIn(announcement), "from afar")), "from afar");
+  });
+
+  await t.test("the console shows no errors", () => assert.deepEqual(complaints, []));
+
+  await t.test("the page says so when the bridge goes away", async (t) => {
+    const page = await openTab(t);
+    await submit(page, "#name", "eve");
+    await sees(page, "#log", "* eve joined");
+    demo.child.kill();
+    await page.locator("#log", { hasText: "lost the connection to the bridge" }).waitFor();
+    await page.locator("#problem", { hasText: "bridge" }).waitFor();
+  });
+});
