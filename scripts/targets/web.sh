@@ -32,7 +32,7 @@ run_tests() {
   need_packages chromium
   build
   need_node_modules
-  (cd "$root" && npm test --silent -- --test-reporter=spec)
+  (cd "$root" && npm test --silent)
   run_suite
   run_system_tests web
   run_redis_tests

@@ -122,15 +122,20 @@ test("writes to a peer that has closed fail in the end", async (t) => {
   await assert.rejects(program.writeAll(handle, payload), { code: /^(ECONNRESET|EPIPE)$/ });
 });
 
+/** A stream whose peer has sent more than the page's window, so that some waits in the bridge. */
+async function withUnreadAnswer(t, side) {
+  const { program, client } = await setUp(t);
+  const { listener, port } = await program.listen();
+  const ends = [await program.dial(port), await program.accept(listener)];
+  const [handle, peer] = side === "dialled" ? ends : ends.reverse();
+  const answer = payload.subarray(0, 60_000);
+  await program.writeAll(peer, answer);
+  return { program, client, handle, peer, answer };
+}
+
 for (const side of ["dialled", "accepted"]) {
   test(`what the peer of a stream that was ${side} sent before closing outlasts a failed write`, async (t) => {
-    const { program, client } = await setUp(t);
-    const { listener, port } = await program.listen();
-    const ends = [await program.dial(port), await program.accept(listener)];
-    const [handle, peer] = side === "dialled" ? ends : ends.reverse();
-    // More than the page's window, so that some waits in the bridge; less than a kernel buffers.
-    const answer = payload.subarray(0, 60_000);
-    await program.writeAll(peer, answer);
+    const { program, client, handle, peer, answer } = await withUnreadAnswer(t, side);
     await client.close(peer);
     await assert.rejects(program.writeAll(handle, payload), { code: "EPIPE" });
     assert.ok(answer.equals(await program.readToEnd(handle)));
@@ -138,12 +143,7 @@ for (const side of ["dialled", "accepted"]) {
   });
 
   test(`a reset of a stream that was ${side} follows the bytes that the bridge held`, async (t) => {
-    const { program, client } = await setUp(t);
-    const { listener, port } = await program.listen();
-    const ends = [await program.dial(port), await program.accept(listener)];
-    const [handle, peer] = side === "dialled" ? ends : ends.reverse();
-    const answer = payload.subarray(0, 60_000);
-    await program.writeAll(peer, answer);
+    const { program, client, handle, peer, answer } = await withUnreadAnswer(t, side);
     await program.roundTrip();
     await client.close(peer, { reset: true });
     await assert.rejects(program.writeAll(handle, payload), { code: "ECONNRESET" });
