@@ -151,6 +151,7 @@ class Walk {
     // Systems disagree on the error for a link, so ask.
     std::vector<char> target(4096);
     const ssize_t length = readlinkat(parent, path.c_str(), target.data(), target.size());
+    if (length < 0 && errno == EPERM) return escapes();  // Wasmtime will not read an absolute link.
     if (length <= 0) return fail(std::move(next).error());
     if (++links_ > most_links || std::cmp_equal(length, target.size())) {
       return fail(Errc::not_found, "too many levels of symbolic links");
