@@ -1,0 +1,111 @@
+// An HTTP/1.1 client.
+//
+//     polder::http::Client client;
+//     POLDER_TRY_ASSIGN(auto reply, client.get("http://127.0.0.1:9000/hello"));
+//     POLDER_TRY_ASSIGN(const std::string body, reply.read_body());
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <polder/http/headers.hpp>
+#include <polder/http/url.hpp>
+#include <polder/stream.hpp>
+
+namespace polder::http {
+
+namespace detail {
+class Exchange;
+class Pool;
+}  // namespace detail
+
+struct ClientRequest {
+  std::string method = "GET";
+  std::string url;
+  Headers headers{};
+  std::string body{};
+
+  /// Streams the body instead: fills a buffer and gives the count, which is zero at the end. It runs in
+  /// a fiber of its own, so the reply can be read meanwhile, and may be called until that is destroyed.
+  std::function<Result<std::size_t>(std::span<std::byte>)> body_source{};
+  /// How much `body_source` gives. Without it, the body is chunked.
+  std::optional<std::uint64_t> body_size{};
+
+  bool follows_redirects = true;
+};
+
+/// A response whose head has arrived. Any status is a success. It is for one fiber at a time, and may
+/// outlive its client. Reading the body to its end frees the connection for another request.
+class Reply {
+ public:
+  Reply(Reply&& other) noexcept;
+  Reply& operator=(Reply&& other) noexcept;
+  ~Reply();
+
+  [[nodiscard]] unsigned status() const;
+  [[nodiscard]] const Headers& headers() const;
+  /// Where it came from, after any redirects.
+  [[nodiscard]] const Url& url() const;
+
+  /// Streams the body, whatever its size. Zero means its end.
+  [[nodiscard]] Result<std::size_t> read(std::span<std::byte> into);
+  /// The rest of the body. Fails with `too_large` past `limit`, which defaults to `max_body_size`.
+  [[nodiscard]] Result<std::string> read_body(std::optional<std::size_t> limit = {});
+
+  /// After status 101, hands over the connection, without deadlines.
+  [[nodiscard]] Result<std::unique_ptr<Stream>> take_connection();
+
+ private:
+  friend class Client;
+  explicit Reply(std::unique_ptr<detail::Exchange> exchange);
+
+  std::unique_ptr<detail::Exchange> exchange_;
+};
+
+struct ClientOptions {
+  /// Secures connections for `https` and `wss`, which fail without it. Give it a `tls::Client`.
+  std::function<Result<std::unique_ptr<Stream>>(std::unique_ptr<Stream>, std::string_view host)> secure{};
+  /// Replaces `polder::dial`, to reach servers over a Unix socket, a tunnel or memory.
+  std::function<Result<std::unique_ptr<Stream>>(std::string_view host_and_port)> dial{};
+
+  std::size_t max_head_size = std::size_t{64} * 1024;
+  /// For `Reply::read_body`.
+  std::size_t max_body_size = std::size_t{64} * 1024 * 1024;
+  unsigned max_redirects = 10;
+
+  /// For looking up, dialling and securing, together.
+  Duration connect_timeout = std::chrono::seconds(30);
+  /// For the response's head, once the request is out.
+  Duration header_timeout = std::chrono::seconds(60);
+  /// For each wait for more of the body.
+  Duration body_timeout = std::chrono::seconds(60);
+  /// A request fails if the server takes none of it for a whole period of this length.
+  Duration write_timeout = std::chrono::seconds(30);
+
+  /// How many unused connections are kept, and for how long they may be used again.
+  std::size_t max_idle_connections = 128;
+  Duration idle_timeout = std::chrono::seconds(50);
+};
+
+/// Sends requests over a pool of connections. Any number of fibers of one run may use it, or its copies,
+/// which share the pool. Bound a whole call with `with_timeout`.
+///
+/// When a pooled connection turns out to be dead, the request is sent once more on a new one, but only
+/// if its method is idempotent or none of it had gone out.
+///
+/// `Authorization`, `Proxy-Authorization` and `Cookie` do not follow a redirect to another origin. A
+/// redirect from `https` to `http` fails. One that would need a streamed body again is returned as it is.
+class Client {
+ public:
+  explicit Client(ClientOptions options = {});
+
+  [[nodiscard]] Result<Reply> send(ClientRequest request) const;
+  [[nodiscard]] Result<Reply> get(std::string_view url) const { return send({.url = std::string(url)}); }
+  [[nodiscard]] Result<Reply> post(std::string_view url, std::string_view content_type, std::string body) const;
+
+ private:
+  std::shared_ptr<detail::Pool> pool_;
+};
+
+}  // namespace polder::http

@@ -1,0 +1,22 @@
+// Static files.
+#pragma once
+
+#include <polder/http/server.hpp>
+
+namespace polder::http {
+
+struct FileOptions {
+  /// What is served for a directory. Directories are never listed.
+  std::string index = "index.html";
+  /// Whether to serve names that start with a dot, such as `.git` and `.env`. `.well-known` is always served.
+  bool hidden_files = false;
+};
+
+/// A handler that serves the file at `Request::rest_of_path` below `root`, with ranges and conditional
+/// requests. No path and no symbolic link leads outside the root. Fails unless `root` is a directory.
+[[nodiscard]] Result<Handler> static_files(std::string_view root, FileOptions options = {});
+
+/// The content type for a file's name, by its extension in any case.
+[[nodiscard]] std::string_view content_type_of(std::string_view name);
+
+}  // namespace polder::http

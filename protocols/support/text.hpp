@@ -1,0 +1,62 @@
+// ASCII text as the protocols use it. None of this depends on the locale.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace polder::support {
+
+constexpr char to_lower(char letter) {
+  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter | 0x20) : letter;
+}
+constexpr bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+constexpr bool is_letter(char letter) { return to_lower(letter) >= 'a' && to_lower(letter) <= 'z'; }
+constexpr bool is_control(char letter) { return static_cast<unsigned char>(letter) < 0x20 || letter == 0x7F; }
+
+constexpr bool equals_ignoring_case(std::string_view left, std::string_view right) {
+  return std::ranges::equal(left, right, {}, to_lower, to_lower);
+}
+
+/// Whether `text` is not empty, and holds only letters, digits and `others`.
+constexpr bool is_made_of(std::string_view text, std::string_view others) {
+  return !text.empty() && std::ranges::all_of(text, [others](char letter) {
+    return is_letter(letter) || is_digit(letter) || others.contains(letter);
+  });
+}
+
+/// A token of RFC 9110, such as a method or a header's name.
+constexpr bool is_token(std::string_view text) { return is_made_of(text, "-!#$%&'*+.^_`|~"); }
+
+constexpr std::string_view trim(std::string_view text, std::string_view blanks = " \t") {
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+/// Removes from `text` all up to and including the first `separator`, and returns what came before that.
+constexpr std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
+
+/// The number, if `text` is one that fits and nothing else.
+inline std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base = 10) {
+  std::uint64_t number = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number, base);  // NOLINT(*-stringview-data-usage)
+  return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
+}
+
+inline void append_number(std::string& text, std::uint64_t number, int base = 10) {
+  std::array<char, 20> digits{};
+  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number, base).ptr;
+  text.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
+}
+
+}  // namespace polder::support

@@ -1,0 +1,148 @@
+// The opening handshake, from both sides.
+#include <boost/beast/core/detail/base64.hpp>
+#include <boost/beast/core/detail/sha1.hpp>
+#include <polder/fiber.hpp>
+#include <polder/websocket.hpp>
+
+#include "support/host.hpp"
+#include "support/text.hpp"
+
+namespace polder::websocket {
+
+using namespace support;
+
+namespace {
+
+namespace codecs = boost::beast::detail;
+
+std::string to_base64(Bytes bytes) {
+  std::string text(codecs::base64::encoded_size(bytes.size()), '\0');
+  codecs::base64::encode(text.data(), bytes.data(), bytes.size());
+  return text;
+}
+
+std::string answer_for(std::string_view key) {
+  const std::string salted = std::string(key) + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
+  std::array<std::byte, codecs::sha1_context::digest_size> digest{};
+  codecs::sha1_context hash{};
+  codecs::init(hash);
+  codecs::update(hash, salted.data(), salted.size());
+  codecs::finish(hash, digest.data());
+  return to_base64(digest);
+}
+
+// Sixteen bytes, in base64.
+bool is_key(std::string_view key) {
+  return key.size() == 24 && key.ends_with("==") && is_made_of(key.substr(0, 22), "+/");
+}
+
+bool asks_to_upgrade(const http::Headers& headers) {
+  return headers.has_token("Upgrade", "websocket") && headers.has_token("Connection", "upgrade");
+}
+
+// Browsers send `Origin`, and attach the user's cookies whatever page asks. Other clients need not send it.
+bool allows_origin(const http::Request& request, const Options& options) {
+  const auto origin = request.headers().get("Origin");
+  if (!origin) return true;
+  const Result<http::Url> page = http::Url::parse(*origin);
+  const auto is_page = [&](std::string_view url) {
+    const Result<http::Url> other = http::Url::parse(url);
+    return page && other && other->origin() == page->origin();
+  };
+  const std::string host(request.headers().get("Host").value_or(""));
+  // A plain server may stand behind a proxy that ends TLS.
+  return is_page("https://" + host) || (!request.is_secure() && is_page("http://" + host)) ||
+         std::ranges::any_of(options.origins, [&](const std::string& each) { return each == "*" || is_page(each); });
+}
+
+std::string choose_protocol(const http::Headers& headers, const Options& options) {
+  for (const std::string& wanted : options.protocols) {
+    for (std::string_view offers : headers.get_all("Sec-WebSocket-Protocol")) {
+      while (!offers.empty()) {
+        if (trim(take_until(offers, ',')) == wanted) return wanted;
+      }
+    }
+  }
+  return {};
+}
+
+Result<> check_answer(const http::Reply& reply, std::string_view key, const Options& options) {
+  const http::Headers& headers = reply.headers();
+  if (reply.status() != 101) {
+    return fail(Errc::protocol_error, "the server answered with status " + std::to_string(reply.status()));
+  }
+  if (!asks_to_upgrade(headers) || headers.get("Sec-WebSocket-Accept") != answer_for(key)) {
+    return fail(Errc::protocol_error, "the server's answer is not that of a WebSocket");
+  }
+  const auto protocol = headers.get("Sec-WebSocket-Protocol");
+  if (headers.get("Sec-WebSocket-Extensions") || (protocol && std::ranges::count(options.protocols, *protocol) == 0)) {
+    return fail(Errc::protocol_error, "the server chose an extension or subprotocol that was not offered");
+  }
+  return {};
+}
+
+}  // namespace
+
+http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Options options) {
+  return [talk = std::move(talk), options = std::move(options)](http::Request& request,
+                                                                http::Response& response) -> Result<> {
+    const http::Headers& headers = request.headers();
+    if (!asks_to_upgrade(headers) || headers.get("Sec-WebSocket-Version") != "13") {
+      POLDER_TRY(response.headers().set("Upgrade", "websocket"));
+      POLDER_TRY(response.headers().set("Connection", "Upgrade"));
+      POLDER_TRY(response.headers().set("Sec-WebSocket-Version", "13"));
+      return response.send_status(426, "this path speaks only WebSocket, version 13");
+    }
+    const auto keys = headers.get_all("Sec-WebSocket-Key");
+    if (request.method() != "GET" || request.is_http_1_0() || request.body_size() != 0U || keys.size() != 1 ||
+        !is_key(keys.front())) {
+      return response.send_status(400, "the WebSocket handshake is malformed");
+    }
+    if (!allows_origin(request, options)) return response.send_status(403, "pages of that origin may not connect");
+
+    std::string protocol = choose_protocol(headers, options);
+    if (!protocol.empty()) POLDER_TRY(response.headers().set("Sec-WebSocket-Protocol", protocol));
+    POLDER_TRY(response.headers().set("Sec-WebSocket-Accept", answer_for(keys.front())));
+    POLDER_TRY_ASSIGN(auto stream, response.switch_protocol("websocket"));
+    Socket socket(std::move(stream), Socket::Side::server, options, std::move(protocol));
+    Result<> talked = talk(request, socket);
+    if (is_cancelled()) {
+      // The server is shutting down, and has only a moment to say so.
+      const auto say_goodbye = [&] { return socket.close({1001}); };
+      static_cast<void>(shielded([&] { return with_timeout(std::chrono::milliseconds(100), say_goodbye); }));
+      return talked;
+    }
+    // When the socket itself failed, the peer is the cause, and the server has nothing to report.
+    const bool was_open = socket.is_open();
+    static_cast<void>(socket.close({talked ? std::uint16_t{1000} : std::uint16_t{1011}}));
+    return was_open ? talked : Result<>();
+  };
+}
+
+Result<Socket> connect(const http::Client& client, std::string_view url, const Options& options,
+                       http::Headers headers) {
+  std::array<std::byte, 16> nonce{};
+  if (!fill_with_entropy(nonce)) return fail(Errc::io_error, "the host gives no random bytes");
+  const std::string key = to_base64(nonce);
+  POLDER_TRY(headers.set("Connection", "Upgrade"));
+  POLDER_TRY(headers.set("Upgrade", "websocket"));
+  POLDER_TRY(headers.set("Sec-WebSocket-Version", "13"));
+  POLDER_TRY(headers.set("Sec-WebSocket-Key", key));
+  std::string offers;
+  for (const std::string& protocol : options.protocols) {
+    if (!is_token(protocol)) return fail(Errc::invalid_argument, "a subprotocol's name is one word");
+    offers.append(offers.empty() ? "" : ", ").append(protocol);
+  }
+  if (!offers.empty()) POLDER_TRY(headers.set("Sec-WebSocket-Protocol", offers));
+
+  POLDER_TRY_ASSIGN(http::Reply reply,
+                    client.send({.url = std::string(url), .headers = std::move(headers), .follows_redirects = false}));
+  if (const Result<> checked = check_answer(reply, key, options); !checked) {
+    return fail(checked.error().during("open a WebSocket to", reply.url().authority()));
+  }
+  POLDER_TRY_ASSIGN(auto stream, reply.take_connection());
+  return Socket(std::move(stream), Socket::Side::client, options,
+                std::string(reply.headers().get("Sec-WebSocket-Protocol").value_or("")));
+}
+
+}  // namespace polder::websocket
