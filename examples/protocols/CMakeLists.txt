@@ -1,0 +1,10 @@
+if(NOT POLDER_BUILD_PROTOCOLS)
+  return()
+endif()
+
+foreach(name fetch http_server)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE polder::http polder::tls)
+  polder_program(${name})
+endforeach()
+target_link_libraries(http_server PRIVATE polder::websocket)

@@ -1,0 +1,75 @@
+// A web server: a greeting, two echoes and a directory of files, over HTTP or HTTPS.
+#include <polder/http.hpp>
+#include <polder/tls.hpp>
+#include <polder/websocket.hpp>
+
+#include "../server.hpp"
+
+namespace {
+
+namespace http = polder::http;
+using polder::Result;
+
+Result<> hello(http::Request& /*request*/, http::Response& response) { return response.send("Hello, World!"); }
+
+// Many clients read nothing until they have sent everything, so the start of a body is held back. Only a
+// larger one streams, in constant memory.
+Result<> echo(http::Request& request, http::Response& response) {
+  constexpr std::size_t most_held = std::size_t{8} << 20U;
+  std::vector<std::byte> buffer(65536);
+  std::string held;
+  while (held.size() <= most_held) {
+    POLDER_TRY_ASSIGN(const auto count, request.read(buffer));
+    if (count == 0) return response.send(held, "application/octet-stream");
+    held += polder::as_text(std::span(buffer).first(count));
+  }
+  POLDER_TRY(response.write(std::exchange(held, {})));
+  for (;;) {
+    POLDER_TRY_ASSIGN(const auto count, request.read(buffer));
+    if (count == 0) return {};
+    POLDER_TRY(response.write(std::span(buffer).first(count)));
+  }
+}
+
+Result<> echo_messages(http::Request& /*request*/, polder::websocket::Socket& socket) {
+  for (;;) {
+    POLDER_TRY_ASSIGN(const auto message, socket.receive());
+    if (!message) return {};
+    POLDER_TRY(socket.send(message->data, message->kind));
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::string address;
+  std::string root;
+  std::string certificates;
+  std::string key;
+  example::parse_command_line(argc, argv,
+                              "http_server: serves GET /hello, POST /echo, a WebSocket echo at /ws, and files",
+                              {example::listen_flag(address),
+                               {"--root", "DIR", "the files to serve; without it, none", &root},
+                               {"--cert", "FILE", "serve HTTPS with this PEM certificate chain", &certificates},
+                               {"--key", "FILE", "the certificate's PEM key", &key}});
+  if (certificates.empty() != key.empty()) example::refuse("--cert and --key go together");
+
+  return polder::run([&]() -> Result<> {
+    http::Router router;
+    POLDER_TRY(router.get("/hello", hello));
+    POLDER_TRY(router.post("/echo", echo));
+    POLDER_TRY(router.get("/ws", polder::websocket::handler(echo_messages)));
+    if (!root.empty()) {
+      POLDER_TRY_ASSIGN(auto files, http::static_files(root));
+      POLDER_TRY(router.get("/{path...}", std::move(files)));
+    }
+
+    http::ServerOptions options;
+    if (!key.empty()) {
+      POLDER_TRY_ASSIGN(const auto identity, polder::tls::Identity::load(certificates, key));
+      POLDER_TRY_ASSIGN(options.secure, polder::tls::Server::make({identity}, {.protocols = {"http/1.1", "http/1.0"}}));
+    }
+    return example::listen_until_signalled(
+        address, [&](polder::TcpListener& listener) { return http::serve(listener, router, options); });
+  });
+}
