@@ -1,0 +1,227 @@
+#include "tests/protocols/support.hpp"
+
+namespace polder::testing {
+namespace {
+
+using http::Request;
+using http::Response;
+
+const std::string ok = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+
+Result<std::string> text_of(Result<http::Reply> reply) { return reply ? reply->read_body() : fail(reply.error()); }
+
+// A server that a test plays by hand: `play` gets each connection and its number, and returning closes it.
+class Puppet {
+ public:
+  explicit Puppet(std::function<void(Stream&, int)> play) : play_(std::move(play)) {}
+
+  http::Client client(http::ClientOptions options = {}) {
+    options.dial = [this](std::string_view) {
+      auto [near, far] = memory_stream_pair();
+      must(fibers.spawn([this, stream = std::move(far), number = connections++] { play_(*stream, number); }));
+      return std::move(near);
+    };
+    return http::Client(std::move(options));
+  }
+
+  std::function<void(Stream&, int)> play_;
+  int connections = 0;
+  Group fibers;
+};
+
+auto source_of(std::string text) {
+  return [rest = std::move(text), taken = std::size_t{0}](std::span<std::byte> into) mutable -> Result<std::size_t> {
+    const std::size_t count = rest.copy(reinterpret_cast<char*>(into.data()), into.size(), taken);
+    taken += count;
+    return count;
+  };
+}
+
+TEST(HttpUrl, ParsesAndResolves) {
+  const auto shown = [](const Result<http::Url>& url) { return url ? url->to_string() : "refused"; };
+  EXPECT_EQ(shown(http::Url::parse(" HTTPS://Example.ORG:443?q=a b#top\r\n")), "https://example.org/?q=a%20b");
+  EXPECT_EQ(shown(http::Url::parse("ws://[::1]:81/caf\xC3\xA9/%41")), "http://[::1]:81/caf%C3%A9/%41");
+  for (const auto* text : {"", "example.org", "ftp://a/", "http:///a", "http://a:0/", "http://a:65536", "http://a:8x",
+                           "http://u:p@a/", "http://[::1/", "http://[::1]x/", "http://a\\b/", "http://a/b\r\nc: d"}) {
+    EXPECT_EQ(shown(http::Url::parse(text)), "refused") << text;
+  }
+  const http::Url base = must(http::Url::parse("http://a/b/c/d;p?q"));
+  for (const auto& [reference, target] :
+       std::vector<std::pair<std::string, std::string>>{{"g", "a/b/c/g"},
+                                                        {"./g/", "a/b/c/g/"},
+                                                        {"/g", "a/g"},
+                                                        {"//g", "g/"},
+                                                        {"?y", "a/b/c/d;p?y"},
+                                                        {"#s", "a/b/c/d;p?q"},
+                                                        {"..", "a/b/"},
+                                                        {"../../../g", "a/g"},
+                                                        {"g?y/../x:", "a/b/c/g?y/../x:"}}) {
+    EXPECT_EQ(shown(base.resolve(reference)), "http://" + target) << reference;
+  }
+  EXPECT_EQ(http::percent_encode("a/b &\xFF"), "a%2Fb%20%26%FF");
+  EXPECT_EQ(http::percent_decode("a%2fb+"), "a/b+");
+  EXPECT_EQ(http::percent_decode("%2"), std::nullopt);
+}
+
+FIBER_TEST(HttpClient, ReusesAConnectionOnlyOnceItsBodyIsRead) {
+  Site site(echo_body);
+  const http::Client client = site.client();
+  for (const std::string body : {"", "a", "b"})
+    EXPECT_EQ(must(text_of(client.post("http://a/", "text/plain", body))), body);
+  EXPECT_EQ(site.connections, 1);
+  must(client.post("http://a/", "text/plain", "unread"));
+  EXPECT_EQ(must(text_of(client.get("http://a/"))), "");
+  EXPECT_EQ(site.connections, 2);
+  must(client.get("http://b/"));
+  EXPECT_EQ(site.connections, 3);
+
+  Group callers;
+  for (unsigned caller = 0; caller < 8; ++caller) {
+    must(callers.spawn([&client, caller] {
+      for (unsigned round = 0; round < 10; ++round) {
+        const std::string body = pattern(std::size_t{round} * 5000, caller);
+        EXPECT_TRUE(must(text_of(client.post("http://a/", "text/plain", body))) == body);
+      }
+    }));
+  }
+  must(callers.join());
+  EXPECT_LE(site.connections, 3 + 7);
+}
+
+FIBER_TEST(HttpClient, StreamsBothWaysAtOnce) {
+  Site site([](Request& request, Response& response) -> Result<> {
+    for (std::array<std::byte, 5000> buffer{};;) {
+      POLDER_TRY_ASSIGN(const std::size_t count, request.read(buffer));
+      if (count == 0) return {};
+      POLDER_TRY(response.write(std::span(buffer).first(count)));
+    }
+  });
+  const http::Client client = site.client();
+  const std::string body = pattern(1 << 20);
+  http::ClientRequest request{.method = "PUT", .url = "http://a/", .body_source = source_of(body)};
+  EXPECT_TRUE(must(text_of(client.send(request))) == body);
+  request.body_size = body.size();
+  EXPECT_TRUE(must(text_of(client.send(request))) == body);
+  EXPECT_TRUE(must(text_of(client.post("http://a/", "text/plain", body))) == body);
+  request.body_size = body.size() + 1;
+  EXPECT_TRUE(fails_with(text_of(client.send(request)), Errc::invalid_argument, "body_size"));
+  request.body_source = [](std::span<std::byte>) { return fail(Errc::io_error, "the disk broke"); };
+  EXPECT_TRUE(fails_with(text_of(client.send(request)), Errc::io_error, "the disk broke"));
+}
+
+FIBER_TEST(HttpClient, HearsARefusalWhileItIsStillSending) {
+  Site site(echo_body, {.max_body_size = 10});
+  EXPECT_EQ(must(site.client().post("http://a/", "text/plain", pattern(1 << 20))).status(), 413U);
+}
+
+FIBER_TEST(HttpClient, RepeatsOnADeadConnectionOnlyWhatIsSafe) {
+  for (const std::string method : {"GET", "PUT", "POST"}) {
+    Puppet server([](Stream& stream, int number) {
+      read_through(stream);
+      must(stream.write_all(ok));
+      if (number == 0) read_through(stream);  // It closes just as the connection is used again.
+    });
+    const http::Client client = server.client();
+    must(text_of(client.get("http://a/")));
+    const Result<std::string> second = text_of(client.send({.method = method, .url = "http://a/"}));
+    EXPECT_EQ(second.value_or("failed"), method == "POST" ? "failed" : "ok");
+    EXPECT_EQ(server.connections, method == "POST" ? 1 : 2);
+  }
+}
+
+FIBER_TEST(HttpClient, SendsAPostAnewIfNoneOfItHadGoneOut) {
+  Puppet server([](Stream& stream, int) {
+    read_through(stream);
+    must(stream.write_all(ok));
+  });
+  const http::Client client = server.client();
+  must(text_of(client.get("http://a/")));
+  must(server.fibers.join());
+  EXPECT_EQ(must(text_of(client.post("http://a/", "text/plain", ""))), "ok");
+}
+
+FIBER_TEST(HttpClient, ReadsEveryFramingAndRefusesBrokenOnes) {
+  const auto outcome = [](const std::string& answer, const std::string& method = "GET") {
+    Puppet server([&](Stream& stream, int) {
+      read_through(stream);
+      static_cast<void>(stream.write_all(answer));
+    });
+    return text_of(server.client({.max_body_size = 10}).send({.method = method, .url = "http://a/x?token"}));
+  };
+  const std::string start = "HTTP/1.1 200 OK\r\n";
+  const std::string chunked = "Transfer-Encoding: chunked\r\n";
+  EXPECT_EQ(must(outcome("HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 100 Continue\r\n\r\n" + ok)), "ok");
+  EXPECT_EQ(must(outcome("HTTP/1.0 200 OK\r\nFolded: a\r\n b\r\n\r\nto the end")), "to the end");
+  EXPECT_EQ(must(outcome(start + chunked + "\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n")), "ab");
+  EXPECT_EQ(must(outcome(start + "Content-Length: 500\r\n\r\n", "HEAD")), "");
+  EXPECT_EQ(must(outcome("HTTP/1.1 304 Not Modified\r\nContent-Length: 500\r\n\r\n")), "");
+  EXPECT_TRUE(fails_with(outcome(""), Errc::unexpected_end, "GET http://a/x: "));
+  EXPECT_TRUE(fails_with(outcome(start + "Content-Length: 5\r\n\r\nab"), Errc::unexpected_end));
+  EXPECT_TRUE(fails_with(outcome(start + chunked + "\r\n1\r\na\r\n"), Errc::unexpected_end));
+  EXPECT_TRUE(fails_with(outcome(start + chunked + "Content-Length: 5\r\n\r\n0\r\n\r\n"), Errc::protocol_error));
+  EXPECT_TRUE(fails_with(outcome("SSH-2.0-server\r\n\r\n"), Errc::protocol_error));
+  EXPECT_TRUE(fails_with(outcome(start + "\r\neleven long"), Errc::too_large));
+  EXPECT_TRUE(fails_with(outcome(start + "A: " + std::string(70'000, 'a')), Errc::too_large));
+}
+
+FIBER_TEST(HttpClient, TimesOutAtEachStep) {
+  Site site([](Request& request, Response& response) -> Result<> {
+    if (request.path() == "/body") POLDER_TRY(response.flush());
+    return sleep(Deadline::never());
+  });
+  EXPECT_TRUE(fails_with(site.client({.header_timeout = 5ms}).get("http://a/"), Errc::timed_out));
+  EXPECT_TRUE(fails_with(text_of(site.client({.body_timeout = 5ms}).get("http://a/body")), Errc::timed_out));
+  EXPECT_TRUE(
+      fails_with(site.client({.write_timeout = 5ms}).post("http://a/", "a/b", pattern(1 << 20)), Errc::timed_out));
+  const auto never_connects = [](std::string_view) { return fail(sleep(Deadline::never()).error()); };
+  EXPECT_TRUE(
+      fails_with(http::Client({.dial = never_connects, .connect_timeout = 5ms}).get("http://a/"), Errc::timed_out));
+}
+
+Result<> redirect_or_describe(Request& request, Response& response) {
+  POLDER_TRY_ASSIGN(std::string text, request.read_body());
+  if (request.path() == "/loop") return response.redirect("loop");
+  if (const auto to = request.query("to")) {
+    return response.redirect(*to, static_cast<unsigned>(std::stoi(std::string(request.rest_of_path()))));
+  }
+  for (const auto* name : {"Host", "Authorization", "Cookie"})
+    text.append(" ").append(request.headers().get(name).value_or("-"));
+  return response.send(std::string(request.method()) + " " + text);
+}
+
+FIBER_TEST(HttpClient, FollowsRedirectsButKeepsCredentialsAtHome) {
+  Site site(redirect_or_describe);
+  const http::Client client = site.client();
+  http::ClientRequest request{.method = "POST", .body = "body"};
+  must(request.headers.set("authorization", "key"));
+  must(request.headers.set("Cookie", "crumb"));
+  for (const auto& [target, seen] :
+       std::vector<std::pair<std::string, std::string>>{{"302?to=end", "GET  a key crumb"},
+                                                        {"307?to=/end", "POST body a key crumb"},
+                                                        {"308?to=//b/end", "POST body b - -"},
+                                                        {"303?to=http://a:81/end", "GET  a:81 - -"},
+                                                        {"301?to=//b/301?to=//a/end", "GET  a - -"}}) {
+    request.url = "http://a/" + target;
+    EXPECT_EQ(must(text_of(client.send(request))), seen) << target;
+  }
+  EXPECT_EQ(site.connections, 3);
+  EXPECT_EQ(must(client.get("http://a/302?to=end")).url().to_string(), "http://a/end");
+  EXPECT_TRUE(fails_with(client.get("http://a/loop"), Errc::limit_reached, "10 redirects"));
+  EXPECT_TRUE(fails_with(client.get("http://a/302?to=file:///x"), Errc::protocol_error));
+  EXPECT_EQ(must(client.send({.url = "http://a/loop", .follows_redirects = false})).status(), 303U);
+  EXPECT_EQ(must(client.send({.method = "PUT", .url = "http://a/307?to=x", .body_source = source_of("once")})).status(),
+            307U);
+}
+
+FIBER_TEST(HttpClient, SpeaksHttpsAndIsNotLedOutOfIt) {
+  Site site(redirect_or_describe, {.secure = must(tls::Server::make({identity("localhost")}))});
+  EXPECT_TRUE(fails_with(site.client().get("https://localhost/"), Errc::not_supported, "tls::Client"));
+  const http::Client client = site.client({.secure = trusting_client()});
+  EXPECT_EQ(must(text_of(client.get("https://localhost/302?to=end"))), "GET  localhost - -");
+  EXPECT_TRUE(
+      fails_with(client.get("https://localhost/302?to=http://localhost/"), Errc::permission_denied, "not secure"));
+  EXPECT_EQ(site.connections, 1);
+}
+
+}  // namespace
+}  // namespace polder::testing

@@ -1,0 +1,305 @@
+#include "tests/protocols/support.hpp"
+
+namespace polder::testing {
+namespace {
+
+using http::Request;
+using http::Response;
+
+const std::string chunked = "Transfer-Encoding: chunked\r\n";
+
+FIBER_TEST(HttpServer, AnswersPipelinedRequestsInOrderWithOneWrite) {
+  Site site([](Request& request, Response& response) { return response.send(request.path()); });
+  const auto stream = site.connect();
+  must(stream->write_all(request_for("POST /a", "Content-Length: 2\r\n") + "xx\r\n" + request_for("GET /b")));
+  const std::string both = must(read_some(*stream));
+  EXPECT_TRUE(holds(both, "Content-Length: 2\r\n\r\n/aHTTP/1.1 200 OK\r\nDate: "));
+  EXPECT_TRUE(both.ends_with("/b"));
+}
+
+FIBER_TEST(HttpServer, ReadsRequestsThatComeAByteAtATime) {
+  auto [near, far] = memory_stream_pair(1);
+  const auto server = must(spawn([&] { return http::serve_connection(std::move(far), echo_body); }));
+  must(near->write_all(request_for("POST /", chunked) +
+                       "2;a=\"b\"\r\nab\r\nA\r\n0123456789\r\n0\r\nTrailer: x\r\n\r\n"));
+  EXPECT_TRUE(holds(read_through(*near), "Content-Length: 12\r\n"));
+  EXPECT_EQ(read_text(*near, 12), "ab0123456789");
+  must(near->write_all(request_for("POST /", chunked) + "0\r\n\r\n"));
+  EXPECT_TRUE(holds(read_through(*near), "Content-Length: 0\r\n"));
+}
+
+FIBER_TEST(HttpServer, RefusesWhatIsMalformedOrAmbiguousAndReadsNoFurther) {
+  const std::string post = "POST /";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"400", request_for(post, "Content-Length: 5\r\n" + chunked) + "0\r\n\r\n"},
+      {"400", request_for(post, chunked + "Content-Length: 5\r\n") + "0\r\n\r\n"},
+      {"400", request_for(post, "Transfer-Encoding: gzip\r\nContent-Length: 0\r\n")},
+      {"400", request_for(post, "Content-Length: 1\r\nContent-Length: 2\r\n") + "ab"},
+      {"400", request_for(post, "Content-Length: +1\r\n") + "a"},
+      {"400", request_for(post, "Content-Length: 99999999999999999999\r\n")},
+      {"400", request_for(post, "Transfer-Encoding: gzip\r\n")},
+      {"400", request_for(post, "Transfer-Encoding: chunked, chunked\r\n") + "0\r\n\r\n"},
+      {"501", request_for(post, "Transfer-Encoding: gzip, chunked\r\n") + "0\r\n\r\n"},
+      {"501", request_for(post, "Transfer-Encoding: gzip\r\n" + chunked) + "0\r\n\r\n"},
+      {"400", "POST / HTTP/1.0\r\n" + chunked + "\r\n0\r\n\r\n"},
+      {"400", request_for(post, chunked) + "x\r\n"},
+      {"400", request_for(post, chunked) + "1\r\nabc\r\n0\r\n\r\n"},
+      {"400", request_for(post, chunked) + "1\na\r\n0\r\n\r\n"},
+      {"400", request_for(post, chunked) + "1;a=\"\n\"\r\na\r\n0\r\n\r\n"},
+      {"400", request_for(post, chunked) + "10000000000000000\r\n"},
+      {"431", request_for(post, chunked) + "1;" + std::string(200'000, 'a')},
+      {"400", request_for("GET /", "Name : value\r\n")},
+      {"400", request_for("GET /", "Name: one\r\n two\r\n")},
+      {"400", request_for("GET /", "Name: one\rtwo\r\n")},
+      {"400", request_for("GET /", "Host: second\r\n")},
+      {"400", "GET / HTTP/1.1\r\nHost: a/b\r\n\r\n"},
+      {"400", "GET / HTTP/1.1\r\n\r\n"},
+      {"400", "GET / HTTP/1.1\nHost: site\n\n"},
+      {"400", "\x16\x03\x01"},
+      {"400", request_for("GET /a b")},
+      {"400", request_for("GET nowhere")},
+      {"400", request_for("GET /%zz")},
+      {"400", request_for("GET /%00")},
+      {"501", request_for("CONNECT site:443")},
+      {"505", "GET / HTTP/2.0\r\nHost: site\r\n\r\n"},
+      {"417", request_for("GET /", "Expect: miracles\r\n")},
+      {"414", request_for("GET /" + std::string(70'000, 'a'))},
+      {"413", request_for(post, "Content-Length: 8388609\r\nExpect: 100-continue\r\n")},
+  };
+  Site site(echo_body);
+  for (const auto& [status, request] : cases) {
+    const std::string answer = site.ask(request + request_for("GET /"));
+    EXPECT_EQ(status_of(answer), status) << request.substr(0, 200);
+    EXPECT_TRUE(holds(answer, "Connection: close\r\n"));
+    EXPECT_FALSE(answer.contains("200 OK")) << request.substr(0, 200);
+  }
+}
+
+FIBER_TEST(HttpServer, SizeLimitsAreExact) {
+  Site site(echo_body, {.max_body_size = 4});
+  const std::size_t room = 65536 - request_for("GET /", "A: \r\n").size();
+  EXPECT_EQ(status_of(site.ask(request_for("GET /", "A: " + std::string(room, 'a') + "\r\n"))), "200");
+  EXPECT_EQ(status_of(site.ask(request_for("GET /", "A: " + std::string(room + 1, 'a') + "\r\n"))), "431");
+  EXPECT_EQ(body_of(site.ask(request_for("POST /", chunked) + "4\r\nabcd\r\n0\r\n\r\n")), "abcd");
+  EXPECT_EQ(status_of(site.ask(request_for("POST /", chunked) + "5\r\nabcde\r\n0\r\n\r\n")), "413");
+  EXPECT_EQ(status_of(site.ask(request_for("POST /", "Content-Length: 3\r\n") + "ab")), "400");
+}
+
+FIBER_TEST(HttpServer, TimesOutSlowHeadsSlowBodiesAndIdleConnections) {
+  const auto answer_to = [](const std::string& start, http::ServerOptions options) {
+    Site site(echo_body, std::move(options));
+    const auto stream = site.connect();
+    must(stream->write_all(start));
+    return read_to_end(*stream);
+  };
+  // The whole request before it keeps a slow machine from timing out the wait for the first byte.
+  EXPECT_TRUE(holds(answer_to(request_for("GET /") + "GET / HT", {.header_timeout = 300ms}), "HTTP/1.1 408"));
+  EXPECT_EQ(status_of(answer_to(request_for("POST /", "Content-Length: 2\r\n") + "a", {.body_timeout = 5ms})), "408");
+  EXPECT_TRUE(answer_to(request_for("GET /"), {.idle_timeout = 5ms}).ends_with("Content-Length: 0\r\n\r\n"));
+  EXPECT_EQ(answer_to("", {.header_timeout = 5ms}), "");
+}
+
+FIBER_TEST(HttpServer, DrippingABodyEarnsNoMoreTime) {
+  Site site(echo_body, {.body_timeout = 50ms});
+  const auto stream = site.connect();
+  must(stream->write_all(request_for("POST /", "Content-Length: 4000\r\n")));
+  const auto dripper = must(spawn([&] {
+    while (stream->write_all("x") && sleep(1ms)) {
+    }
+  }));
+  EXPECT_EQ(status_of(read_through(*stream)), "408");
+}
+
+FIBER_TEST(HttpServer, DropsAClientThatDoesNotRead) {
+  Channel<Errc> outcome(1);
+  Site site([&](Request&, Response& response) { return outcome.send(response.send(pattern(1 << 20)).error().code()); },
+            {.write_timeout = 10ms});
+  const auto stream = site.connect();
+  must(stream->write_all(request_for("GET /")));
+  EXPECT_EQ(must(outcome.receive()), Errc::timed_out);
+  EXPECT_LT(read_to_end(*stream).size(), 1U << 20U);
+}
+
+FIBER_TEST(HttpServer, InvitesABodyOnlyWhenTheHandlerReadsIt) {
+  const std::string head = request_for("POST /", "Expect: 100-Continue\r\nContent-Length: 2\r\n");
+  Site reading(echo_body);
+  const auto stream = reading.connect();
+  must(stream->write_all(head));
+  EXPECT_EQ(read_through(*stream), "HTTP/1.1 100 Continue\r\n\r\n");
+  must(write_and_end(*stream, "ab"));
+  EXPECT_EQ(body_of(read_to_end(*stream)), "ab");
+
+  const std::string answer = Site(hello).ask(head);
+  EXPECT_EQ(status_of(answer), "200");
+  EXPECT_TRUE(holds(answer, "Connection: close"));
+}
+
+FIBER_TEST(HttpServer, FramesAStreamForEachKindOfRequest) {
+  Site site([](Request& request, Response& response) -> Result<> {
+    if (request.path() == "/sized") POLDER_TRY(response.headers().set("content-length", "5"));
+    if (request.path() == "/none") response.set_status(204);
+    for (const auto* piece : {"ab", "", "cde"}) POLDER_TRY(response.write(piece));
+    return {};
+  });
+  EXPECT_EQ(body_of(site.ask(request_for("GET /"))), "2\r\nab\r\n3\r\ncde\r\n0\r\n\r\n");
+  EXPECT_EQ(body_of(site.ask(request_for("GET /sized"))), "abcde");
+  EXPECT_EQ(body_of(site.ask("GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\nGET / HTTP/1.0\r\n\r\n")), "abcde");
+  EXPECT_TRUE(holds(site.ask("GET /sized HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"), "Connection: keep-alive"));
+  EXPECT_TRUE(site.ask(request_for("HEAD /sized")).ends_with("Content-Length: 5\r\n\r\n"));
+  EXPECT_TRUE(site.ask(request_for("HEAD /")).ends_with("chunked\r\n\r\n"));
+  EXPECT_TRUE(site.ask(request_for("GET /none")).ends_with("GMT\r\n\r\n"));
+}
+
+FIBER_TEST(HttpServer, AFailingHandlerGives500AndHarmsNoOtherRequest) {
+  std::string log;
+  const auto handler = [](Request& request, Response& response) -> Result<> {
+    if (request.path() == "/fine") return response.send("fine");
+    POLDER_TRY(response.headers().set("Set-Cookie", "secret"));
+    if (request.path() == "/short") POLDER_TRY(response.headers().set("Content-Length", "100"));
+    POLDER_TRY(response.write("secret"));
+    if (request.path() == "/short") return {};
+    if (request.path() == "/late") POLDER_TRY(response.flush());
+#ifdef __cpp_exceptions
+    if (request.path() == "/throws") throw std::runtime_error("secret");
+#endif
+    return fail(Errc::io_error, "secret");
+  };
+  Site site(handler, {.on_error = [&](const Error& error) { log += error.message() + "\n"; }});
+  for (const std::string path : {"/fails", "/throws", "/short"}) {
+    const std::string answer =
+        site.ask(request_for("GET /fine") + request_for("GET " + path) + request_for("GET /fine"));
+    EXPECT_TRUE(holds(answer, "fineHTTP/1.1 500 "));
+    EXPECT_TRUE(answer.ends_with("fine") && !answer.contains("secret")) << answer;
+  }
+  EXPECT_TRUE(holds(log, "GET /fails: secret\n"));
+  // Too late for a status: the missing last chunk tells the client.
+  EXPECT_EQ(body_of(site.ask(request_for("GET /late") + request_for("GET /fine"))), "6\r\nsecret\r\n");
+}
+
+FIBER_TEST(HttpServer, UsersTextCannotAddALine) {
+  http::Headers headers;
+  for (const auto* value : {"a\r\nb: c", "a\nb", "a\rb"})
+    EXPECT_TRUE(fails_with(headers.add("A", value), Errc::invalid_argument));
+  for (const auto* name : {"", "A: b", "A\r\n"})
+    EXPECT_TRUE(fails_with(headers.set(name, "c"), Errc::invalid_argument));
+  EXPECT_EQ(headers.size(), 0U);
+
+  const auto handler = [](Request& request, Response& response) {
+    const std::string text = *request.query("text");
+    return request.path() == "/go" ? response.redirect(text) : response.send("", text);
+  };
+  Site site(handler, {.on_error = [](const Error&) {}});
+  for (const std::string path : {"/go", "/type"}) {
+    EXPECT_EQ(status_of(site.ask(request_for("GET " + path + "?text=a%0D%0AEvil:+1"))), "500");
+  }
+}
+
+TEST(HttpHeaders, KeepOrderAndIgnoreCase) {
+  http::Headers headers;
+  must(headers.add("Accept", " a, B "));
+  must(headers.add("Other", std::string(100, 'x')));
+  must(headers.add("ACCEPT", "c"));
+  EXPECT_EQ(headers.get_all("accept"), (std::vector<std::string_view>{"a, B", "c"}));
+  EXPECT_TRUE(headers.has_token("accept", "b") && headers.has_token("accept", "C") &&
+              !headers.has_token("accept", "d"));
+  for (int round = 0; round < 5; ++round) must(headers.set("accept", *headers.get("other")));
+  headers.remove("OTHER");
+  ASSERT_EQ(headers.size(), 1U);
+  EXPECT_EQ(headers[0].value, std::string(100, 'x'));
+}
+
+FIBER_TEST(HttpServer, SendsEachEventAtOnce) {
+  Semaphore seen;
+  Site site([&](Request&, Response& response) -> Result<> {
+    POLDER_TRY_ASSIGN(auto events, http::EventStream::start(response));
+    EXPECT_TRUE(fails_with(events.send({.data = "", .name = "a\nid: 1"}), Errc::invalid_argument));
+    for (;;) {
+      POLDER_TRY(events.send({.data = "one\r\n\rtwo\n", .name = "news", .id = "7"}));
+      POLDER_TRY(seen.acquire());
+    }
+  });
+  const auto stream = site.connect();
+  must(stream->write_all(request_for("HEAD /") + request_for("GET /")));
+  for (int head = 0; head < 2; ++head) EXPECT_TRUE(holds(read_through(*stream), "Content-Type: text/event-stream\r\n"));
+  EXPECT_EQ(read_through(*stream, "\n\n"), "35\r\nevent: news\nid: 7\ndata: one\ndata: \ndata: two\ndata: \n\n");
+}
+
+FIBER_TEST(HttpRouter, PicksTheMostSpecificRouteInsideItsMiddleware) {
+  const auto named = [](const std::string& name) {
+    return [name](Request& request, Response& response) {
+      return response.send(name + "|" + std::string(request.parameter("id")) + "|" + request.query("q").value_or("-"));
+    };
+  };
+  http::Router router;
+  must(router.get("/users/{id...}", named("rest")));
+  must(router.get("/users/{id}", named("one")));
+  must(router.get("/users/me", named("me")));
+  must(router.add("DELETE", "/users/{id}", named("delete")));
+  must(router.add("", "/", named("home")));
+  for (const std::string layer : {"outer", "inner"}) {
+    router.use([layer](Request& request, Response& response, const http::Handler& next) -> Result<> {
+      POLDER_TRY(response.headers().add("Via", layer));
+      return request.query("deny") ? response.send_status(403) : next(request, response);
+    });
+  }
+  EXPECT_TRUE(fails_with(router.get("/users/{name}", hello), Errc::already_exists, "/users/{name}"));
+  for (const auto* pattern : {"users", "/{}", "/a{b}", "/{a...}/b"}) {
+    EXPECT_TRUE(fails_with(router.get(pattern, hello), Errc::invalid_argument)) << pattern;
+  }
+
+  Site site(router);
+  for (const auto& [line, body] :
+       std::vector<std::pair<std::string, std::string>>{{"GET /users/%6De", "me||-"},
+                                                        {"GET /users/a%2Fb?x&q=1+%2B%&q=2", "one|a/b|1 +%"},
+                                                        {"GET /users/a%20/b/", "rest|a /b/|-"},
+                                                        {"GET /users/", "rest||-"},
+                                                        {"DELETE /users/me", "delete|me|-"},
+                                                        {"PUT http://site?q", "home||"},
+                                                        {"HEAD /users/me", ""},
+                                                        {"GET /users", "Not Found\n"},
+                                                        {"OPTIONS *", "Not Found\n"},
+                                                        {"GET /?deny", "Forbidden\n"}}) {
+    EXPECT_EQ(body_of(site.ask(request_for(line))), body) << line;
+  }
+  EXPECT_TRUE(holds(site.ask(request_for("PUT /users/7")),
+                    "405 Method Not Allowed\r\nVia: outer\r\nVia: inner\r\nAllow: GET, HEAD, DELETE\r\n"));
+}
+
+FIBER_TEST(HttpServer, RefusesConnectionsPastItsLimitAndShutsDownGracefully) {
+  if (!can_dial()) return;
+  Semaphore started;
+  Semaphore may_finish;
+  const http::Handler handler = [&](Request& request, Response& response) -> Result<> {
+    if (request.path() == "/slow") {
+      started.release();
+      POLDER_TRY(may_finish.acquire());
+    }
+    return response.send(request.peer()->host());
+  };
+  TcpListener listener = must(listen("127.0.0.1:0"));
+  auto server = must(spawn([&] { return http::serve(listener, handler, {.max_connections = 2, .grace = 1h}); }));
+  const auto send = [&](std::string_view line) {
+    TcpStream stream = connect_to(listener);
+    must(stream.write_all(request_for(line)));
+    return stream;
+  };
+  TcpStream idle = send("GET /");
+  read_through(idle, "127.0.0.1");
+  TcpStream busy = send("GET /slow");
+  must(started.acquire());
+  TcpStream surplus = send("GET /");
+  EXPECT_EQ(status_of(read_to_end(surplus)), "503");
+
+  listener.close();
+  EXPECT_EQ(read_to_end(idle), "");
+  EXPECT_FALSE(server.is_done());
+  may_finish.release();
+  const std::string answer = read_to_end(busy);
+  EXPECT_EQ(body_of(answer), "127.0.0.1");
+  EXPECT_TRUE(holds(answer, "Connection: close"));
+  busy.close();
+  must(server.join());
+}
+
+}  // namespace
+}  // namespace polder::testing

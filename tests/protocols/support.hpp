@@ -1,0 +1,89 @@
+// What the protocol tests share. They talk over memory, which every target has.
+#pragma once
+
+#include <polder/http.hpp>
+#include <polder/tls.hpp>
+
+#include "tests/support/support.hpp"
+
+namespace polder::testing {
+
+/// A file that `certificates.cmake` made.
+std::string pem(const std::string& name);
+
+inline tls::Identity identity(const std::string& name) {
+  return must(tls::Identity::parse(pem(name + ".pem"), pem(name + ".key")));
+}
+
+inline tls::Client trusting_client(const tls::HandshakeOptions& options = {}) {
+  return must(tls::Client::make(must(tls::Roots::parse(pem("root.pem"))), options));
+}
+
+/// For `EXPECT_TRUE`.
+inline ::testing::AssertionResult holds(std::string_view text, std::string_view part) {
+  if (text.contains(part)) return ::testing::AssertionSuccess();
+  return ::testing::AssertionFailure() << part << " is not in:\n" << text.substr(0, 2000);
+}
+
+/// Reads up to and including `end`, and no further.
+inline std::string read_through(Stream& stream, std::string_view end = "\r\n\r\n") {
+  std::string text;
+  while (!text.ends_with(end)) text += read_text(stream, 1);
+  return text;
+}
+
+inline std::string request_for(std::string_view line, std::string_view headers = {}) {
+  return std::string(line) + " HTTP/1.1\r\nHost: site\r\n" + std::string(headers) + "\r\n";
+}
+
+inline std::string status_of(const std::string& response) {
+  return response.substr(std::min<std::size_t>(9, response.size()), 3);
+}
+inline std::string body_of(const std::string& response) { return response.substr(response.find("\r\n\r\n") + 4); }
+
+inline Result<> hello(http::Request& /*request*/, http::Response& response) { return response.send("hello"); }
+
+inline Result<> echo_body(http::Request& request, http::Response& response) {
+  POLDER_TRY_ASSIGN(const std::string body, request.read_body());
+  return response.send(body);
+}
+
+/// An HTTP server in memory.
+class Site {
+ public:
+  explicit Site(http::Handler handler, http::ServerOptions options = {})
+      : handler_(std::move(handler)), options_(std::move(options)) {}
+
+  std::unique_ptr<Stream> connect() {
+    auto [near, far] = memory_stream_pair();
+    ++connections;
+    must(fibers_.spawn(
+        [this, stream = std::move(far)]() mutable {
+          static_cast<void>(http::serve_connection(std::move(stream), handler_, options_));
+        },
+        {.name = "site"}));
+    return std::move(near);
+  }
+
+  /// All that the server says to these bytes, which end the stream.
+  std::string ask(std::string_view bytes) {
+    const auto stream = connect();
+    const auto writer = must(spawn([&] { return write_and_end(*stream, bytes); }));
+    return read_to_end(*stream);
+  }
+
+  /// A client for which every host is this site.
+  http::Client client(http::ClientOptions options = {}) {
+    options.dial = [this](std::string_view) { return connect(); };
+    return http::Client(std::move(options));
+  }
+
+  std::atomic<int> connections = 0;
+
+ private:
+  http::Handler handler_;
+  http::ServerOptions options_;
+  Group fibers_;
+};
+
+}  // namespace polder::testing

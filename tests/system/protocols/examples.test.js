@@ -1,0 +1,164 @@
+// `http_server` and `fetch` against programs that we did not write, on every target.
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync, symlinkSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { test } from "node:test";
+import { WebSocket } from "ws";
+
+import { canDial, runToEnd, serve } from "../support/programs.js";
+import {
+  curl,
+  hasFiles,
+  makeCertificates,
+  makeSite,
+  serveHttps,
+  startNginx,
+  trusting,
+} from "./support.js";
+
+async function checkWebSocket(url, options) {
+  const socket = new WebSocket(url, options);
+  await once(socket, "open");
+  for (const sent of ["héllo", randomBytes(300_000)]) {
+    socket.send(sent);
+    const [data, isBinary] = await once(socket, "message");
+    assert.deepEqual(isBinary ? data : data.toString(), sent);
+  }
+  socket.ping("there?");
+  assert.equal(String(await once(socket, "pong")), "there?");
+  socket.close(4001, "done");
+  assert.equal((await once(socket, "close"))[0], 4001);
+}
+
+test("Node's fetch and ws agree with http_server", async (t) => {
+  const { port } = await serve(t, "http_server");
+  const base = `http://127.0.0.1:${port}`;
+  const hello = await fetch(`${base}/hello`);
+  assert.equal(await hello.text(), "Hello, World!");
+  assert.ok(Math.abs(Date.parse(hello.headers.get("date")) - Date.now()) < 60_000);
+
+  const bytes = randomBytes(1 << 20);
+  for (const body of [bytes, new Blob([bytes]).stream()]) {
+    const echo = await fetch(`${base}/echo`, { method: "POST", body, duplex: "half" });
+    assert.ok(bytes.equals(Buffer.from(await echo.arrayBuffer())));
+  }
+  // The refusal must arrive although the server leaves most of the request unread.
+  assert.equal(
+    (await fetch(`${base}/hello`, { headers: { filler: "x".repeat(500_000) } })).status,
+    431,
+  );
+
+  await checkWebSocket(`ws://127.0.0.1:${port}/ws`);
+  const foreign = new WebSocket(`ws://127.0.0.1:${port}/ws`, { origin: "https://elsewhere.test" });
+  assert.match((await once(foreign, "error"))[0].message, /403/);
+});
+
+if (hasFiles) {
+  test("curl gets files, and no link leads it outside the root", async (t) => {
+    const text = randomBytes(100_000).toString("hex");
+    const site = makeSite(t, { "docs/index.html": "<p>docs", "large.txt": text });
+    symlinkSync("../secret", join(site, "relative"));
+    symlinkSync(join(site, "../secret"), join(site, "absolute"));
+    symlinkSync("..", join(site, "parent"));
+    symlinkSync("docs/index.html", join(site, "inside"));
+    const { port } = await serve(t, "http_server", ["--root", site]);
+    const base = `http://127.0.0.1:${port}`;
+
+    assert.equal(
+      await curl("-Lw", " %{url_effective}", `${base}/docs?a=1`),
+      `<p>docs ${base}/docs/?a=1`,
+    );
+    assert.ok((await curl(`${base}/large.txt`)) === text);
+    assert.equal(await curl("--range", "100-109", `${base}/large.txt`), text.slice(100, 110));
+    assert.equal(await curl(`${base}/inside`), "<p>docs");
+    for (const path of [
+      "relative",
+      "absolute",
+      "parent/secret",
+      "../secret",
+      "docs/../../secret",
+      "",
+    ]) {
+      assert.equal(await curl("--path-as-is", `${base}/${path}`), "Not Found\n", path);
+    }
+  });
+
+  test("curl and ws agree with http_server over TLS", async (t) => {
+    const certificate = makeCertificates(t);
+    const text = randomBytes(100_000).toString("hex");
+    const site = makeSite(t, { "large.txt": text });
+    const { port } = await serveHttps(t, certificate, "localhost", ["--root", site]);
+    for (const version of [["--tlsv1.3"], ["--tls-max", "1.2"]]) {
+      const secure = [...version, "--cacert", certificate("root.pem")];
+      assert.ok((await curl(...secure, `https://localhost:${port}/large.txt`)) === text);
+      const upload = ["-H", "Expect: 100-continue", "--data-binary", `@${site}/large.txt`];
+      assert.ok((await curl(...secure, ...upload, `https://127.0.0.1:${port}/echo`)) === text);
+    }
+    await checkWebSocket(`wss://127.0.0.1:${port}/ws`, {
+      ca: readFileSync(certificate("root.pem")),
+    });
+  });
+
+  test("http_server names the file that is wrong", async (t) => {
+    const certificate = makeCertificates(t);
+    const args = [
+      "--listen",
+      "127.0.0.1:0",
+      "--cert",
+      certificate("rsa.pem"),
+      "--key",
+      certificate("other.key"),
+    ];
+    const { status, output } = await runToEnd(t, "http_server", args);
+    assert.equal(status, 1);
+    assert.match(output, /other\.key: the key belongs to no certificate in .*rsa\.pem/);
+  });
+}
+
+if (canDial) {
+  test("fetch gets an HTTPS page from nginx, and refuses a wrong name and an expired certificate", async (t) => {
+    const certificate = makeCertificates(t);
+    const secure = (name, version) =>
+      `ssl; ssl_protocols ${version}; ssl_prefer_server_ciphers on;
+       return 200 "from nginx over $ssl_protocol\\n";
+       ssl_certificate ${certificate(`${name}.pem`)}; ssl_certificate_key ${certificate(`${name}.key`)};`;
+    const [modern, older, misnamed, expired] = await startNginx(t, [
+      secure("localhost", "TLSv1.3"),
+      secure("rsa", "TLSv1.2"),
+      secure("other", "TLSv1.3"),
+      secure("expired", "TLSv1.3"),
+    ]);
+    const get = (port, trust = trusting(certificate("root.pem"))) =>
+      runToEnd(t, "fetch", [`https://localhost:${port}/`, ...trust]);
+
+    assert.deepEqual(await get(modern), { status: 0, output: "from nginx over TLSv1.3\n" });
+    assert.deepEqual(await get(older), { status: 0, output: "from nginx over TLSv1.2\n" });
+    for (const [{ status, output }, cause] of [
+      [await get(misnamed), /not for the name localhost/],
+      [await get(expired), /has expired/],
+      [await get(modern, []), /not signed by a trusted authority|has no trusted roots/],
+    ]) {
+      assert.equal(status, 1);
+      assert.match(output, cause);
+    }
+  });
+
+  test("fetch follows Node's redirect to a chunked body, and fails on an error status", async (t) => {
+    const server = createServer((request, response) => {
+      if (request.url === "/") return response.writeHead(302, { location: "next page" }).end();
+      if (request.url !== "/next%20page") return response.writeHead(404).end();
+      response.write("one, ");
+      response.end("two\n");
+    }).listen(0, "127.0.0.1");
+    t.after(() => server.close());
+    await once(server, "listening");
+    const base = `http://127.0.0.1:${server.address().port}`;
+    assert.deepEqual(await runToEnd(t, "fetch", [base]), { status: 0, output: "one, two\n" });
+    const { status, output } = await runToEnd(t, "fetch", [`${base}/missing`]);
+    assert.equal(status, 1);
+    assert.match(output, /404 Not Found/);
+  });
+}
