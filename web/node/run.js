@@ -46,7 +46,8 @@ async function run(words) {
     name: basename(path, ".wasm"),
     args,
     env: /** @type {Record<string, string>} */ (process.env),
-    files: diskFiles(grants.files),
+    // The program inherits this variable, and TLS looks there for the roots to trust.
+    files: diskFiles(grants.files.concat(process.env.SSL_CERT_FILE || [])),
     stdin: lazyInput(),
     stdout: (bytes) => process.stdout.write(bytes),
     stderr: (bytes) => process.stderr.write(bytes),
