@@ -16,11 +16,6 @@ namespace {
 namespace tls = polder::tls;
 using polder::Result;
 
-Result<tls::Roots> load_roots(const std::string& ca) {
-  if (ca.empty()) return tls::Roots::of_system();
-  return ca.contains("-----BEGIN") ? tls::Roots::parse(ca, "--ca") : tls::Roots::load(ca);
-}
-
 Result<> print_body(polder::http::Reply& reply) {
 #ifdef _WIN32
   _setmode(_fileno(stdout), _O_BINARY);
@@ -40,16 +35,15 @@ Result<> print_body(polder::http::Reply& reply) {
 int main(int argc, char** argv) {
   std::string url;
   std::string ca;
-  example::parse_command_line(
-      argc, argv, "fetch: prints the body at a URL, and fails if its status is 400 or more",
-      {{"URL", "", "an http or https URL", &url, true},
-       {"--ca", "FILE", "trust these PEM roots, not the system's; on a host without files, give their text", &ca}});
+  example::parse_command_line(argc, argv, "fetch: prints the body at a URL, and fails if its status is 400 or more",
+                              {{"URL", "", "an http or https URL", &url, true},
+                               {"--ca", "FILE", "trust these PEM roots, not the system's", &ca}});
 
   return polder::run([&]() -> Result<> {
     // The roots are loaded only if the URL or a redirect needs them.
     const auto secure = [&](std::unique_ptr<polder::Stream> stream,
                             std::string_view host) -> Result<std::unique_ptr<polder::Stream>> {
-      POLDER_TRY_ASSIGN(const auto roots, load_roots(ca));
+      POLDER_TRY_ASSIGN(const auto roots, ca.empty() ? tls::Roots::of_system() : tls::Roots::load(ca));
       POLDER_TRY_ASSIGN(const auto client, tls::Client::make(roots, {.protocols = {"http/1.1"}}));
       return client(std::move(stream), host);
     };

@@ -133,7 +133,10 @@ Result<Roots> Roots::parse(std::string_view pem, std::string_view name) {
 }
 
 Result<Roots> Roots::of_system() {
-  if (const char* path = std::getenv("SSL_CERT_FILE"); path && *path != '\0') return load(path);
+  if (const char* path = std::getenv("SSL_CERT_FILE"); path && *path != '\0') {
+    Result<Roots> named = load(path);
+    return named ? named : fail(named.error().during("SSL_CERT_FILE"));
+  }
   POLDER_TRY(start_library());
   std::vector<std::string> roots = support::roots_in_store();
   for (const std::string_view path : support::root_bundle_paths()) {

@@ -41,7 +41,7 @@ TEST(HttpFiles, RangesFollowTheRfc) {
 }
 
 FIBER_TEST(HttpFiles, ServesTypesIndexesRangesAndConditions) {
-  if (!has(Capability::files, [] { return http::static_files("."); })) return;
+  if (!has(Capability::files, [] { return File::open("anything"); })) return;
   const std::string root = scratch_directory();
   const std::string large = pattern(300'000);
   const auto write = [&](const std::string& name, std::string_view content) {

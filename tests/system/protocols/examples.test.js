@@ -9,15 +9,7 @@ import { test } from "node:test";
 import { WebSocket } from "ws";
 
 import { canDial, runToEnd, serve } from "../support/programs.js";
-import {
-  curl,
-  hasFiles,
-  makeCertificates,
-  makeSite,
-  serveHttps,
-  startNginx,
-  trusting,
-} from "./support.js";
+import { curl, makeCertificates, makeSite, serveHttps, startNginx } from "./support.js";
 
 async function checkWebSocket(url, options) {
   const socket = new WebSocket(url, options);
@@ -56,67 +48,65 @@ test("Node's fetch and ws agree with http_server", async (t) => {
   assert.match((await once(foreign, "error"))[0].message, /403/);
 });
 
-if (hasFiles) {
-  test("curl gets files, and no link leads it outside the root", async (t) => {
-    const text = randomBytes(100_000).toString("hex");
-    const site = makeSite(t, { "docs/index.html": "<p>docs", "large.txt": text });
-    symlinkSync("../secret", join(site, "relative"));
-    symlinkSync(join(site, "../secret"), join(site, "absolute"));
-    symlinkSync("..", join(site, "parent"));
-    symlinkSync("docs/index.html", join(site, "inside"));
-    const { port } = await serve(t, "http_server", ["--root", site]);
-    const base = `http://127.0.0.1:${port}`;
+test("curl gets files, and no link leads it outside the root", async (t) => {
+  const text = randomBytes(100_000).toString("hex");
+  const site = makeSite(t, { "docs/index.html": "<p>docs", "large.txt": text });
+  symlinkSync("../secret", join(site, "relative"));
+  symlinkSync(join(site, "../secret"), join(site, "absolute"));
+  symlinkSync("..", join(site, "parent"));
+  symlinkSync("docs/index.html", join(site, "inside"));
+  const { port } = await serve(t, "http_server", ["--root", site]);
+  const base = `http://127.0.0.1:${port}`;
 
-    assert.equal(
-      await curl("-Lw", " %{url_effective}", `${base}/docs?a=1`),
-      `<p>docs ${base}/docs/?a=1`,
-    );
-    assert.ok((await curl(`${base}/large.txt`)) === text);
-    assert.equal(await curl("--range", "100-109", `${base}/large.txt`), text.slice(100, 110));
-    assert.equal(await curl(`${base}/inside`), "<p>docs");
-    for (const path of [
-      "relative",
-      "absolute",
-      "parent/secret",
-      "../secret",
-      "docs/../../secret",
-      "",
-    ]) {
-      assert.equal(await curl("--path-as-is", `${base}/${path}`), "Not Found\n", path);
-    }
-  });
+  assert.equal(
+    await curl("-Lw", " %{url_effective}", `${base}/docs?a=1`),
+    `<p>docs ${base}/docs/?a=1`,
+  );
+  assert.ok((await curl(`${base}/large.txt`)) === text);
+  assert.equal(await curl("--range", "100-109", `${base}/large.txt`), text.slice(100, 110));
+  assert.equal(await curl(`${base}/inside`), "<p>docs");
+  for (const path of [
+    "relative",
+    "absolute",
+    "parent/secret",
+    "../secret",
+    "docs/../../secret",
+    "",
+  ]) {
+    assert.equal(await curl("--path-as-is", `${base}/${path}`), "Not Found\n", path);
+  }
+});
 
-  test("curl and ws agree with http_server over TLS", async (t) => {
-    const certificate = makeCertificates(t);
-    const text = randomBytes(100_000).toString("hex");
-    const site = makeSite(t, { "large.txt": text });
-    const { port } = await serveHttps(t, certificate, "localhost", ["--root", site]);
-    for (const version of [["--tlsv1.3"], ["--tls-max", "1.2"]]) {
-      const secure = [...version, "--cacert", certificate("root.pem")];
-      assert.ok((await curl(...secure, `https://localhost:${port}/large.txt`)) === text);
-      const upload = ["-H", "Expect: 100-continue", "--data-binary", `@${site}/large.txt`];
-      assert.ok((await curl(...secure, ...upload, `https://127.0.0.1:${port}/echo`)) === text);
-    }
-    await checkWebSocket(`wss://127.0.0.1:${port}/ws`, {
-      ca: readFileSync(certificate("root.pem")),
-    });
+test("curl and ws agree with http_server over TLS", async (t) => {
+  const certificate = makeCertificates(t);
+  const text = randomBytes(100_000).toString("hex");
+  const site = makeSite(t, { "large.txt": text });
+  const { port } = await serveHttps(t, certificate, "localhost", ["--root", site]);
+  for (const version of [["--tlsv1.3"], ["--tls-max", "1.2"]]) {
+    const secure = [...version, "--cacert", certificate("root.pem")];
+    assert.ok((await curl(...secure, `https://localhost:${port}/large.txt`)) === text);
+    const upload = ["-H", "Expect: 100-continue", "--data-binary", `@${site}/large.txt`];
+    assert.ok((await curl(...secure, ...upload, `https://127.0.0.1:${port}/echo`)) === text);
+  }
+  await checkWebSocket(`wss://127.0.0.1:${port}/ws`, {
+    ca: readFileSync(certificate("root.pem")),
   });
+});
 
-  test("http_server names the file that is wrong", async (t) => {
-    const certificate = makeCertificates(t);
-    const args = [
-      "--listen",
-      "127.0.0.1:0",
-      "--cert",
-      certificate("rsa.pem"),
-      "--key",
-      certificate("other.key"),
-    ];
-    const { status, output } = await runToEnd(t, "http_server", args);
-    assert.equal(status, 1);
-    assert.match(output, /other\.key: the key belongs to no certificate in .*rsa\.pem/);
-  });
-}
+test("http_server names the file that is wrong", async (t) => {
+  const certificate = makeCertificates(t);
+  const args = [
+    "--listen",
+    "127.0.0.1:0",
+    "--cert",
+    certificate("rsa.pem"),
+    "--key",
+    certificate("other.key"),
+  ];
+  const { status, output } = await runToEnd(t, "http_server", args);
+  assert.equal(status, 1);
+  assert.match(output, /other\.key: the key belongs to no certificate in .*rsa\.pem/);
+});
 
 if (canDial) {
   test("fetch gets an HTTPS page from nginx, and refuses a wrong name and an expired certificate", async (t) => {
@@ -131,8 +121,10 @@ if (canDial) {
       secure("other", "TLSv1.3"),
       secure("expired", "TLSv1.3"),
     ]);
-    const get = (port, trust = trusting(certificate("root.pem"))) =>
-      runToEnd(t, "fetch", [`https://localhost:${port}/`, ...trust]);
+    const get = (port, trust = ["--ca", certificate("root.pem")]) =>
+      runToEnd(t, "fetch", [`https://localhost:${port}/`, ...trust], {
+        env: { SSL_CERT_FILE: "" },
+      });
 
     assert.deepEqual(await get(modern), { status: 0, output: "from nginx over TLSv1.3\n" });
     assert.deepEqual(await get(older), { status: 0, output: "from nginx over TLSv1.2\n" });

@@ -1,15 +1,13 @@
 // Certificates, sites and servers for the tests of the protocols.
 import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { dirname, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
 
-import { freePort, launch, root, scratchDirectory, serve, target } from "../support/programs.js";
-
-export const hasFiles = target !== "web";
+import { freePort, launch, root, scratchDirectory, serve } from "../support/programs.js";
 
 export const run = promisify(execFile);
 
@@ -40,11 +38,6 @@ export function makeSite(t, files = {}) {
 export function serveHttps(t, certificate, name, args = []) {
   const identity = ["--cert", certificate(`${name}.pem`), "--key", certificate(`${name}.key`)];
   return serve(t, "http_server", [...identity, ...args]);
-}
-
-/** The argument that makes `fetch` trust a certificate. */
-export function trusting(path) {
-  return hasFiles ? ["--ca", path] : [`--ca=${readFileSync(path, "utf8")}`];
 }
 
 /** Starts nginx with a server for each list of directives, and gives their ports. */
