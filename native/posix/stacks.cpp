@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 #include <cstdint>
+#include <fstream>
 #include <mutex>
 #include <string>
 
@@ -31,6 +33,13 @@ void* map(std::size_t size) {
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
+#ifdef __linux__
+std::size_t most_mappings() {
+  std::size_t limit = 0;
+  return std::ifstream("/proc/sys/vm/max_map_count") >> limit ? limit : 65530;
+}
+#endif
+
 bool install_guard(void* memory) {
 #ifdef __linux__
   // From Linux 6.13 a guard can live in the page tables. Neighbouring stacks then merge into one
@@ -39,6 +48,11 @@ bool install_guard(void* memory) {
   // qemu-user accepts any advice and ignores it, which shows in its accepting nonsense too.
   static const bool advice_is_heeded = madvise(memory, guard_size, -1) != 0;
   if (advice_is_heeded && madvise(memory, guard_size, madv_guard_install) == 0) return true;
+  // At the limit itself `malloc` fails too, and the error could not even be reported. So stacks, which are
+  // never unmapped, leave an eighth of the mappings to the rest of the process.
+  static std::atomic<std::size_t> guarded{0};
+  static const std::size_t most_guarded = most_mappings() / 8 * 7 / 2;
+  if (guarded.fetch_add(1, std::memory_order_relaxed) >= most_guarded) return false;
 #endif
   return mprotect(memory, guard_size, PROT_NONE) == 0;
 }
