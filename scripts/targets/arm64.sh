@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+# shellcheck source=scripts/ports.sh
+source "${root:?}/scripts/ports.sh"
+
+prepare() {
+  need_packages g++-aarch64-linux-gnu
+  need_boost_source
+}
+
+become() {
+  need_packages qemu-user
+  exec qemu-aarch64 -L /usr/aarch64-linux-gnu "${bin:?}/$1" "${@:2}"
+}
