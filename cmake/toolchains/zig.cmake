@@ -31,6 +31,6 @@ zig_tool(CMAKE_AR ar)
 zig_tool(CMAKE_RANLIB ranlib)
 
 # CMake insists on Apple's tool, which only shared libraries need.
-set(CMAKE_INSTALL_NAME_TOOL false CACHE FILEPATH "Not used")
+set(CMAKE_INSTALL_NAME_TOOL /bin/false CACHE FILEPATH "Not used")
 # Trial links are slow, and prove nothing that the real ones do not.
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)

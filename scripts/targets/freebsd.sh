@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# shellcheck source=scripts/ports.sh
+source "${root:?}/scripts/ports.sh"
+
+prepare() {
+  need_zig
+  need_boost_source
+}
+
+become() { refuse_to_run "$1"; }
+
+run_tests() { build echo; }
