@@ -104,7 +104,8 @@ Error Exchange::explain(Error error) {
   if (!sender_gave_up_ || !sender_) return error;
   const Result<> sent = sender_->join();
   sender_.reset();
-  return sent ? std::move(error) : sent.error();
+  if (!sent) return sent.error();
+  return error;
 }
 
 void Exchange::abandon() { sender_.reset(); }

@@ -141,10 +141,10 @@ FIBER_TEST(Pem, LoadsAsPeopleSaveIt) {
   std::string utf16 = "\xFF\xFE";
   for (const char letter : key + chain) utf16 += {letter, '\0'};
   const std::string own = chain.substr(0, chain.rfind("-----BEGIN"));
+  const std::string annotated = "Bag Attributes\n" + pem("intermediate.pem") + "subject=rsa\n" + own + key + "-- \n";
   for (const std::string& text :
        {"\xEF\xBB\xBF" + with_line_ends(key + chain, "\r\n"), with_line_ends(chain + key, "\r"),
-        with_line_ends(chain + key, " \n\n    "), with_line_ends(chain + key, ""), utf16,
-        "Bag Attributes\n" + pem("intermediate.pem") + "subject=rsa\n" + own + key + "-- \n"}) {
+        with_line_ends(chain + key, " \n\n    "), with_line_ends(chain + key, ""), utf16, annotated}) {
     const auto server = must(tls::Server::make({must(tls::Identity::parse(text, text))}));
     const auto roots =
         must(tls::Roots::parse(with_line_ends("# Two\n" + pem("stranger.pem") + pem("root.pem"), "\r\n")));
