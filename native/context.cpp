@@ -1,10 +1,10 @@
 // Switching, on Boost.Context's `fcontext`.
-#include <boost/context/detail/fcontext.hpp>
 #include <exception>
 #include <string>
 
 #include "native/compiler.hpp"
 #include "native/exception_state.hpp"
+#include "native/jump.hpp"
 #include "native/sanitizers.hpp"
 #include "native/stack_bounds.hpp"
 #include "runtime/contract/platform.hpp"
@@ -12,8 +12,6 @@
 namespace polder::platform {
 
 namespace {
-
-namespace fcontext = boost::context::detail;
 
 struct ThreadState {
   detail::Worker* worker;
@@ -63,7 +61,7 @@ void switch_context(Context& from, Context& to) {
   begin_switch(from, to);
   void* const target = to.registers;
   sanitizers::before_switch(from, to, false);
-  end_switch(from, fcontext::jump_fcontext(target, &from));
+  end_switch(from, jump(target, &from));
 }
 
 void release_context(Context& context) { sanitizers::on_release(context); }

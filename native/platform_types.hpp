@@ -36,6 +36,12 @@ struct Context {
   void* sanitizer_state = nullptr;
 };
 
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 using Mutex = std::mutex;
 
 class Thread {

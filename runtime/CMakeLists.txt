@@ -33,8 +33,7 @@ target_sources(polder PRIVATE
   scheduler/time.cpp
   scheduler/timer_heap.cpp
   scheduler/wait.cpp
-  scheduler/worker_search.cpp
-  scheduler/worker_switch.cpp
+  scheduler/worker.cpp
   sync/channel.cpp
   sync/sync.cpp)
 

@@ -6,10 +6,6 @@
 
 namespace polder::platform {
 
-namespace {
-detail::Worker* only_worker = nullptr;
-}
-
 Result<std::byte*> allocate_stack(std::size_t size) {
   // Fibers must not take the last of the memory: without exceptions, a failed `new` ends the program.
   constexpr std::size_t reserve_size = std::size_t{1024} * 1024;
@@ -22,17 +18,12 @@ Result<std::byte*> allocate_stack(std::size_t size) {
   return fail(Errc::out_of_memory, "no memory for a stack of " + std::to_string(size / 1024) + " KiB");
 }
 
-// Linear memory cannot shrink.
 Result<> commit_stack_top(std::span<std::byte> /*stack*/, std::size_t /*size*/) { return {}; }
+
+// Linear memory cannot shrink.
 void trim_stack(std::span<std::byte> /*stack*/) {}
 
-detail::Worker* current_worker() { return only_worker; }
 void set_current_worker(detail::Worker* worker) { only_worker = worker; }
-
-Result<> call_catching(detail::Callback call) {
-  call();
-  return {};
-}
 
 void relax(unsigned /*round*/) {}
 

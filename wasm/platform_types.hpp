@@ -4,8 +4,13 @@
 #include <cstddef>
 #include <functional>
 #include <polder/capabilities.hpp>
+#include <polder/detail/invoke.hpp>
 #include <polder/time.hpp>
 #include <span>
+
+namespace polder::detail {
+class Worker;
+}
 
 namespace polder::platform {
 
@@ -21,6 +26,18 @@ struct Context {
   Context& (*entry)(void*) = nullptr;
   void* argument = nullptr;
 };
+
+inline void prefetch(const void* /*address*/) {}
+
+// These two are inline to keep their frames, and their calls, out of every switch.
+
+inline detail::Worker* only_worker = nullptr;
+inline detail::Worker* current_worker() { return only_worker; }
+
+inline Result<> call_catching(detail::Callback call) {
+  call();
+  return {};
+}
 
 struct Mutex {
   void lock() {}

@@ -7,6 +7,7 @@
 //   Thread    `static Result<Thread> start(std::function<void()>)`, and `join()`
 //   Parker    `unpark()` leaves one permit, and `bool park_until(Time)` takes it or times out.
 //             Its owner may destroy it as soon as the `park_until` that took the permit returns.
+//   prefetch(address)   a hint to the cache
 //   Mutex     one that blocks the thread
 //   WorkerThreadScope   readies the calling thread to run fibers, for as long as it lives
 #pragma once

@@ -8,14 +8,13 @@
 
 #include "runtime/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
-#include "runtime/scheduler/worker.hpp"
+#include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder::detail {
 
 namespace {
 
 constexpr std::size_t longest_name = 64;
-constexpr std::size_t cache_line = 64;
 
 // In the order of `WaitKind`.
 constexpr std::array<std::string_view, 14> wait_names{
@@ -56,10 +55,10 @@ Result<Fiber*> Fiber::create(Scheduler& scheduler, Group& group, const BodyType&
     POLDER_TRY(platform::commit_stack_top(stack, body_size + 2048));
   }
 
-  // Stacks end on page boundaries, so without this stagger all their tops would share a few cache sets.
-  std::byte* top = stack.data() + stack.size();
-  top -= (reinterpret_cast<std::uintptr_t>(top) >> 16U) % 11 * cache_line;
-  std::byte* record = carve(top, sizeof(Fiber), cache_line);
+  if (const Stack next = worker ? worker->stacks().peek() : Stack(); !next.empty()) prefetch(record_on(next), 2);
+
+  std::byte* const record = record_on(stack);
+  std::byte* top = record;
   std::byte* body_place = carve(top, type.size, type.alignment);
   type.move_to(body_place, body);
   guard.stack = {};
@@ -99,15 +98,6 @@ platform::Context& Fiber::run(void* self) {
 }
 
 void Fiber::give_way() { worker->yield(true); }
-
-void Fiber::describe_wait(const WaitOptions& options) {
-  const bool has_deadline =
-      options.deadline != Deadline::never() || (options.cancellable && scope_deadline != Deadline::never());
-  wait_kind_.store(options.kind, std::memory_order_relaxed);
-  wait_has_deadline_.store(has_deadline, std::memory_order_relaxed);
-  waiting_since_.store(worker->recent_time(), std::memory_order_relaxed);
-  if (options.kind >= WaitKind::read) worker->processor().io_parks.add();
-}
 
 bool Fiber::needs_a_waker() const {
   return is_armed() && wait_kind_.load(std::memory_order_relaxed) < WaitKind::blocking_call &&

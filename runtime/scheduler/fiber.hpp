@@ -54,7 +54,29 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
     return {};
   }
 
-  void describe_wait(const WaitOptions& options);
+  void describe_wait(const WaitOptions& options, Time now) {
+    const bool has_deadline =
+        options.deadline != Deadline::never() || (options.cancellable && scope_deadline != Deadline::never());
+    wait_kind_.store(options.kind, std::memory_order_relaxed);
+    wait_has_deadline_.store(has_deadline, std::memory_order_relaxed);
+    waiting_since_.store(now, std::memory_order_relaxed);
+  }
+
+  /// Where the record of the fiber on this stack goes.
+  static std::byte* record_on(Stack stack) {
+    // Stacks end on page boundaries, so without this stagger all their tops would share a few cache sets.
+    const auto top = reinterpret_cast<std::uintptr_t>(stack.data() + stack.size());
+    const std::uintptr_t record = (top - (top >> 16U) % 11 * cache_line - sizeof(Fiber)) & ~(cache_line - 1);
+    return stack.data() + stack.size() - (top - record);
+  }
+
+  /// With many fibers, a record and the frames below it have left the cache by the time that they are needed.
+  static void prefetch(const void* record, int lines_below) {
+    const auto* start = static_cast<const std::byte*>(record);
+    for (int line = -lines_below; line * int{cache_line} < int{sizeof(Fiber)}; ++line) {
+      platform::prefetch(start + line * std::ptrdiff_t{cache_line});
+    }
+  }
 
   // For any thread that holds the lock of the fiber's `home`:
 
@@ -85,6 +107,8 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
   Fiber(Scheduler& scheduler, Group& group, Stack stack, std::source_location where)
       : Waiter(true), scheduler_(scheduler), group_(group), stack_(stack), spawned_at_(where) {}
   ~Fiber() = default;
+
+  static constexpr std::uintptr_t cache_line = 64;
 
   static platform::Context& run(void* self);
   void give_way();

@@ -118,7 +118,10 @@ class alignas(128) Processor {
     run_next_streak_ = 0;
     if (queue_size_ == 0) return nullptr;
     --queue_size_;
-    return static_cast<Fiber*>(queue_.pop_front());
+    auto* next = static_cast<Fiber*>(queue_.pop_front());
+    // Two ahead, since taking a fiber already writes to the one behind it.
+    if (queue_size_ > 1) Fiber::prefetch(WaiterQueue::after(*queue_.front()), 6);
+    return next;
   }
 
   SpinLock lock_;  // Guards all below.

@@ -29,6 +29,9 @@ class StackCache {
     return Stack(stacks_[--count_], size);
   }
 
+  /// The stack that `take` will give next, or an empty one.
+  [[nodiscard]] Stack peek() const { return count_ == 0 ? Stack() : Stack(stacks_[count_ - 1], stack_size_); }
+
   void give_back(Stack stack) {
     if (stack.size() != stack_size_) {
       give_back_stack(stack);

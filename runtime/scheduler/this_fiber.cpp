@@ -5,7 +5,7 @@
 #include <polder/fiber_local.hpp>
 #include <utility>
 
-#include "runtime/scheduler/worker.hpp"
+#include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder {
 

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "runtime/scheduler/scheduler.hpp"
-#include "runtime/scheduler/worker.hpp"
+#include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder::detail {
 
@@ -12,12 +12,38 @@ std::unexpected<Error> fail_during(std::string_view operation, Errc code) {
   return fail(Error(code).during(operation));
 }
 
+namespace {
+
+// The two halves of a fiber's wait. `wait_in` is the hot path, so it gets a copy of each.
+
+inline Status arm_fiber(Fiber& fiber, const WaitOptions& options) {
+  fiber.describe_wait(options, fiber.worker->recent_time());
+  if (options.kind >= WaitKind::read) fiber.worker->processor().io_parks.add();
+  return fiber.arm(options.cancellable && !fiber.shielded) ? Status() : Errc::cancelled;
+}
+
+inline Status park_fiber(Fiber& fiber, const WaitOptions& options) {
+  const Deadline scope = options.cancellable ? fiber.scope_deadline : Deadline::never();
+  const Deadline until = std::min(scope, options.deadline);
+  if (until != Deadline::never()) fiber.worker->start_timer(fiber.timer, until.time());
+  fiber.worker->park();
+  if (until != Deadline::never()) TimerHeap::stop(fiber.timer);
+
+  if (fiber.cause() == WakeCause::event) return {};
+  return fiber.cause() == WakeCause::timer && options.deadline < scope ? Errc::timed_out : Errc::cancelled;
+}
+
+}  // namespace
+
 Status Wait::arm() {
   if (Fiber* fiber = current_fiber()) [[likely]] {
     waiter_ = fiber;
-    fiber->describe_wait(options_);
-    return fiber->arm(options_.cancellable && !fiber->shielded) ? Status() : Errc::cancelled;
+    return arm_fiber(*fiber, options_);
   }
+  return arm_thread();
+}
+
+Status Wait::arm_thread() {
   if (!platform::has_threads) return Errc::not_in_fiber;
   thread_ = std::make_unique<ThreadWaiter>();
   thread_->arm(false);
@@ -25,21 +51,7 @@ Status Wait::arm() {
   return {};
 }
 
-Status Wait::park() {
-  if (thread_) [[unlikely]] {
-    return park_thread();
-  }
-  Fiber& fiber = *static_cast<Fiber*>(waiter_);
-  const Deadline scope = options_.cancellable ? fiber.scope_deadline : Deadline::never();
-  const Deadline until = std::min(scope, options_.deadline);
-  if (until != Deadline::never()) fiber.worker->start_timer(fiber.timer, until.time());
-  fiber.worker->park();
-  if (until != Deadline::never()) TimerHeap::stop(fiber.timer);
-
-  if (fiber.cause() == WakeCause::event) return {};
-  const bool timed_out = fiber.cause() == WakeCause::timer && options_.deadline < scope;
-  return timed_out ? Errc::timed_out : Errc::cancelled;
-}
+Status Wait::park() { return thread_ ? park_thread() : park_fiber(*static_cast<Fiber*>(waiter_), options_); }
 
 Status Wait::park_thread() {
   if (thread_->parker.park_until(options_.deadline.time())) return {};
@@ -49,26 +61,22 @@ Status Wait::park_thread() {
 }
 
 Status wait_in(WaitList& list, WaitNode& node, SpinLock& lock, const WaitOptions& options) {
-  Wait wait(options);
-  const Status armed = wait.arm();
+  Fiber* fiber = current_fiber();
+  Wait by_thread(options);
+  const Status armed = fiber ? arm_fiber(*fiber, options) : by_thread.arm();
   if (armed) {
-    node.waiter = wait.waiter();
+    node.waiter = fiber ? fiber : by_thread.waiter();
     list.push_back(node);
   }
   lock.unlock();
   if (!armed) return armed;
 
-  const Status status = wait.park();
+  const Status status = fiber ? park_fiber(*fiber, options) : by_thread.park();
   if (!status) {
     const std::lock_guard guard(lock);
     if (list.contains(node)) list.remove(node);
   }
   return status;
-}
-
-Status checkpoint() {
-  Fiber* fiber = current_fiber();
-  return fiber ? fiber->checkpoint() : Status();
 }
 
 void WakeList::resume_all() {

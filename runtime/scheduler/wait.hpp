@@ -81,6 +81,7 @@ class Wait {
   Status park();
 
  private:
+  Status arm_thread();
   Status park_thread();
 
   WaitOptions options_;
@@ -107,9 +108,5 @@ inline void claim_all(WaitList& list, WakeList& woken) {
   while (claim_first(list, woken)) {
   }
 }
-
-/// Begins an operation that might not park: spends some of the calling fiber's budget, and fails if it
-/// is cancelled. On a plain thread it does nothing.
-Status checkpoint();
 
 }  // namespace polder::detail

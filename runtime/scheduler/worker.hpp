@@ -43,25 +43,25 @@ class Worker {
     if (processor_.timers.start(timer, due)) idle_.notify_timer(due);
   }
 
-  // For the running fiber. When these return, it may be on another worker.
+  // In `worker_switch.hpp`, for the running fiber. When these return, it may be on another worker.
 
   /// Leaves the thread until the fiber, which is armed, has been claimed and resumed.
-  void park();
+  inline void park();
   /// Goes to the back of the queue. `with_tick` has timers and the poller looked at first.
-  void yield(bool with_tick);
+  inline void yield(bool with_tick);
   /// Unregisters the fiber, and gives the context to leave it for.
-  platform::Context& end_fiber();
+  inline platform::Context& end_fiber();
 
   /// The first thing that any context does when it gets the thread.
-  void finish_switch();
+  inline void finish_switch();
 
  private:
   // A worker that has been replaced must get back to its loop too, since the monitor no longer watches it.
   bool tick_is_due() { return --turns_until_tick_ <= 0 || (platform::has_threads && was_replaced()); }
   [[nodiscard]] bool was_replaced() const { return processor_.owner.load(std::memory_order_relaxed) != this; }
-  void switch_from(Fiber& self, Fiber* next);
-  platform::Context& hand_thread_to(Fiber* next);
-  void begin_turn(Fiber& fiber);
+  inline void switch_from(Fiber& self, Fiber* next);
+  inline platform::Context& hand_thread_to(Fiber* next);
+  inline void begin_turn(Fiber& fiber);
 
   Fiber* find_fiber();
   void tick();
@@ -100,6 +100,13 @@ class Worker {
 inline Fiber* current_fiber() {
   const Worker* worker = platform::current_worker();
   return worker ? worker->fiber() : nullptr;
+}
+
+/// Begins an operation that might not park: spends some of the calling fiber's budget, and fails if it
+/// is cancelled. On a plain thread it does nothing.
+inline Status checkpoint() {
+  Fiber* fiber = current_fiber();
+  return fiber ? fiber->checkpoint() : Status();
 }
 
 }  // namespace polder::detail

@@ -1,7 +1,7 @@
 #include <polder/sync.hpp>
 
 #include "runtime/fatal.hpp"
-#include "runtime/scheduler/wait.hpp"
+#include "runtime/scheduler/worker.hpp"
 
 namespace polder {
 

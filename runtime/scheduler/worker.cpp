@@ -1,9 +1,8 @@
-// How a worker finds its next fiber, or sleeps. `IdleWorkers` has the protocol.
+// A worker's own loop: it finds the next fiber, or sleeps. `IdleWorkers` has the protocol.
 #include <algorithm>
 #include <utility>
 
-#include "runtime/scheduler/scheduler.hpp"
-#include "runtime/scheduler/worker.hpp"
+#include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder::detail {
 
@@ -34,6 +33,21 @@ std::uint64_t Worker::random() {
   mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9;
   mixed = (mixed ^ (mixed >> 27U)) * 0x94d049bb133111eb;
   return mixed ^ (mixed >> 31U);
+}
+
+void Worker::run() {
+  const platform::WorkerThreadScope scope;
+  platform::set_current_worker(this);
+  scheduler_.attach(*this);
+  now_ = scheduler_.now();
+  while (Fiber* next = find_fiber()) {
+    for (unsigned round = 0; next->on_thread.load(std::memory_order_acquire); ++round) platform::relax(round);
+    begin_turn(*next);
+    platform::switch_context(context_, next->context);
+    finish_switch();
+  }
+  scheduler_.detach(*this);
+  platform::set_current_worker(nullptr);
 }
 
 bool Worker::must_leave() const { return scheduler_.has_finished() || was_replaced(); }

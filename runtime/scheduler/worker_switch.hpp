@@ -1,4 +1,7 @@
-// How a worker passes its thread from fiber to fiber.
+// How a worker passes its thread from fiber to fiber. It is inline because every call that is still open
+// at a switch costs time: a return to predict natively, and a frame to save and restore on wasm.
+#pragma once
+
 #include <utility>
 
 #include "runtime/scheduler/scheduler.hpp"
@@ -6,43 +9,25 @@
 
 namespace polder::detail {
 
-namespace {
-
 // Operations that a fiber may finish without parking before it must let the others run. Larger saves
 // switches on a busy socket, and smaller bounds the wait of the rest. The figure is Tokio's.
-constexpr int budget_per_turn = 128;
+inline constexpr int budget_per_turn = 128;
 
-}  // namespace
+inline void Worker::park() { switch_from(*fiber(), tick_is_due() ? nullptr : processor_.pop()); }
 
-void Worker::run() {
-  const platform::WorkerThreadScope scope;
-  platform::set_current_worker(this);
-  scheduler_.attach(*this);
-  now_ = scheduler_.now();
-  while (Fiber* next = find_fiber()) {
-    for (unsigned round = 0; next->on_thread.load(std::memory_order_acquire); ++round) platform::relax(round);
-    begin_turn(*next);
-    platform::switch_context(context_, next->context);
-    finish_switch();
-  }
-  scheduler_.detach(*this);
-  platform::set_current_worker(nullptr);
-}
-
-void Worker::park() { switch_from(*fiber(), tick_is_due() ? nullptr : processor_.pop()); }
-
-void Worker::yield(bool with_tick) {
+inline void Worker::yield(bool with_tick) {
   Fiber& self = *fiber();
   if (with_tick) turns_until_tick_ = 0;
+  Fiber* next = nullptr;
   if (tick_is_due()) {
     processor_.push(self, false);
-    switch_from(self, nullptr);
   } else {
-    switch_from(self, processor_.rotate(self));
+    next = processor_.rotate(self);
   }
+  switch_from(self, next);
 }
 
-platform::Context& Worker::end_fiber() {
+inline platform::Context& Worker::end_fiber() {
   Fiber& self = *fiber();
   previous_ = &self;
   previous_has_ended_ = true;
@@ -51,8 +36,8 @@ platform::Context& Worker::end_fiber() {
   return hand_thread_to(tick_is_due() ? nullptr : processor_.pop());
 }
 
-void Worker::switch_from(Fiber& self, Fiber* next) {
-  if (next == &self) {
+inline void Worker::switch_from(Fiber& self, Fiber* next) {
+  if (next && next == &self) {  // Without the first test, GCC 12 warns of a null `self`.
     begin_turn(self);
     return;
   }
@@ -61,7 +46,7 @@ void Worker::switch_from(Fiber& self, Fiber* next) {
   self.worker->finish_switch();
 }
 
-platform::Context& Worker::hand_thread_to(Fiber* next) {
+inline platform::Context& Worker::hand_thread_to(Fiber* next) {
   // Waiting here for `next` to leave its thread could deadlock, if that thread has picked the fiber that
   // is still on this one. The worker's loop can wait safely.
   if (next && next->on_thread.load(std::memory_order_acquire)) [[unlikely]] {
@@ -75,7 +60,7 @@ platform::Context& Worker::hand_thread_to(Fiber* next) {
   return next->context;
 }
 
-void Worker::begin_turn(Fiber& fiber) {
+inline void Worker::begin_turn(Fiber& fiber) {
   fiber.on_thread.store(true, std::memory_order_relaxed);
   fiber.worker = this;
   fiber.budget = budget_per_turn;
@@ -84,7 +69,7 @@ void Worker::begin_turn(Fiber& fiber) {
   processor_.switches.add();
 }
 
-void Worker::finish_switch() {
+inline void Worker::finish_switch() {
   Fiber* previous = std::exchange(previous_, nullptr);
   if (!previous) return;
   if (std::exchange(previous_has_ended_, false)) {
