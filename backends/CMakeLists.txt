@@ -17,3 +17,5 @@ endif()
 
 set_source_files_properties(../runtime/capabilities.cpp TARGET_DIRECTORY polder
   PROPERTIES COMPILE_DEFINITIONS POLDER_HOST=${host})
+
+add_subdirectory(simulation)

@@ -1,7 +1,8 @@
-foreach(name chat echo line_echo micro proxy redis)
+foreach(name chat echo find_the_bug line_echo micro proxy redis)
   add_executable(${name} ${name}.cpp)
   polder_program(${name})
 endforeach()
+target_link_libraries(find_the_bug PRIVATE polder::simulation)
 
 if(NOT CMAKE_CROSSCOMPILING)
   find_package(PostgreSQL)

@@ -24,16 +24,8 @@ Worker::Worker(Scheduler& scheduler, Processor& processor)
     : scheduler_(scheduler),
       processor_(processor),
       idle_(scheduler.idle()),
-      random_state_(scheduler.new_seed()),
+      random_(scheduler.new_seed()),
       stacks_(scheduler.stack_size()) {}
-
-// SplitMix64.
-std::uint64_t Worker::random() {
-  std::uint64_t mixed = random_state_ += 0x9e3779b97f4a7c15;
-  mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9;
-  mixed = (mixed ^ (mixed >> 27U)) * 0x94d049bb133111eb;
-  return mixed ^ (mixed >> 31U);
-}
 
 void Worker::run() {
   const platform::WorkerThreadScope scope;

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/contract/platform.hpp"
+#include "runtime/random.hpp"
 #include "runtime/scheduler/fiber.hpp"
 #include "runtime/scheduler/idle_workers.hpp"
 #include "runtime/scheduler/processor.hpp"
@@ -35,7 +36,7 @@ class Worker {
 
   /// The time of the last tick or poll.
   [[nodiscard]] Time recent_time() const { return now_; }
-  std::uint64_t random();
+  std::uint64_t random() { return random_.next(); }
 
   void make_ready(Fiber& fiber, bool runs_next) { idle_.notify(processor_.push(fiber, runs_next)); }
 
@@ -89,7 +90,7 @@ class Worker {
   Time now_;
   bool searching_ = false;
   bool watching_ = false;
-  std::uint64_t random_state_;
+  Random random_;
 
   platform::Context context_;
   IdleWorkers::Sleeper sleeper_;

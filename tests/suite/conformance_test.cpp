@@ -1,3 +1,4 @@
+#include <polder/simulation.hpp>
 #include <polder/testing/stream_conformance.hpp>
 #include <vector>
 
@@ -28,11 +29,18 @@ StreamPair unix_pair() {
   return boxed(std::move(client), must(listener.accept()));
 }
 
+StreamPair simulated_pair() {
+  TcpListener listener = must(listen("10.0.0.1:0"));
+  TcpStream client = must(dial(listener.address()));
+  return boxed(std::move(client), must(listener.accept()));
+}
+
 std::vector<StreamKind> kinds() {
   std::vector<StreamKind> all{
       {"memory", [] { return memory_stream_pair(); }, several_processors},
       {"dialled", dialled_end_first, several_processors},
       {"accepted", accepted_end_first, one_thread},
+      {"simulated", simulated_pair, Simulation({.faults = {.short_transfer = 0.1}}).runtime_options()},
   };
   if (supports(Capability::unix_sockets)) all.push_back({"unix_socket", unix_pair, several_processors});
   return all;

@@ -12,7 +12,10 @@ namespace polder::testing {
 
 namespace {
 std::string scratch_root;
+std::uint64_t seeds = 100;
 }
+
+std::uint64_t seed_count() { return seeds; }
 
 std::string scratch_directory() {
   static int count = 0;
@@ -65,6 +68,7 @@ int main(int argc, char** argv) {
   polder::testing::scratch_root = ".";
   for (std::size_t index = 1; index + 1 < arguments.size(); ++index) {
     if (arguments[index] == std::string_view("--root")) polder::testing::scratch_root = arguments[index + 1];
+    if (arguments[index] == std::string_view("--seeds")) polder::testing::seeds = std::stoull(arguments[index + 1]);
   }
   return RUN_ALL_TESTS();
 }

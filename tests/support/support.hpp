@@ -17,6 +17,9 @@ inline const RuntimeOptions several_processors{.processors = 3};
 /// Nothing runs in parallel, and the monitor does not step in, so the order of fibers is the scheduler's own.
 inline const RuntimeOptions one_thread{.one_thread = true};
 
+/// How many seeds each property test tries: `--seeds N`, or 100.
+std::uint64_t seed_count();
+
 /// A new, empty directory. Its name ends without a slash.
 std::string scratch_directory();
 
