@@ -24,6 +24,13 @@ sources '*.py' | xargs python3 -m ruff format --check --no-cache --line-length 1
 sources '*.py' | xargs python3 -m ruff check --no-cache
 python3 -m mypy --strict --cache-dir "${cache:?}/mypy" scripts/run_component.py tools/gdb/polder.py
 
+say "gofmt, go vet, rustfmt and Clippy"
+need_go_and_rust
+[[ -z $(gofmt -l bench/peers/go) ]] || die "run gofmt on bench/peers/go"
+go vet -C bench/peers/go
+cargo fmt --check --manifest-path bench/peers/tokio/Cargo.toml
+cargo clippy --quiet --locked --manifest-path bench/peers/tokio/Cargo.toml --target-dir "$cache/clippy" -- -D warnings
+
 say "clang-tidy"
 # Each source is checked as the first of these targets that compiles it.
 mapfile -t tidy_targets < <(cd scripts/targets && grep -o '^tidy_rank=[0-9]*' ./*.sh | sort -t= -k2n | cut -d/ -f2 | cut -d. -f1)

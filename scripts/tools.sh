@@ -168,6 +168,11 @@ need_python_package() {
 # It installs in seconds, where Wasmtime's command takes minutes to build. From 48 on it cannot open TCP.
 need_python_wasmtime() { need_python_package wasmtime 46.0.1; }
 
+need_go_and_rust() {
+  command -v go >/dev/null || die "The benchmarks' peers need Go 1.25 or later."
+  command -v cargo >/dev/null || die "The benchmarks' peers need Rust. Install it with rustup."
+}
+
 # Prints the project's files that match the patterns, relative to the current folder.
 sources() {
   git ls-files --cached --others --exclude-standard -- "$@" | sort -u | while read -r path; do

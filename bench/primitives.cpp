@@ -1,0 +1,128 @@
+// Measurements from inside one process. Each prints `name=value` pairs, as `peers/go` does for the same work.
+#include <arpa/inet.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <ctime>
+#include <map>
+#include <polder/polder.hpp>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using namespace polder;
+using namespace std::chrono_literals;
+
+double nanoseconds_since(Time start) { return static_cast<double>((Clock::now() - start).count()); }
+
+Result<> in_fibers(int count, const std::function<Result<>(int)>& body) {
+  Group group;
+  for (int index = 0; index < count; ++index) POLDER_TRY(group.spawn([&body, index] { return body(index); }));
+  return group.join();
+}
+
+Result<> timers() {
+  const std::clock_t before = std::clock();
+  POLDER_TRY(in_fibers(10'000, [](int index) -> Result<> {
+    for (int round = 0; round < 20; ++round) POLDER_TRY(sleep(10ms + (index * 7 + round) % 1000 * 10us));
+    return {};
+  }));
+  std::printf("cpu_ns=%.0f ", static_cast<double>(std::clock() - before) * 1e9 / CLOCKS_PER_SEC / 200'000);
+
+  std::vector<double> overshoots;
+  for (int round = 0; round < 201; ++round) {
+    const Time start = Clock::now();
+    POLDER_TRY(sleep(100us));
+    overshoots.push_back(nanoseconds_since(start + 100us) / 1000);
+  }
+  std::ranges::sort(overshoots);
+  std::printf("overshoot_us=%.0f\n", overshoots[100]);
+  return {};
+}
+
+Result<> compute() {
+  std::atomic<std::uint64_t> total = 0;
+  const Time start = Clock::now();
+  POLDER_TRY(in_fibers(64, [&](int index) -> Result<> {
+    auto value = static_cast<std::uint64_t>(index) + 1;
+    for (int slice = 0; slice < 100; ++slice) {
+      for (int step = 0; step < 30'000; ++step) value = (value ^ value >> 7U) * 0x9e3779b97f4a7c15;
+      POLDER_TRY(yield());
+    }
+    total += value;
+    return {};
+  }));
+  std::printf("ms=%.1f checksum=%u\n", nanoseconds_since(start) / 1e6, static_cast<unsigned>(total));
+  return {};
+}
+
+Result<> quick_blocking_call() {
+  constexpr int count = 1'000'000;
+  const Time start = Clock::now();
+  for (int round = 0; round < count; ++round) POLDER_TRY(blocking([round] { return round; }));
+  std::printf("ns=%.0f\n", nanoseconds_since(start) / count);
+  return {};
+}
+
+Result<> echo(TcpStream peer) {
+  POLDER_TRY(copy(peer, peer));
+  return {};
+}
+
+// The slowest answer that a client on a thread of its own gets, while `disturb` runs in a fiber.
+Result<> slowest_answer_beside(const std::function<Result<>()>& disturb) {
+  POLDER_TRY_ASSIGN(auto listener, listen("127.0.0.1:0"));
+  POLDER_TRY_ASSIGN(const auto server, spawn([&] {
+                      return serve(listener, echo);
+                    }));
+  std::atomic<bool> is_over = false;
+  double slowest = 0;
+  std::thread client([&] {
+    const int link = socket(AF_INET, SOCK_STREAM, 0);
+    const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(listener.address().port()), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    if (connect(link, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
+    for (char sent = 0, answer = 0; !is_over; std::this_thread::sleep_for(500us)) {
+      const Time start = Clock::now();
+      if (write(link, &++sent, 1) != 1 || read(link, &answer, 1) != 1 || answer != sent) std::abort();
+      slowest = std::max(slowest, nanoseconds_since(start));
+    }
+    close(link);
+  });
+  Result<> outcome = sleep(50ms);
+  if (outcome) outcome = disturb();
+  is_over = true;
+  POLDER_TRY(blocking([&] { client.join(); }));
+  std::printf("slowest_ms=%.1f\n", slowest / 1e6);
+  return outcome;
+}
+
+Result<> spin() {
+  for (const Deadline end = 1s; !end.has_passed();) {
+  }
+  return {};
+}
+
+Result<> hundred_blocking_calls() {
+  return in_fibers(100, [](int) { return blocking([] { ::sleep(1); }); });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::map<std::string, std::function<Result<>()>> measures{
+      {"timers", timers},
+      {"compute", compute},
+      {"quick-blocking-call", quick_blocking_call},
+      {"beside-sleep", [] { return slowest_answer_beside([] { return ::sleep(5), Result<>(); }); }},
+      {"beside-spin", [] { return slowest_answer_beside(spin); }},
+      {"beside-blocking", [] { return slowest_answer_beside(hundred_blocking_calls); }},
+  };
+  if (argc == 2 && measures.contains(argv[1])) return run(measures.at(argv[1]));
+  std::printf("usage: primitives NAME, where NAME is one of:\n");
+  for (const auto& measure : measures) std::printf("  %s\n", measure.first.c_str());
+  return 2;
+}

@@ -1,0 +1,103 @@
+// Runs contenders in turns, so that a noisy machine slows them alike. Servers get the first CPU and the load
+// generator the second.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { createInterface } from "node:readline";
+import { setTimeout as pause } from "node:timers/promises";
+
+const rounds = 11;
+
+/**
+ * @typedef {Record<string, number>} Figures
+ * @typedef {Record<string, Figures[]>} Samples Each contender's figures, round by round.
+ * @typedef {(port: number) => string[]} Server The command that listens on the port.
+ * @typedef {{ server: Server, load: (string | number)[] }} Contender `load` lacks only its second word.
+ */
+
+/** @param {number[]} values */
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+async function freePort() {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = /** @type {import("node:net").AddressInfo} */ (probe.address());
+  await once(probe.close(), "close");
+  return port;
+}
+
+/** @param {number} port */
+async function awaitListener(port) {
+  for (let attempt = 0; attempt < 600; attempt++) {
+    const link = connect(port, "127.0.0.1");
+    const isUp = await once(link, "connect").then(Boolean, () => false);
+    link.destroy();
+    if (isUp) return;
+    await pause(100);
+  }
+  throw new Error(`nothing listens on port ${port}`);
+}
+
+/**
+ * Loads each server in slices. With `share`, the rate is fixed at that share of the slowest one's best.
+ * @param {Record<string, Contender>} contenders
+ * @param {number} [share]
+ * @returns {Promise<Samples>}
+ */
+export async function underLoad(contenders, share) {
+  /** @type {import("node:child_process").ChildProcess[]} */
+  const children = [];
+  /** @type {Record<string, (rate: number) => Promise<Figures>>} */
+  const slices = {};
+  try {
+    for (const [name, { server, load }] of Object.entries(contenders)) {
+      const port = await freePort();
+      const host = spawn("taskset", ["-c", "0", ...server(port)], { stdio: ["ignore", "ignore", "inherit"] });
+      children.push(host);
+      await awaitListener(port);
+      const words = [load[0], `${port}:${host.pid}`, ...load.slice(1)].map(String);
+      const client = spawn("taskset", ["-c", "1", "build/linux/bin/load", ...words], { stdio: ["pipe", "pipe", "inherit"] });
+      children.push(client);
+      const lines = createInterface({ input: client.stdout })[Symbol.asyncIterator]();
+      const nextLine = async () => (await lines.next()).value ?? Promise.reject(new Error(`${name} failed under load`));
+      await nextLine();
+      slices[name] = async (rate) => {
+        client.stdin.write(`0.2 ${rate}\n`);
+        const [requests, seconds, cpu, p99] = (await nextLine()).split(" ").map(Number);
+        return { cpu_us: (cpu * 1e6) / requests, rate: requests / seconds, p99_us: p99 };
+      };
+    }
+    const warmUp = await inTurns(Object.keys(slices), 3, (name) => slices[name](0));
+    const slowest = Math.min(...Object.values(warmUp).map((each) => median(each.map(({ rate }) => rate))));
+    return await inTurns(Object.keys(slices), rounds, (name) => slices[name](share ? share * slowest : 0));
+  } finally {
+    for (const child of children) child.kill("SIGKILL");
+  }
+}
+
+/**
+ * Runs programs that print `name=value` pairs.
+ * @param {Record<string, string[]>} commands
+ * @param {number} [count]
+ */
+export function byRunning(commands, count = 5) {
+  return inTurns(Object.keys(commands), count, async (name) => {
+    const output = execFileSync("env", commands[name], { encoding: "utf8", timeout: 120_000 });
+    return Object.fromEntries([...output.matchAll(/(\w+)=([\d.]+)/g)].map(([, key, value]) => [key, Number(value)]));
+  });
+}
+
+/**
+ * @param {string[]} names
+ * @param {number} count
+ * @param {(name: string) => Promise<Figures>} take
+ * @returns {Promise<Samples>}
+ */
+async function inTurns(names, count, take) {
+  /** @type {Samples} */
+  const samples = Object.fromEntries(names.map((name) => [name, []]));
+  for (let round = 0; round < count; round++) {
+    for (const name of names) samples[name].push(await take(name));
+  }
+  return samples;
+}

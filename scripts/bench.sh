@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# ./dev bench [WORKLOAD...]
+
+cd "${root:?}" || exit
+need_go_and_rust
+need_packages nginx-light
+need_node
+need_wasmtime 48.0.8
+./dev build linux echo http_server load loops micro primitives >&2
+./dev build wasip2 echo micro wasip2_loop >&2
+
+say "building the peers in Go and Rust"
+go build -C bench/peers/go -o "$root/build/bench/go"
+GOOS=wasip1 GOARCH=wasm go build -C bench/peers/go -o "$root/build/bench/go.wasm"
+cargo build --quiet --release --locked --manifest-path bench/peers/tokio/Cargo.toml --target-dir build/bench
+
+ulimit -n "$(ulimit -Hn)"
+node bench/runner/main.js "$@"
