@@ -84,7 +84,8 @@ run_node_tests() {
   need_node_modules
   local folder files=()
   for folder in "$@"; do files+=("$root/tests/system/$folder"/*.test.js); done
-  POLDER_TARGET=$target node --test --test-concurrency=1 --test-reporter=spec --test-timeout=600000 "${files[@]}"
+  POLDER_TARGET=$target node --test --test-concurrency=1 --test-reporter=spec \
+    --test-timeout=$(((600 + ${POLDER_SOAK_SECONDS:-0}) * 1000)) "${files[@]}"
 }
 
 run_tests() {

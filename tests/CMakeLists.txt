@@ -27,7 +27,7 @@ if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-O2" AND NOT CMAKE_INTERPROCEDURAL_OPTIMIZAT
 endif()
 
 add_library(test_support OBJECT support/support.cpp)
-target_link_libraries(test_support PUBLIC googletest polder::polder polder::testing polder_internals)
+target_link_libraries(test_support PUBLIC googletest polder::simulation polder_internals)
 
 # On wasm, optimising after Asyncify would take most of a minute for each. The examples cover that.
 function(add_suite name)
@@ -49,8 +49,10 @@ add_suite(suite
   suite/files_test.cpp
   suite/names_test.cpp
   suite/poll_desc_test.cpp
+  suite/properties_test.cpp
   suite/scheduler_test.cpp
   suite/serve_test.cpp
+  suite/simulation_test.cpp
   suite/sync_test.cpp
   suite/tcp_test.cpp
   suite/timers_test.cpp
@@ -76,8 +78,22 @@ if(POLDER_TARGET STREQUAL "linux")
   endif()
 endif()
 
+if(POLDER_TARGET STREQUAL "linux" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(interleavings)
+endif()
+
 add_executable(scenarios programs/scenarios.cpp)
 polder_program(scenarios OPTIMISE -O0)
+
+if(NOT POLDER_TARGET STREQUAL "wasip1") # It cannot dial.
+  add_executable(soak soak/soak.cpp)
+  target_link_libraries(soak PRIVATE polder_internals)
+  polder_program(soak OPTIMISE -O0)
+endif()
+if(POLDER_TARGET STREQUAL "linux")
+  target_sources(soak PRIVATE soak/failing_calls.cpp)
+  target_link_options(soak PRIVATE LINKER:--wrap=accept4,--wrap=connect,--wrap=recv,--wrap=send,--wrap=sendmsg)
+endif()
 
 add_subdirectory(ports)
 add_subdirectory(protocols)

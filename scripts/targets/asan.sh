@@ -7,9 +7,10 @@ prepare() {
 }
 
 run_tests() {
-  build suite linux_suite scenarios
+  build suite linux_suite scenarios soak
   run_suite
   POLDER_POLLER=uring run_suite
   run_suite linux_suite
-  run_node_tests sanitizers
+  run_node_tests sanitizers soak
+  POLDER_POLLER=uring run_node_tests soak
 }

@@ -13,8 +13,10 @@ run_tests() {
   build
   run_suite
   run_suite linux_suite
+  run_suite interleavings
   POLDER_POLLER=uring run_suite
-  run_system_tests linux
+  run_system_tests linux soak
+  POLDER_POLLER=uring run_node_tests soak
   run_redis_tests
   run_protocol_tests
 }

@@ -17,7 +17,7 @@ run_tests() {
   build
   need_wasmtime 48.0.8
   run_suite
-  run_system_tests wasi
+  run_system_tests wasi soak
   run_redis_tests
   run_protocol_tests
 }

@@ -140,6 +140,17 @@ Result<> race() {
   return group.join();
 }
 
+Result<> print_capabilities() {
+  for (const CapabilityRow& row : capability_table()) {
+    std::printf("| %s |", std::string(row.description).c_str());
+    for (const Host host : {Host::posix, Host::windows, Host::wasip1, Host::wasip2, Host::web}) {
+      std::printf(" %s |", row.holds_on(host) ? "yes" : "no");
+    }
+    std::printf("\n");
+  }
+  return {};
+}
+
 template <class T>
 Result<> only_error(const Result<T>& result) {
   return result ? Result<>() : fail(result.error());
@@ -164,6 +175,7 @@ int main(int argc, char** argv) {
       {"resolve", [] { return only_error(resolve(arguments.at(1))); }},
       {"overrun-buffer", overrun_buffer},
       {"race", race},
+      {"capabilities", print_capabilities},
   };
   arguments.assign(argv + 1, argv + argc);
   if (!arguments.empty() && scenarios.contains(arguments[0])) return run(scenarios.at(arguments[0]));

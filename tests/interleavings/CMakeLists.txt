@@ -1,0 +1,16 @@
+# The runtime's own sources once more, on the platform in this folder. See explorer.hpp.
+file(GLOB sources CONFIGURE_DEPENDS ../../runtime/scheduler/*.cpp ../../runtime/sync/*.cpp)
+add_library(instrumented_runtime OBJECT ${sources} ../../runtime/capabilities.cpp ../../runtime/contract/backend.cpp
+  ../../runtime/error.cpp ../../runtime/fatal.cpp ../../runtime/io/poll_desc.cpp ../../runtime/net/address.cpp
+  ../../runtime/net/endpoint.cpp)
+target_compile_features(instrumented_runtime PUBLIC cxx_std_23)
+target_compile_definitions(instrumented_runtime PRIVATE POLDER_HOST=posix)
+target_compile_options(instrumented_runtime PRIVATE -fsanitize=thread --param=tsan-instrument-func-entry-exit=0)
+target_include_directories(instrumented_runtime PUBLIC . ../.. ../../runtime/include ../../testing/include)
+set_target_properties(instrumented_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
+add_executable(interleavings atomics.cpp explorer.cpp protocols_test.cpp)
+target_link_libraries(interleavings PRIVATE instrumented_runtime googletest Boost::context)
+add_test(NAME interleavings COMMAND interleavings)

@@ -1,0 +1,45 @@
+// A platform whose threads are coroutines, so that `explore` decides how they interleave.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <polder/detail/spin_lock.hpp>
+#include <polder/error.hpp>
+#include <polder/time.hpp>
+
+namespace polder::platform {
+
+inline constexpr bool has_threads = true;
+inline constexpr std::size_t default_stack_size = std::size_t{64} * 1024;
+
+struct Context {
+  void* registers = nullptr;
+  Context& (*entry)(void*) = nullptr;
+  void* argument = nullptr;
+};
+
+using Mutex = detail::SpinLock;
+
+class Thread {
+ public:
+  static Result<Thread> start(std::function<void()> body);
+  void join() const;
+
+ private:
+  std::size_t index_ = 0;
+};
+
+class Parker {
+ public:
+  bool park_until(Time deadline);
+  void unpark();
+
+ private:
+  bool has_permit_ = false;
+};
+
+struct [[maybe_unused]] WorkerThreadScope {};
+
+inline void prefetch(const void* /*address*/) {}
+
+}  // namespace polder::platform

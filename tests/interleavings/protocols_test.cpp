@@ -1,0 +1,209 @@
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cstdlib>
+#include <polder/polder.hpp>
+#include <polder/testing/gtest.hpp>
+#include <vector>
+
+#include "runtime/contract/backend.hpp"
+#include "runtime/scheduler/stack_pool.hpp"
+#include "tests/interleavings/explorer.hpp"
+
+namespace polder::interleavings {
+namespace {
+
+using namespace std::chrono_literals;
+using detail::Lane;
+using testing::must;
+
+/// A poller with no sockets, to which a scenario posts read events.
+class Kernel final : public detail::Backend {
+ public:
+  void poll(Duration timeout, detail::WakeList& woken) override {
+    block_until([this] { return is_woken_ || !tokens_.empty(); }, Deadline(timeout).time());
+    is_woken_ = false;
+    for (const std::uint64_t token : std::exchange(tokens_, {})) detail::PollDesc::notify_token(token, {.read = true}, woken);
+  }
+
+  void wake() override {
+    step();
+    is_woken_ = true;
+  }
+
+  void post(std::uint64_t token) {
+    step();
+    tokens_.push_back(token);
+  }
+
+  Result<detail::OwnedHandle> listen(const Address&, const ListenOptions&) override { return fail(Errc::not_supported); }
+
+ private:
+  bool is_woken_ = false;
+  std::vector<std::uint64_t> tokens_;
+};
+
+// Checks `body` as the first fiber, under every interleaving. The monitor stays off, since it would make up
+// for a lost wake-up. `POLDER_PREEMPTIONS` raises the bound.
+void check(unsigned processors, const std::function<void(Kernel&)>& body) {
+  // A pool that still had to grow would make one run differ from the next.
+  std::vector<detail::Stack> stacks(200);
+  for (auto& stack : stacks) stack = must(detail::take_stack(platform::default_stack_size));
+  for (const auto& stack : stacks) detail::give_back_stack(stack);
+
+  const char* bound = std::getenv("POLDER_PREEMPTIONS");
+  const std::uint64_t runs = explore(bound ? static_cast<unsigned>(std::stoul(bound)) : 2, [&] {
+    if (::testing::Test::HasFailure()) std::abort();
+    const auto kernel = std::make_shared<Kernel>();
+    skip_next_thread();
+    must(Runtime({.processors = processors, .backend = kernel}).run([&] { body(*kernel); }));
+  });
+  std::printf("%llu interleavings\n", static_cast<unsigned long long>(runs));
+  EXPECT_GT(runs, 10U);
+}
+
+platform::Thread outsider(std::function<void()> body) { return must(platform::Thread::start(std::move(body))); }
+
+TEST(Sleeping, WorkFromOutsideWakesAWorker) {
+  check(1, [](Kernel&) {
+    Semaphore work;
+    const auto thread = outsider([&] {
+      work.release();
+      work.release();
+    });
+    must(work.acquire());
+    must(work.acquire());
+    thread.join();
+  });
+}
+
+TEST(Sleeping, NewFibersBehindAHeldThreadAreStolen) {
+  check(2, [](Kernel&) {
+    int ran = 0;
+    Group group;
+    for (int index = 0; index < 2; ++index) must(group.spawn([&] { ++ran; }));
+    block_until([&] { return ran == 2; });
+  });
+}
+
+TEST(Sleeping, ARunNextFiberBehindAHeldThreadIsStolen) {
+  check(2, [](Kernel&) {
+    Semaphore go;
+    bool has_run = false;
+    const auto woken = must(spawn([&] { has_run = go.acquire().has_value(); }));
+    must(yield());
+    go.release();
+    block_until([&] { return has_run; });
+  });
+}
+
+TEST(Sleeping, ATimerOfAHeldThreadStillFires) {
+  check(2, [](Kernel&) {
+    bool has_slept = false;
+    const auto holder = must(spawn([&] { block_until([&] { return has_slept; }); }));
+    must(sleep(1ms));
+    has_slept = true;
+  });
+}
+
+TEST(Sleeping, ThePollerIsHandedOverWhenItsWorkerIsHeld) {
+  check(2, [](Kernel& kernel) {
+    detail::PollDesc& first = kernel.new_desc();
+    detail::PollDesc& second = kernel.new_desc();
+    bool has_read = false;
+    const auto reader = must(spawn([&] { has_read = static_cast<bool>(second.wait(Lane::read)); }));
+    kernel.post(first.token());
+    EXPECT_TRUE(first.wait(Lane::read));
+    kernel.post(second.token());
+    block_until([&] { return has_read; });
+  });
+}
+
+TEST(RunQueue, EachTurnRunsOnceAndOnOneThread) {
+  check(2, [](Kernel&) {
+    std::array<int, 2> turns{};
+    Group group;
+    for (int& count : turns) {
+      must(group.spawn([&count] {
+        ++count;
+        must(yield());
+        ++count;
+      }));
+    }
+    must(group.join());
+    EXPECT_EQ(turns, (std::array{2, 2}));
+  });
+}
+
+TEST(Waiters, AValueThatRacesACancelArrivesOrStays) {
+  check(1, [](Kernel&) {
+    Channel<int> channel;
+    auto receiver = must(spawn([&] { return channel.receive(); }));
+    bool was_sent = false;
+    const auto sender = outsider([&] { was_sent = channel.try_send(7).has_value(); });
+    const auto canceller = outsider([&] { receiver.cancel(); });
+    const Result<int> received = receiver.join();
+    sender.join();
+    canceller.join();
+    EXPECT_EQ(received.has_value(), was_sent);
+  });
+}
+
+TEST(Slots, AnEventThatRacesADeadlineIsUsedOrKept) {
+  check(1, [](Kernel& kernel) {
+    detail::PollDesc& desc = kernel.new_desc();
+    const auto poller = outsider([&] {
+      detail::WakeList woken;
+      desc.notify({.read = true}, woken);
+    });
+    const auto mover = outsider([&] { desc.set_deadline(Lane::read, Time()); });
+    const detail::Status first = desc.wait(Lane::read);
+    poller.join();
+    mover.join();
+    EXPECT_NE(static_cast<bool>(desc.wait(Lane::read)), static_cast<bool>(first));
+  });
+}
+
+TEST(Slots, CloseWakesAReaderAndOutlastsItsTurn) {
+  check(1, [](Kernel& kernel) {
+    detail::PollDesc& desc = kernel.new_desc();
+    bool is_reading = false;
+    const auto closer = outsider([&] {
+      desc.close_transfers();
+      EXPECT_FALSE(is_reading);
+    });
+    if (desc.take_turn(Lane::read)) {
+      is_reading = true;
+      EXPECT_EQ(desc.wait(Lane::read).error(), Errc::closed);
+      is_reading = false;
+      desc.end_turn(Lane::read);
+    }
+    closer.join();
+  });
+}
+
+TEST(Slots, AStaleEventNeverReachesTheNextOwner) {
+  check(1, [](Kernel&) {
+    detail::PollDescPool pool;
+    detail::PollDesc& desc = pool.acquire();
+    const auto poller = outsider([token = desc.token()] {
+      detail::WakeList woken;
+      detail::PollDesc::notify_token(token, {.read = true}, woken);
+    });
+    pool.release(desc);
+    detail::PollDesc& reused = pool.acquire();
+    reused.set_deadline(Lane::read, 1ms);
+    EXPECT_EQ(reused.wait(Lane::read).error(), Errc::timed_out);
+    poller.join();
+  });
+}
+
+}  // namespace
+}  // namespace polder::interleavings
+
+polder::Result<std::shared_ptr<polder::detail::Backend>> polder::detail::make_backend() { return fail(Errc::not_supported); }
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}

@@ -1,0 +1,134 @@
+// Clients and an echo server in one process, under churn, moving deadlines, cancellation and closes from
+// other threads. Every byte is checked. Each line of its input is a number of seconds to run. It says when all is
+// quiet again, so that `soak.test.js` can count descriptors and memory.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <polder/polder.hpp>
+#include <string>
+#include <vector>
+
+#include "runtime/contract/platform.hpp"
+#include "runtime/random.hpp"
+#include "runtime/text.hpp"
+
+namespace {
+
+using namespace polder;
+using namespace std::chrono_literals;
+using detail::Random;
+
+constexpr int client_count = 24;
+constexpr auto longest_exchange = 2min;
+
+std::atomic<std::uint64_t> next_seed = 0;
+std::atomic<std::uint64_t> exchanges = 0;
+std::atomic<std::uint64_t> bytes_checked = 0;
+
+// From a microsecond to some tens of milliseconds, so that it often ends in the middle of something.
+Duration some_time(Random& random) { return 1us * (1 + random.below(std::uint64_t{2} << random.below(15))); }
+
+// Each timeout must leave the stream usable, with nothing lost or repeated.
+Result<std::size_t> read_impatiently(Stream& stream, std::span<std::byte> into, Random& random) {
+  for (;;) {
+    const bool by_deadline = random.below(2) == 0;
+    stream.set_read_deadline(by_deadline ? some_time(random) : Duration::forever());
+    Result<std::size_t> count = with_timeout(by_deadline ? Duration::forever() : some_time(random), [&] { return stream.read(into); });
+    if (count || count.error() != Errc::timed_out) return count;
+    POLDER_TRY(yield());
+  }
+}
+
+Result<> write_impatiently(Stream& stream, Bytes bytes, Random& random) {
+  for (;;) {
+    stream.set_write_deadline(some_time(random));
+    const auto cut = static_cast<std::size_t>(random.below(bytes.size() + 1));
+    Result<> written = stream.write_vectored(std::array{bytes.first(cut), bytes.subspan(cut)});
+    if (written || written.error() != Errc::timed_out) return written;
+    bytes = bytes.subspan(static_cast<std::size_t>(written.error().transferred()));
+    POLDER_TRY(yield());
+  }
+}
+
+Result<> echo(TcpStream peer) {
+  Random random(++next_seed);
+  std::vector<std::byte> buffer(static_cast<std::size_t>(512 + random.below(60'000)));
+  for (;;) {
+    POLDER_TRY_ASSIGN(const std::size_t count, read_impatiently(peer, buffer, random));
+    if (count == 0) return {};
+    POLDER_TRY(write_impatiently(peer, std::span(buffer).first(count), random));
+  }
+}
+
+Result<> exchange(Stream& stream) {
+  Random random(++next_seed);
+  std::vector<std::byte> message(static_cast<std::size_t>(random.below(std::uint64_t{2} << random.below(20))));
+  for (std::byte& byte : message) byte = static_cast<std::byte>(random.next());
+  POLDER_TRY_ASSIGN(auto writer, spawn([&, own = Random(++next_seed)]() mutable -> Result<> {
+                      POLDER_TRY(write_impatiently(stream, message, own));
+                      return stream.close_write();
+                    }));
+  std::vector<std::byte> buffer(static_cast<std::size_t>(512 + random.below(60'000)));
+  for (std::string_view expected = as_text(message);;) {
+    POLDER_TRY_ASSIGN(const std::size_t count, read_impatiently(stream, buffer, random));
+    if (!expected.starts_with(as_text(std::span(buffer).first(count)))) return fail(Errc::protocol_error, "a wrong byte");
+    expected.remove_prefix(count);
+    bytes_checked += count;
+    if (count == 0) return expected.empty() ? writer.join() : fail(Errc::protocol_error, "bytes were lost");
+  }
+}
+
+Result<> visit(const Address& server, Random& random) {
+  Result<TcpStream> stream = with_timeout(random.below(8) == 0 ? some_time(random) : Duration::forever(), [&] { return dial(server); });
+  if (!stream) return stream.error() == Errc::timed_out || stream.error() == Errc::limit_reached ? Result<>() : fail(stream.error());
+
+  POLDER_TRY_ASSIGN(auto task, spawn([&] { return exchange(*stream); }, {.name = "exchange"}));
+  const std::uint64_t fate = random.below(4);
+  if (fate < 2) POLDER_TRY(sleep(some_time(random)));
+  if (fate == 0) task.cancel();
+  if (fate == 1) POLDER_TRY(detail::blocking_at(nullptr, [&] { stream->close(); }));  // Natively, on another thread.
+  Result<> outcome = task.join();
+  ++exchanges;
+  const bool was_meant = !outcome && fate < 2 && outcome.error() == (fate == 0 ? Errc::cancelled : Errc::closed);
+  return was_meant ? Result<>() : outcome;
+}
+
+Result<> run_round(const Address& server, Deadline end) {
+  Group clients;
+  for (int client = 0; client < client_count; ++client) {
+    POLDER_TRY(clients.spawn([&]() -> Result<> {
+      // The pause keeps closed connections from using up the ports.
+      for (Random random(++next_seed); !end.has_passed() && sleep(10ms);) POLDER_TRY(visit(server, random));
+      return {};
+    }));
+  }
+  POLDER_TRY_ASSIGN(const auto watchdog, spawn([&] {
+                      if (!sleep(end.time() + longest_exchange)) return;
+                      std::fprintf(stderr, "a hang:\n%s", dump_fibers().c_str());
+                      std::abort();
+                    }));
+  POLDER_TRY(clients.join());
+  while (std::ranges::count(list_fibers(), "connection", &FiberInfo::name) != 0) POLDER_TRY(sleep(10ms));
+  return {};
+}
+
+Result<> soak() {
+  POLDER_TRY_ASSIGN(auto listener, listen("127.0.0.1:0"));
+  POLDER_TRY_ASSIGN(const auto server, spawn([&] { return serve(listener, echo, {.on_error = [](const Error&) {}}); }));
+  POLDER_TRY_ASSIGN(HostStream input, open_standard_input());
+  for (BufferedReader orders(input);;) {
+    POLDER_TRY_ASSIGN(const auto line, orders.read_line());
+    if (!line) return {};
+    const auto seconds = detail::parse_number<unsigned>(*line);
+    if (!seconds) return fail(Errc::invalid_argument, "each line of input is a number of seconds");
+    POLDER_TRY(run_round(listener.address(), 1s * *seconds));
+    std::printf("quiet after %llu exchanges and %llu bytes\n", static_cast<unsigned long long>(exchanges.load()),
+                static_cast<unsigned long long>(bytes_checked.load()));
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace
+
+int main() { return run(soak, {.processors = 2 * std::max(2U, platform::available_processors()) + 1}); }
