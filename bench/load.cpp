@@ -48,13 +48,15 @@ class Load {
         port_(static_cast<std::uint16_t>(std::stoul(words.at(1)))),
         links_(std::stoul(words.at(2))),
         active_(std::stoul(words.at(3))) {
-    require(clock_getcpuclockid(std::stoi(words[1].substr(words[1].find(':') + 1)), &server_clock_) == 0, "no such process");
+    require(clock_getcpuclockid(std::stoi(words[1].substr(words[1].find(':') + 1)), &server_clock_) == 0,
+            "no such process");
     if (mode_ == "http") {
       request_ = "GET " + words.at(4) + " HTTP/1.1\r\nHost: localhost\r\n\r\n";
       bytes_ = (std::ostringstream() << std::ifstream(words.at(5)).rdbuf()).str();
     } else {
       size_ = std::stoul(words.at(4));
-      for (unsigned seed = 1; bytes_.size() < size_ + 251;) bytes_ += static_cast<char>((seed = seed * 69069 + 1) >> 24U);
+      for (unsigned seed = 1; bytes_.size() < size_ + 251;)
+        bytes_ += static_cast<char>((seed = seed * 69069 + 1) >> 24U);
     }
     // In small groups, since a backlog may hold as few as 128.
     for (std::size_t first = 0; first < links_.size(); first += 50) {
@@ -86,7 +88,8 @@ class Load {
     usleep(2000);  // The kernel books a thread's time when it goes to sleep.
     const auto p99 = latencies_.begin() + static_cast<std::ptrdiff_t>(latencies_.size() * 99 / 100);
     std::ranges::nth_element(latencies_, p99);
-    std::cout << latencies_.size() << " " << elapsed << " " << server_cpu() - cpu_before << " " << *p99 * 1e6 << "\n" << std::flush;
+    std::cout << latencies_.size() << " " << elapsed << " " << server_cpu() - cpu_before << " " << *p99 * 1e6 << "\n"
+              << std::flush;
   }
 
  private:
@@ -178,7 +181,8 @@ class Load {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 6) return std::puts("usage: load echo|churn|http PORT:PID CONNECTIONS ACTIVE BYTES|PATH [EXPECTED_FILE]"), 2;
+  if (argc < 6)
+    return std::puts("usage: load echo|churn|http PORT:PID CONNECTIONS ACTIVE BYTES|PATH [EXPECTED_FILE]"), 2;
   Load load({argv + 1, argv + argc});
   std::cout << "ready\n" << std::flush;
   for (double seconds = 0, rate = 0; std::cin >> seconds >> rate;) load.run_slice(seconds, rate);

@@ -76,14 +76,13 @@ Result<> echo(TcpStream peer) {
 // The slowest answer that a client on a thread of its own gets, while `disturb` runs in a fiber.
 Result<> slowest_answer_beside(const std::function<Result<>()>& disturb) {
   POLDER_TRY_ASSIGN(auto listener, listen("127.0.0.1:0"));
-  POLDER_TRY_ASSIGN(const auto server, spawn([&] {
-                      return serve(listener, echo);
-                    }));
+  POLDER_TRY_ASSIGN(const auto server, spawn([&] { return serve(listener, echo); }));
   std::atomic<bool> is_over = false;
   double slowest = 0;
   std::thread client([&] {
     const int link = socket(AF_INET, SOCK_STREAM, 0);
-    const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(listener.address().port()), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const sockaddr_in address{
+        .sin_family = AF_INET, .sin_port = htons(listener.address().port()), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     if (connect(link, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
     for (char sent = 0, answer = 0; !is_over; std::this_thread::sleep_for(500us)) {
       const Time start = Clock::now();

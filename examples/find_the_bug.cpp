@@ -61,7 +61,8 @@ int main(int argc, char** argv) {
     std::printf("seed %u fails: %s\n", seed, found.error().message().c_str());
     std::string trace;
     const polder::Result<> replayed = simulate(seed, &trace);
-    std::printf("%sthe replay %s\n", trace.c_str(), replayed ? "passes" : ("fails: " + replayed.error().message()).c_str());
+    std::printf("%sthe replay %s\n", trace.c_str(),
+                replayed ? "passes" : ("fails: " + replayed.error().message()).c_str());
     return 0;
   }
   std::printf("no seed fails\n");

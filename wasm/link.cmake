@@ -34,6 +34,12 @@ function(run)
   set(output "${output}" PARENT_SCOPE)
 endfunction()
 
+file(STRINGS "${work}" resume_function REGEX "polder_run_fibers" LIMIT_COUNT 1)
+if(NOT resume_function)
+  message(FATAL_ERROR "${MODULE} was stripped or optimised before Asyncify, so its fibers could not switch. "
+                      "Link it without -s and --strip-all, and let nothing else run wasm-opt on it.")
+endif()
+
 file(STRINGS "${work}" wrappers REGEX "[.]command_export" LIMIT_COUNT 1)
 if(wrappers)
   message(FATAL_ERROR "${MODULE} would run its constructors on every call from the host. "
@@ -67,10 +73,6 @@ list(JOIN never_parks "," never_parks)
 # Nothing may be optimised before this pass: inlining would merge the functions that it must tell apart.
 run("${WASM_OPT}" "${work}" -o "${work}" ${features} --asyncify --pass-arg=asyncify-ignore-imports
     "--pass-arg=asyncify-removelist@polder_run_fibers,polder_on_stack_overflow,${never_parks}" ${OPTIMISE})
-if(output MATCHES "non-existing function name: polder_run_fibers")
-  message(FATAL_ERROR "${MODULE} was stripped or optimised before Asyncify, so its fibers could not switch. "
-                      "Link it without -s and --strip-all, and let nothing else run wasm-opt on it.")
-endif()
 
 if(JCO)
   run("${JCO}" embed "${work}" --wit "${WIT}" -o "${work}")

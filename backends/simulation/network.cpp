@@ -23,7 +23,8 @@ void SimulatedNetwork::poll(Duration timeout, WakeList& woken) {
   while (!in_flight_.empty() && in_flight_.begin()->first <= now) {
     Packet packet = std::move(in_flight_.extract(in_flight_.begin()).mapped());
     const auto& ends = packet.connection->ends;
-    if (const auto held = held_.empty() ? held_.end() : held_.find(ends[SimulatedConnection::server].address.to_string());
+    if (const auto held =
+            held_.empty() ? held_.end() : held_.find(ends[SimulatedConnection::server].address.to_string());
         held != held_.end()) {
       held->second.push_back(std::move(packet));
       continue;

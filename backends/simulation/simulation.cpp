@@ -26,7 +26,9 @@ Result<> Simulation::run_watched(detail::Callback body, std::source_location whe
         return {};
       },
       where);
-  if (dump) return fail(Errc::timed_out, "the simulation with seed " + std::to_string(options_.seed) + " ran past its time limit:\n" + *dump);
+  if (dump)
+    return fail(Errc::timed_out,
+                "the simulation with seed " + std::to_string(options_.seed) + " ran past its time limit:\n" + *dump);
   return ran;
 }
 
@@ -34,7 +36,8 @@ void Simulation::set_faults(const NetworkFaults& faults) { network_->faults = fa
 
 void Simulation::add_name(std::string_view name, const Address& host) {
   // In the form that a dial asks for it. What is no name can never be asked for.
-  if (const auto endpoint = detail::parse_endpoint(std::string(name) + ":0")) network_->names.emplace(endpoint->name, host);
+  if (const auto endpoint = detail::parse_endpoint(std::string(name) + ":0"))
+    network_->names.emplace(endpoint->name, host);
 }
 
 void Simulation::partition(const Address& server) {

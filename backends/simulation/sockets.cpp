@@ -94,7 +94,8 @@ class Connection final : public Handle {
     network().record(*connection_, side_, "writes", bytes.size());
     far().in_flight += bytes.size();
     network().send(connection_, 1 - side_,
-                   [bytes = std::move(bytes), &network = network(), connection = connection_, sender = side_](End& end, WakeList&) {
+                   [bytes = std::move(bytes), &network = network(), connection = connection_, sender = side_](
+                       End& end, WakeList&) {
                      end.in_flight -= bytes.size();
                      if (end.is_closed) network.send_reset(connection, sender);
                      if (!end.is_closed && !end.is_reset) end.inbox.insert(end.inbox.end(), bytes.begin(), bytes.end());
@@ -152,7 +153,8 @@ SimulatedPort* SimulatedNetwork::find_port(const Address& address) {
 // Zero if every one is taken.
 std::uint16_t SimulatedNetwork::next_free_port() {
   for (unsigned tried = first_free_port; tried <= UINT16_MAX; ++tried) {
-    last_port_ = last_port_ < first_free_port || last_port_ == UINT16_MAX ? first_free_port : static_cast<std::uint16_t>(last_port_ + 1);
+    last_port_ = last_port_ < first_free_port || last_port_ == UINT16_MAX ? first_free_port
+                                                                          : static_cast<std::uint16_t>(last_port_ + 1);
     if (!ports.contains(last_port_)) return last_port_;
   }
   return 0;
@@ -160,7 +162,8 @@ std::uint16_t SimulatedNetwork::next_free_port() {
 
 Result<OwnedHandle> SimulatedNetwork::listen(const Address& address, const ListenOptions& options) {
   // Targets differ in which wildcard they ask for, and a run must not.
-  const Address bound = (is_wildcard(address) ? Address() : address).with_port(address.port() != 0 ? address.port() : next_free_port());
+  const Address bound =
+      (is_wildcard(address) ? Address() : address).with_port(address.port() != 0 ? address.port() : next_free_port());
   if (bound.port() == 0 || find_port(bound)) return fail(Errc::address_in_use);
   record("listen " + bound.to_string());
   return OwnedHandle(new Listener(*this, bound, options.backlog));

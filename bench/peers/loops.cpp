@@ -77,7 +77,8 @@ bool echo_once(int link, Buffer& buffer) {
         io_uring_prep_recv(entry, link->socket, link->buffer.data(), link->buffer.size(), 0);
         entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
       } else {
-        io_uring_prep_send(request_for(link), link->socket, link->buffer.data(), static_cast<std::size_t>(result), MSG_NOSIGNAL);
+        io_uring_prep_send(request_for(link), link->socket, link->buffer.data(), static_cast<std::size_t>(result),
+                           MSG_NOSIGNAL);
       }
     }
   }

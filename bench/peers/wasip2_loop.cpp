@@ -34,7 +34,8 @@ bool echo_once(const detail::HostConnection& link) {
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const auto listener = must(wasi::call<wasi::Id>(wasi::create_tcp, 0U));
-  must(wasi::perform_with_address(wasi::tcp_start_bind, listener, must(Address::parse(std::string("127.0.0.1:") + argv[1]))));
+  must(wasi::perform_with_address(wasi::tcp_start_bind, listener,
+                                  must(Address::parse(std::string("127.0.0.1:") + argv[1]))));
   must(wasi::perform(wasi::tcp_finish_bind, listener));
   must(wasi::perform(wasi::tcp_start_listen, listener));
   must(wasi::perform(wasi::tcp_finish_listen, listener));
@@ -52,7 +53,8 @@ int main(int argc, char** argv) {
         has_closed = true;
       } else if (index == 0) {
         while (const auto ids = wasi::call<std::array<wasi::Id, 3>>(wasi::tcp_accept, listener)) {
-          links.push_back(std::make_unique<detail::HostConnection>(wasi::Owned<wasi::drop_tcp>((*ids)[0]), (*ids)[1], (*ids)[2]));
+          links.push_back(
+              std::make_unique<detail::HostConnection>(wasi::Owned<wasi::drop_tcp>((*ids)[0]), (*ids)[1], (*ids)[2]));
           pollables.push_back(links.back()->input.pollable.id());
         }
       }

@@ -28,7 +28,10 @@ export function drawChart(panels) {
         `<text x="${left + labelWidth + length + 6}" y="${y + 12}">${rounded(value)} (${ratio.toFixed(2)})</text>`
       );
     });
-    return [`<text x="${left}" y="${top - 8}" font-weight="bold">${escaped(title)}</text>`, ...rows];
+    return [
+      `<text x="${left}" y="${top - 8}" font-weight="bold">${escaped(title)}</text>`,
+      ...rows,
+    ];
   });
   const size = `width="${2 * columnWidth + 12}" height="${Math.max(...heights) + 12}"`;
   return [

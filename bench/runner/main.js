@@ -25,7 +25,10 @@ for (const name of chosen.length > 0 ? chosen : Object.keys(workloads)) {
     }));
     panels.push({ title: `${title}: ${unit}`, bars });
     console.log(`${title}: ${unit}`);
-    for (const bar of bars) console.log(`  ${bar.name.padEnd(20)}${rounded(bar.value).padStart(8)}  ${bar.ratio.toFixed(2)}`);
+    for (const bar of bars)
+      console.log(
+        `  ${bar.name.padEnd(20)}${rounded(bar.value).padStart(8)}  ${bar.ratio.toFixed(2)}`,
+      );
   }
 }
 if (chosen.length === 0) writeFileSync("docs/images/performance.svg", drawChart(panels));

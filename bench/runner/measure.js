@@ -52,14 +52,19 @@ export async function underLoad(contenders, share) {
   try {
     for (const [name, { server, load }] of Object.entries(contenders)) {
       const port = await freePort();
-      const host = spawn("taskset", ["-c", "0", ...server(port)], { stdio: ["ignore", "ignore", "inherit"] });
+      const host = spawn("taskset", ["-c", "0", ...server(port)], {
+        stdio: ["ignore", "ignore", "inherit"],
+      });
       children.push(host);
       await awaitListener(port);
       const words = [load[0], `${port}:${host.pid}`, ...load.slice(1)].map(String);
-      const client = spawn("taskset", ["-c", "1", "build/linux/bin/load", ...words], { stdio: ["pipe", "pipe", "inherit"] });
+      const client = spawn("taskset", ["-c", "1", "build/linux/bin/load", ...words], {
+        stdio: ["pipe", "pipe", "inherit"],
+      });
       children.push(client);
       const lines = createInterface({ input: client.stdout })[Symbol.asyncIterator]();
-      const nextLine = async () => (await lines.next()).value ?? Promise.reject(new Error(`${name} failed under load`));
+      const nextLine = async () =>
+        (await lines.next()).value ?? Promise.reject(new Error(`${name} failed under load`));
       await nextLine();
       slices[name] = async (rate) => {
         client.stdin.write(`0.2 ${rate}\n`);
@@ -68,8 +73,12 @@ export async function underLoad(contenders, share) {
       };
     }
     const warmUp = await inTurns(Object.keys(slices), 3, (name) => slices[name](0));
-    const slowest = Math.min(...Object.values(warmUp).map((each) => median(each.map(({ rate }) => rate))));
-    return await inTurns(Object.keys(slices), rounds, (name) => slices[name](share ? share * slowest : 0));
+    const slowest = Math.min(
+      ...Object.values(warmUp).map((each) => median(each.map(({ rate }) => rate))),
+    );
+    return await inTurns(Object.keys(slices), rounds, (name) =>
+      slices[name](share ? share * slowest : 0),
+    );
   } finally {
     for (const child of children) child.kill("SIGKILL");
   }
@@ -83,7 +92,9 @@ export async function underLoad(contenders, share) {
 export function byRunning(commands, count = 5) {
   return inTurns(Object.keys(commands), count, async (name) => {
     const output = execFileSync("env", commands[name], { encoding: "utf8", timeout: 120_000 });
-    return Object.fromEntries([...output.matchAll(/(\w+)=([\d.]+)/g)].map(([, key, value]) => [key, Number(value)]));
+    return Object.fromEntries(
+      [...output.matchAll(/(\w+)=([\d.]+)/g)].map(([, key, value]) => [key, Number(value)]),
+    );
   });
 }
 

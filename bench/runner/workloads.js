@@ -38,7 +38,9 @@ const runtimes = {
 
 /** @type {Server} */
 function nginx(port) {
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${peers};`);
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
+    (kind) => `${kind}_temp_path ${peers};`,
+  );
   writeFileSync(
     `${peers}/nginx.conf`,
     `daemon off; master_process off; pid nginx.pid; events {}
@@ -50,7 +52,10 @@ function nginx(port) {
 
 /** @type {(servers: Record<string, Server>, load: (string | number)[], share?: number) => Promise<Samples>} */
 const compare = (servers, load, share) =>
-  underLoad(Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, { server, load }])), share);
+  underLoad(
+    Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, { server, load }])),
+    share,
+  );
 
 /** @type {(servers: Record<string, Server>, path: string, body: string | Buffer) => Promise<Samples>} */
 function compareHttp(servers, path, body) {
@@ -69,7 +74,11 @@ const amongIdle = (server, idle) =>
 /** @type {(name: string, workers: number) => string[]} */
 const primitive = (name, workers) => [`POLDER_WORKERS=${workers}`, `${bin}/primitives`, name];
 
-const scheduling = { yield: "ns a yield", spawn_join: "ns a spawn and join", channel_round_trip: "ns a channel round trip" };
+const scheduling = {
+  yield: "ns a yield",
+  spawn_join: "ns a spawn and join",
+  channel_round_trip: "ns a channel round trip",
+};
 const cpu = { cpu_us: "µs of CPU a request" };
 
 /** @type {Record<string, { title: string, figures: Record<string, string>, run: () => Promise<Samples> }>} */
@@ -78,20 +87,45 @@ export const workloads = {
     title: "Echo, 512 B, 1,000 connections",
     figures: cpu,
     run: () =>
-      compare({ "bare epoll": peer(`${bin}/loops`, "epoll"), "bare io_uring": peer(`${bin}/loops`, "uring"), ...runtimes }, ["echo", 1000, 1000, 512]),
+      compare(
+        {
+          "bare epoll": peer(`${bin}/loops`, "epoll"),
+          "bare io_uring": peer(`${bin}/loops`, "uring"),
+          ...runtimes,
+        },
+        ["echo", 1000, 1000, 512],
+      ),
   },
-  bulk: { title: "Bulk, 1 MiB through a 1 KB buffer", figures: cpu, run: () => compare(runtimes, ["echo", 4, 4, 1 << 20]) },
-  churn: { title: "Connect, echo and close", figures: cpu, run: () => compare(runtimes, ["churn", 50, 50, 512]) },
+  bulk: {
+    title: "Bulk, 1 MiB through a 1 KB buffer",
+    figures: cpu,
+    run: () => compare(runtimes, ["echo", 4, 4, 1 << 20]),
+  },
+  churn: {
+    title: "Connect, echo and close",
+    figures: cpu,
+    run: () => compare(runtimes, ["churn", 50, 50, 512]),
+  },
   latency: {
     title: "Echo at half load",
     figures: { p99_us: "µs, 99th percentile" },
-    run: () => compare({ Go: runtimes.Go, Polder: echo, Tokio: runtimes.Tokio }, ["echo", 100, 100, 512], 0.5),
+    run: () =>
+      compare(
+        { Go: runtimes.Go, Polder: echo, Tokio: runtimes.Tokio },
+        ["echo", 100, 100, 512],
+        0.5,
+      ),
   },
   idle: { title: "100 busy connections", figures: cpu, run: () => amongIdle(echo, 15_000) },
   http: {
     title: "HTTP hello",
     figures: cpu,
-    run: () => compareHttp({ Go: peer(`${peers}/go`, "http"), Polder: httpServer }, "/hello", "Hello, World!"),
+    run: () =>
+      compareHttp(
+        { Go: peer(`${peers}/go`, "http"), Polder: httpServer },
+        "/hello",
+        "Hello, World!",
+      ),
   },
   files: {
     title: "4 KB static file",
@@ -101,17 +135,29 @@ export const workloads = {
   micro: {
     title: "Scheduler",
     figures: scheduling,
-    run: () => byRunning({ Go: [...oneCore, `${peers}/go`, "micro"], Polder: [...oneCore, `${bin}/micro`] }),
+    run: () =>
+      byRunning({ Go: [...oneCore, `${peers}/go`, "micro"], Polder: [...oneCore, `${bin}/micro`] }),
   },
   timers: {
     title: "Timers",
-    figures: { cpu_ns: "ns of CPU a sleep, 10,000 sleepers", overshoot_us: "µs past a 100 µs sleep, median" },
-    run: () => byRunning({ Go: [...oneCore, `${peers}/go`, "timers"], Polder: [...oneCore, `${bin}/primitives`, "timers"] }),
+    figures: {
+      cpu_ns: "ns of CPU a sleep, 10,000 sleepers",
+      overshoot_us: "µs past a 100 µs sleep, median",
+    },
+    run: () =>
+      byRunning({
+        Go: [...oneCore, `${peers}/go`, "timers"],
+        Polder: [...oneCore, `${bin}/primitives`, "timers"],
+      }),
   },
   compute: {
     title: "CPU-bound fibers",
     figures: { ms: "ms" },
-    run: () => byRunning({ "one processor": primitive("compute", 1), "two processors": primitive("compute", 2) }),
+    run: () =>
+      byRunning({
+        "one processor": primitive("compute", 1),
+        "two processors": primitive("compute", 2),
+      }),
   },
   stalls: {
     title: "One processor, beside fibers that block",
@@ -135,13 +181,29 @@ export const workloads = {
     title: "Scheduler in Wasmtime",
     figures: scheduling,
     run: () =>
-      byRunning({ Go: [...wasmtime, `${peers}/go.wasm`, "micro"], Polder: [...wasmtime, "build/wasip2/bin/micro.wasm"] }, 3),
+      byRunning(
+        {
+          Go: [...wasmtime, `${peers}/go.wasm`, "micro"],
+          Polder: [...wasmtime, "build/wasip2/bin/micro.wasm"],
+        },
+        3,
+      ),
   },
   "wasm-echo": {
     title: "Echo in Wasmtime, 100 connections",
     figures: cpu,
     run: () =>
-      compare({ "hand-written loop": peer(...wasmtime, "build/wasip2/bin/wasip2_loop.wasm"), Polder: wasmEcho }, ["echo", 100, 100, 512]),
+      compare(
+        {
+          "hand-written loop": peer(...wasmtime, "build/wasip2/bin/wasip2_loop.wasm"),
+          Polder: wasmEcho,
+        },
+        ["echo", 100, 100, 512],
+      ),
   },
-  "wasm-idle": { title: "100 busy connections in Wasmtime", figures: cpu, run: () => amongIdle(wasmEcho, 2000) },
+  "wasm-idle": {
+    title: "100 busy connections in Wasmtime",
+    figures: cpu,
+    run: () => amongIdle(wasmEcho, 2000),
+  },
 };

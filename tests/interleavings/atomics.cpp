@@ -27,29 +27,29 @@ bool compare_exchange(volatile Word* place, Word* expected, Word desired, int or
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses)
-#define POLDER_WORD(bits, bytes, Word)                                                                             \
-  void __tsan_read##bytes(void*) {}                                                                                \
-  void __tsan_write##bytes(void*) {}                                                                               \
-  Word __tsan_atomic##bits##_load(volatile Word* place, int order) {                                               \
-    return update(place, order, [](Word old) { return old; });                                                     \
-  }                                                                                                                \
-  void __tsan_atomic##bits##_store(volatile Word* place, Word value, int order) {                                  \
-    update(place, order, [=](Word) { return value; });                                                             \
-  }                                                                                                                \
-  Word __tsan_atomic##bits##_exchange(volatile Word* place, Word value, int order) {                               \
-    return update(place, order, [=](Word) { return value; });                                                      \
-  }                                                                                                                \
-  Word __tsan_atomic##bits##_fetch_add(volatile Word* place, Word value, int order) {                              \
-    return update(place, order, [=](Word old) { return old + value; });                                            \
-  }                                                                                                                \
-  Word __tsan_atomic##bits##_fetch_sub(volatile Word* place, Word value, int order) {                              \
-    return update(place, order, [=](Word old) { return old - value; });                                            \
-  }                                                                                                                \
+#define POLDER_WORD(bits, bytes, Word)                                                                              \
+  void __tsan_read##bytes(void*) {}                                                                                 \
+  void __tsan_write##bytes(void*) {}                                                                                \
+  Word __tsan_atomic##bits##_load(volatile Word* place, int order) {                                                \
+    return update(place, order, [](Word old) { return old; });                                                      \
+  }                                                                                                                 \
+  void __tsan_atomic##bits##_store(volatile Word* place, Word value, int order) {                                   \
+    update(place, order, [=](Word) { return value; });                                                              \
+  }                                                                                                                 \
+  Word __tsan_atomic##bits##_exchange(volatile Word* place, Word value, int order) {                                \
+    return update(place, order, [=](Word) { return value; });                                                       \
+  }                                                                                                                 \
+  Word __tsan_atomic##bits##_fetch_add(volatile Word* place, Word value, int order) {                               \
+    return update(place, order, [=](Word old) { return old + value; });                                             \
+  }                                                                                                                 \
+  Word __tsan_atomic##bits##_fetch_sub(volatile Word* place, Word value, int order) {                               \
+    return update(place, order, [=](Word old) { return old - value; });                                             \
+  }                                                                                                                 \
   bool __tsan_atomic##bits##_compare_exchange_weak(volatile Word* place, Word* old, Word value, int order, int) {   \
-    return compare_exchange(place, old, value, order);                                                             \
-  }                                                                                                                \
+    return compare_exchange(place, old, value, order);                                                              \
+  }                                                                                                                 \
   bool __tsan_atomic##bits##_compare_exchange_strong(volatile Word* place, Word* old, Word value, int order, int) { \
-    return compare_exchange(place, old, value, order);                                                             \
+    return compare_exchange(place, old, value, order);                                                              \
   }
 
 extern "C" {

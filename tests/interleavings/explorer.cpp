@@ -145,7 +145,8 @@ namespace platform {
 Result<Thread> Thread::start(std::function<void()> body) {
   Thread started;
   started.index_ = thread_count++;
-  ModelThread& thread = threads.at(started.index_) = {.body = std::move(body), .has_ended = std::exchange(skips_next_thread, false)};
+  ModelThread& thread =
+      threads.at(started.index_) = {.body = std::move(body), .has_ended = std::exchange(skips_next_thread, false)};
   const std::span stack(thread_stacks[started.index_]);
   prepare_context(thread.context, stack, stack.data() + stack.size(), run_thread, nullptr);
   return started;
@@ -171,7 +172,8 @@ void relax(unsigned /*round*/) {
   interleavings::block_until([seen] { return interleavings::writes != seen; });
 }
 
-void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top, Context& (*entry)(void*), void* argument) {
+void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top, Context& (*entry)(void*),
+                     void* argument) {
   context = {fcontext::make_fcontext(top, static_cast<std::size_t>(top - stack.data()), enter), entry, argument};
 }
 

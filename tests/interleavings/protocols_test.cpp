@@ -23,7 +23,8 @@ class Kernel final : public detail::Backend {
   void poll(Duration timeout, detail::WakeList& woken) override {
     block_until([this] { return is_woken_ || !tokens_.empty(); }, Deadline(timeout).time());
     is_woken_ = false;
-    for (const std::uint64_t token : std::exchange(tokens_, {})) detail::PollDesc::notify_token(token, {.read = true}, woken);
+    for (const std::uint64_t token : std::exchange(tokens_, {}))
+      detail::PollDesc::notify_token(token, {.read = true}, woken);
   }
 
   void wake() override {
@@ -36,7 +37,9 @@ class Kernel final : public detail::Backend {
     tokens_.push_back(token);
   }
 
-  Result<detail::OwnedHandle> listen(const Address&, const ListenOptions&) override { return fail(Errc::not_supported); }
+  Result<detail::OwnedHandle> listen(const Address&, const ListenOptions&) override {
+    return fail(Errc::not_supported);
+  }
 
  private:
   bool is_woken_ = false;
@@ -201,7 +204,9 @@ TEST(Slots, AStaleEventNeverReachesTheNextOwner) {
 }  // namespace
 }  // namespace polder::interleavings
 
-polder::Result<std::shared_ptr<polder::detail::Backend>> polder::detail::make_backend() { return fail(Errc::not_supported); }
+polder::Result<std::shared_ptr<polder::detail::Backend>> polder::detail::make_backend() {
+  return fail(Errc::not_supported);
+}
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);

@@ -34,7 +34,8 @@ Result<std::size_t> read_impatiently(Stream& stream, std::span<std::byte> into, 
   for (;;) {
     const bool by_deadline = random.below(2) == 0;
     stream.set_read_deadline(by_deadline ? some_time(random) : Duration::forever());
-    Result<std::size_t> count = with_timeout(by_deadline ? Duration::forever() : some_time(random), [&] { return stream.read(into); });
+    Result<std::size_t> count =
+        with_timeout(by_deadline ? Duration::forever() : some_time(random), [&] { return stream.read(into); });
     if (count || count.error() != Errc::timed_out) return count;
     POLDER_TRY(yield());
   }
@@ -72,7 +73,8 @@ Result<> exchange(Stream& stream) {
   std::vector<std::byte> buffer(static_cast<std::size_t>(512 + random.below(60'000)));
   for (std::string_view expected = as_text(message);;) {
     POLDER_TRY_ASSIGN(const std::size_t count, read_impatiently(stream, buffer, random));
-    if (!expected.starts_with(as_text(std::span(buffer).first(count)))) return fail(Errc::protocol_error, "a wrong byte");
+    if (!expected.starts_with(as_text(std::span(buffer).first(count))))
+      return fail(Errc::protocol_error, "a wrong byte");
     expected.remove_prefix(count);
     bytes_checked += count;
     if (count == 0) return expected.empty() ? writer.join() : fail(Errc::protocol_error, "bytes were lost");
@@ -80,8 +82,11 @@ Result<> exchange(Stream& stream) {
 }
 
 Result<> visit(const Address& server, Random& random) {
-  Result<TcpStream> stream = with_timeout(random.below(8) == 0 ? some_time(random) : Duration::forever(), [&] { return dial(server); });
-  if (!stream) return stream.error() == Errc::timed_out || stream.error() == Errc::limit_reached ? Result<>() : fail(stream.error());
+  Result<TcpStream> stream =
+      with_timeout(random.below(8) == 0 ? some_time(random) : Duration::forever(), [&] { return dial(server); });
+  if (!stream)
+    return stream.error() == Errc::timed_out || stream.error() == Errc::limit_reached ? Result<>()
+                                                                                      : fail(stream.error());
 
   POLDER_TRY_ASSIGN(auto task, spawn([&] { return exchange(*stream); }, {.name = "exchange"}));
   const std::uint64_t fate = random.below(4);

@@ -14,13 +14,18 @@ void for_each_seed(const std::function<void(Simulation&)>& check, SimulationOpti
   for (options.seed = 0; options.seed < seed_count(); ++options.seed) {
     Simulation simulation(options);
     const Result<> ran = simulation.run([&] { check(simulation); });
-    ASSERT_TRUE(ran && !::testing::Test::HasFailure()) << "seed " << options.seed << " " << (ran ? "" : ran.error().message());
+    ASSERT_TRUE(ran && !::testing::Test::HasFailure())
+        << "seed " << options.seed << " " << (ran ? "" : ran.error().message());
   }
 }
 
 // The models work in whole seconds. Turns take microseconds, so they never carry over into the next.
-std::chrono::seconds some_seconds(Simulation& simulation, std::uint64_t bound) { return 1s * static_cast<int>(simulation.random(bound)); }
-std::chrono::seconds seconds_since(Time start) { return std::chrono::floor<std::chrono::seconds>(Clock::now() - start); }
+std::chrono::seconds some_seconds(Simulation& simulation, std::uint64_t bound) {
+  return 1s * static_cast<int>(simulation.random(bound));
+}
+std::chrono::seconds seconds_since(Time start) {
+  return std::chrono::floor<std::chrono::seconds>(Clock::now() - start);
+}
 
 TEST(Properties, AWaitEndsAtTheEarliestOfItsLimitsAndForThatReason) {
   for_each_seed([](Simulation& simulation) {
@@ -34,7 +39,8 @@ TEST(Properties, AWaitEndsAtTheEarliestOfItsLimitsAndForThatReason) {
           const auto inner = 3 * some_seconds(simulation, 9) + 2s;
           const auto outer = 3 * some_seconds(simulation, 9) + 3s;
           Result<> inside;
-          const Result<> outside = with_timeout(outer, [&] { return inside = with_timeout(inner, [&] { return sleep(nap); }); });
+          const Result<> outside =
+              with_timeout(outer, [&] { return inside = with_timeout(inner, [&] { return sleep(nap); }); });
           const auto first = std::min({nap, inner, outer});
           EXPECT_EQ(seconds_since(start), first);
           EXPECT_EQ(outside.has_value(), first == nap);
@@ -104,7 +110,8 @@ TEST(Properties, WhatSelectSendsIsReceivedOnceAndInOrder) {
 
     for (std::size_t side = 0; side < 2; ++side) {
       // Sorting by sender alone keeps each one's own order.
-      for (auto* values : {&sent[side], &received[side]}) std::ranges::stable_sort(*values, {}, [](int value) { return value / 100; });
+      for (auto* values : {&sent[side], &received[side]})
+        std::ranges::stable_sort(*values, {}, [](int value) { return value / 100; });
       EXPECT_EQ(received[side], sent[side]);
     }
   });
@@ -118,7 +125,8 @@ struct Tree {
 
   static Tree grow(Simulation& simulation, int depth) {
     Tree tree{2 * some_seconds(simulation, 10), simulation.random(5) == 0, {}};
-    for (auto count = depth == 0 ? 0 : simulation.random(4); count > 0; --count) tree.children.push_back(grow(simulation, depth - 1));
+    for (auto count = depth == 0 ? 0 : simulation.random(4); count > 0; --count)
+      tree.children.push_back(grow(simulation, depth - 1));
     return tree;
   }
 
@@ -155,41 +163,43 @@ TEST(Properties, CancellationReachesAllOfATreeButItsShieldedParts) {
 }
 
 TEST(Properties, TheFirstOfDataDeadlineCloseAndCancelDecidesARead) {
-  for_each_seed([](Simulation& simulation) {
-    TcpListener listener = must(listen("10.0.0.1:1"));
-    TcpStream near = must(dial(listener.address()));
-    TcpStream far = must(listener.accept());
-    // In half of the runs, the four may fall on the same moment. Then any of those may win.
-    const bool may_tie = simulation.random(2) == 0;
-    std::array<std::chrono::seconds, 4> at{};
-    for (std::size_t index = 0; index < at.size(); ++index) {
-      at[index] = 4 * some_seconds(simulation, 3) + 1s * (may_tie ? 1 : static_cast<int>(index) + 1);
-    }
+  for_each_seed(
+      [](Simulation& simulation) {
+        TcpListener listener = must(listen("10.0.0.1:1"));
+        TcpStream near = must(dial(listener.address()));
+        TcpStream far = must(listener.accept());
+        // In half of the runs, the four may fall on the same moment. Then any of those may win.
+        const bool may_tie = simulation.random(2) == 0;
+        std::array<std::chrono::seconds, 4> at{};
+        for (std::size_t index = 0; index < at.size(); ++index) {
+          at[index] = 4 * some_seconds(simulation, 3) + 1s * (may_tie ? 1 : static_cast<int>(index) + 1);
+        }
 
-    const Time start = Clock::now();
-    near.set_read_deadline(start + 500ms);
-    auto reader = must(spawn([&] { return read_some(near); }));
-    near.set_read_deadline(start + at[1]);
-    Group actors;
-    const auto act = [&](std::size_t index, auto action) {
-      must(actors.spawn([&, index, action] {
-        must(sleep(start + at[index]));
-        action();
-      }));
-    };
-    act(0, [&] { static_cast<void>(far.write_all("data")); });
-    act(2, [&] { near.close(); });
-    act(3, [&] { reader.cancel(); });
-    const Result<std::string> text = reader.join();
+        const Time start = Clock::now();
+        near.set_read_deadline(start + 500ms);
+        auto reader = must(spawn([&] { return read_some(near); }));
+        near.set_read_deadline(start + at[1]);
+        Group actors;
+        const auto act = [&](std::size_t index, auto action) {
+          must(actors.spawn([&, index, action] {
+            must(sleep(start + at[index]));
+            action();
+          }));
+        };
+        act(0, [&] { static_cast<void>(far.write_all("data")); });
+        act(2, [&] { near.close(); });
+        act(3, [&] { reader.cancel(); });
+        const Result<std::string> text = reader.join();
 
-    constexpr std::array reasons{Errc{}, Errc::timed_out, Errc::closed, Errc::cancelled};
-    const auto winner = std::ranges::find(reasons, text ? Errc{} : text.error().code());
-    ASSERT_NE(winner, reasons.end());
-    EXPECT_EQ(at[static_cast<std::size_t>(winner - reasons.begin())], std::ranges::min(at));
-    EXPECT_EQ(seconds_since(start), std::ranges::min(at));
-    EXPECT_EQ(text.value_or("data"), "data");
-    must(actors.join());
-  }, {.faults = {.least_latency = 0us, .most_latency = 4us}});
+        constexpr std::array reasons{Errc{}, Errc::timed_out, Errc::closed, Errc::cancelled};
+        const auto winner = std::ranges::find(reasons, text ? Errc{} : text.error().code());
+        ASSERT_NE(winner, reasons.end());
+        EXPECT_EQ(at[static_cast<std::size_t>(winner - reasons.begin())], std::ranges::min(at));
+        EXPECT_EQ(seconds_since(start), std::ranges::min(at));
+        EXPECT_EQ(text.value_or("data"), "data");
+        must(actors.join());
+      },
+      {.faults = {.least_latency = 0us, .most_latency = 4us}});
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace polder::testing {
 namespace {
 std::string scratch_root;
 std::uint64_t seeds = 100;
-}
+}  // namespace
 
 std::uint64_t seed_count() { return seeds; }
 

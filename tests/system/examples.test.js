@@ -99,7 +99,10 @@ test("micro prints its three figures", async (t) => {
 
 test("find_the_bug finds the planted bug and replays it", async (t) => {
   const { output } = await runToEnd(t, "find_the_bug");
-  assert.match(output, /^seed \d+ fails: (bob was told the balance of ada)\n(\d+ .*\n)+the replay fails: \1\n$/m);
+  assert.match(
+    output,
+    /^seed \d+ fails: (bob was told the balance of ada)\n(\d+ .*\n)+the replay fails: \1\n$/m,
+  );
 });
 
 test("every example has --help, and refuses what it does not know", async (t) => {

@@ -9,7 +9,7 @@ const options = { host: "127.0.0.1", allowHalfOpen: true, noDelay: true };
 
 function relay(from, to) {
   from.pipe(to);
-  from.on("error", () => to.resetAndDestroy());
+  from.on("error", () => to.destroy());
 }
 
 test("the shared suite passes", async (t) => {
