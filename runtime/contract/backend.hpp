@@ -137,8 +137,8 @@ class Backend : public std::enable_shared_from_this<Backend> {
 
   /// What a simulation takes over from the host.
   struct Determinism {
-    Time now;            ///< The runtime's clock. `poll` moves it.
-    std::uint64_t seed;  ///< Decides which ready fiber runs next.
+    Time now;                ///< The runtime's clock. `poll` moves it.
+    std::uint64_t seed = 0;  ///< Decides which ready fiber runs next.
   };
   virtual const Determinism* determinism() { return nullptr; }
 

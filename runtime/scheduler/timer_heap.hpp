@@ -55,7 +55,7 @@ class TimerHeap {
  private:
   struct Entry {
     Time key;  // At most the timer's `due`.
-    Timer* timer;
+    Timer* timer = nullptr;
   };
 
   bool list_by(Timer& timer, Time due);

@@ -8,17 +8,6 @@
 namespace polder::testing {
 namespace {
 
-// Runs `check` once for each seed, and names the first one that fails.
-void for_each_seed(const std::function<void(Simulation&)>& check, SimulationOptions options = {}) {
-  options.stack_size = std::size_t{256} * 1024;
-  for (options.seed = 0; options.seed < seed_count(); ++options.seed) {
-    Simulation simulation(options);
-    const Result<> ran = simulation.run([&] { check(simulation); });
-    ASSERT_TRUE(ran && !::testing::Test::HasFailure())
-        << "seed " << options.seed << " " << (ran ? "" : ran.error().message());
-  }
-}
-
 // The models work in whole seconds. Turns take microseconds, so they never carry over into the next.
 std::chrono::seconds some_seconds(Simulation& simulation, std::uint64_t bound) {
   return 1s * static_cast<int>(simulation.random(bound));

@@ -15,7 +15,15 @@ std::string scratch_root;
 std::uint64_t seeds = 100;
 }  // namespace
 
-std::uint64_t seed_count() { return seeds; }
+void for_each_seed(const std::function<void(Simulation&)>& check, SimulationOptions options) {
+  options.stack_size = std::size_t{256} * 1024;
+  for (options.seed = 0; options.seed < seeds; ++options.seed) {
+    Simulation simulation(options);
+    const Result<> ran = simulation.run([&] { check(simulation); });
+    ASSERT_TRUE(ran && !::testing::Test::HasFailure())
+        << "seed " << options.seed << " " << (ran ? "" : ran.error().message());
+  }
+}
 
 std::string scratch_directory() {
   static int count = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <polder/polder.hpp>
+#include <polder/simulation.hpp>
 #include <polder/testing/gtest.hpp>
 #include <polder/testing/streams.hpp>
 #include <string>
@@ -17,8 +18,8 @@ inline const RuntimeOptions several_processors{.processors = 3};
 /// Nothing runs in parallel, and the monitor does not step in, so the order of fibers is the scheduler's own.
 inline const RuntimeOptions one_thread{.one_thread = true};
 
-/// How many seeds each property test tries: `--seeds N`, or 100.
-std::uint64_t seed_count();
+/// Simulates `check` with each of `--seeds N` seeds, or 100, and names the first one that fails.
+void for_each_seed(const std::function<void(Simulation&)>& check, SimulationOptions options = {});
 
 /// A new, empty directory. Its name ends without a slash.
 std::string scratch_directory();
