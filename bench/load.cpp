@@ -101,6 +101,7 @@ class Load {
 
   void connect_link(Link& link) const {
     link.socket = socket(AF_INET, SOCK_STREAM, 0);
+    require(link.socket >= 0, "socket");
     const int on = 1;
     const linger reset{.l_onoff = 1, .l_linger = 0};  // So that no port waits in TIME_WAIT.
     setsockopt(link.socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);

@@ -83,10 +83,10 @@ Result<> slowest_answer_beside(const std::function<Result<>()>& disturb) {
     const int link = socket(AF_INET, SOCK_STREAM, 0);
     const sockaddr_in address{
         .sin_family = AF_INET, .sin_port = htons(listener.address().port()), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    if (connect(link, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
-    for (char sent = 0, answer = 0; !is_over; std::this_thread::sleep_for(500us)) {
+    if (link < 0 || connect(link, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
+    for (char sent = 0, answer = 0; !is_over; ++sent, std::this_thread::sleep_for(500us)) {
       const Time start = Clock::now();
-      if (write(link, &++sent, 1) != 1 || read(link, &answer, 1) != 1 || answer != sent) std::abort();
+      if (write(link, &sent, 1) != 1 || read(link, &answer, 1) != 1 || answer != sent) std::abort();
       slowest = std::max(slowest, nanoseconds_since(start));
     }
     close(link);

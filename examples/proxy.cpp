@@ -17,7 +17,7 @@ polder::Result<> proxy(polder::TcpStream client, const std::string& target) {
   // If the server stops reading, its answer may still be on the way, so only the answer's failure ends
   // both directions at once. If the client fails, the server sees the end of its input.
   POLDER_TRY_ASSIGN(auto request, polder::spawn([&] {
-                      if (!forward(client, server)) server.close_write();
+                      if (!forward(client, server)) static_cast<void>(server.close_write());
                     }));
   POLDER_TRY(forward(server, client));
   return request.join();

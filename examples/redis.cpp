@@ -33,7 +33,7 @@ class Redis {
   polder::Result<std::string> read_reply() {
     POLDER_TRY_ASSIGN(const auto line, reader_.read_line());
     if (!line || line->empty()) return polder::fail(polder::Errc::unexpected_end, "Redis sent no reply");
-    const std::string rest(line->substr(1));
+    std::string rest(line->substr(1));
     if (line->starts_with('+') || line->starts_with(':')) return rest;
     if (line->starts_with('-')) return polder::fail(polder::Errc::io_error, "Redis says: " + rest);
 

@@ -40,5 +40,5 @@ target_sources(polder PRIVATE
 # tools/gdb/polder.py needs the types that these two files see, in optimised builds too.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   set_source_files_properties(scheduler/scheduler_views.cpp ../native/context.cpp TARGET_DIRECTORY polder PROPERTIES
-    COMPILE_OPTIONS "-g;$<IF:$<CXX_COMPILER_ID:GNU>,-femit-class-debug-always,-fstandalone-debug>")
+    COMPILE_OPTIONS "-g;$<$<CXX_COMPILER_ID:Clang>:-fstandalone-debug>")
 endif()

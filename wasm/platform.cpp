@@ -1,4 +1,5 @@
 // The rest of the platform contract, for a host with one thread and no exceptions.
+#include <algorithm>
 #include <cstdlib>
 #include <string>
 
@@ -9,7 +10,8 @@ namespace polder::platform {
 Result<std::byte*> allocate_stack(std::size_t size) {
   // Fibers must not take the last of the memory: without exceptions, a failed `new` ends the program.
   constexpr std::size_t reserve_size = std::size_t{1024} * 1024;
-  void* const stack = std::aligned_alloc(64, size);
+  // The extra keeps the tops of stacks from all sharing a few sets of the host's TLB.
+  void* const stack = std::aligned_alloc(64, size + std::min<std::size_t>(size / 16, 4096));
   void* const volatile reserve = std::malloc(reserve_size);
   const bool has_room = stack && reserve;
   std::free(reserve);

@@ -13,9 +13,10 @@ namespace polder::detail {
 // Linux's completion poller. TCP transfers go through the ring. Everything else is rare or brief, and stays
 // with epoll, whose descriptor the ring watches.
 //
-// All workers share the one ring, so no blocked thread can strand it. Requests wait in a batch until the
+// All workers share the one ring, so a thread that sleeps or spins cannot strand it. Requests wait in a batch until the
 // next poll, unless a worker already sleeps in the ring. The kernel finishes a request on the thread that
-// submitted it, interrupting that thread if it must, and cancels it if that thread has ended.
+// submitted it, interrupting that thread if it must, and cancels it if that thread has ended. Only a
+// wait for the disk cannot be interrupted, and delays that thread's requests until it is over.
 class UringBackend final : public EpollBackend {
  public:
   /// One request. It lives on its fiber's stack, and `notify` is the poller's last use of it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <polder/fiber.hpp>
 
 #include "backends/posix/stream_socket.hpp"
 #include "backends/uring/uring_backend.hpp"
@@ -11,6 +12,7 @@ namespace polder::detail {
 namespace {
 
 constexpr std::size_t largest_transfer = std::size_t{1} << 30U;  // A result is an `int`.
+constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
 
 /// A TCP connection whose slots hear only of completions. It is not registered with epoll.
 class UringSocket final : public StreamSocket {
@@ -22,27 +24,42 @@ class UringSocket final : public StreamSocket {
     io_uring_prep_recv(&entry, number(), into.data(), std::min(into.size(), largest_transfer), 0);
     if (was_emptied_) entry.ioprio |= IORING_RECVSEND_POLL_FIRST;  // Saves the kernel an attempt.
     UringBackend::Request request{&desc(), Lane::read};
-    Result<std::size_t> count = ring().perform(entry, request);
-    was_emptied_ = !(request.flags & IORING_CQE_F_SOCK_NONEMPTY);
-    return count;
+    for (;;) {
+      Result<std::size_t> count = ring().perform(entry, request);
+      was_emptied_ = !(request.flags & IORING_CQE_F_SOCK_NONEMPTY);
+      if (count || count.error() != Errc::would_block) return count;
+      POLDER_TRY(pause(Lane::read));
+    }
   }
 
+  // The ring gives up waiting, or blocks one of its threads, when the peer has half-closed: see `wait_until`.
+  // So it is told not to wait at all.
   Result<std::size_t> write(std::span<const Bytes> pieces) override {
-    if (pieces.size() > 1) return write_gathered(pieces);
-    io_uring_sqe entry{};
-    io_uring_prep_send(&entry, number(), pieces[0].data(), std::min(pieces[0].size(), largest_transfer), MSG_NOSIGNAL);
-    return perform_write(entry);
+    return retry_until_writable([&] { return pieces.size() > 1 ? write_gathered(pieces) : write_one(pieces[0]); });
   }
 
   Result<> wait_until(Interest /*writable*/) override {
     io_uring_sqe entry{};
     io_uring_prep_poll_add(&entry, number(), POLLOUT);
-    POLDER_TRY(perform_write(entry));
-    return {};
+    POLDER_TRY_ASSIGN(const std::size_t events, perform_write(entry));
+    // Many kernels also end every poll when the peer has half-closed, though there is no room yet.
+    return (events & (POLLOUT | POLLERR | POLLHUP)) != 0 ? Result<>() : pause(Lane::write);
   }
 
  private:
   [[nodiscard]] UringBackend& ring() const { return static_cast<UringBackend&>(backend()); }
+
+  // Where the ring cannot do the waiting.
+  Result<> pause(Lane lane) {
+    const Status status = sleep(std::chrono::milliseconds(2)) ? desc().check(lane) : Errc::cancelled;
+    return status ? Result<>() : fail(status.error());
+  }
+
+  Result<std::size_t> write_one(Bytes bytes) {
+    io_uring_sqe entry{};
+    io_uring_prep_send(&entry, number(), bytes.data(), std::min(bytes.size(), largest_transfer), send_flags);
+    return perform_write(entry);
+  }
 
   Result<std::size_t> perform_write(const io_uring_sqe& entry) {
     UringBackend::Request request{&desc(), Lane::write};
@@ -50,14 +67,14 @@ class UringSocket final : public StreamSocket {
   }
 
   [[gnu::noinline]] Result<std::size_t> write_gathered(std::span<const Bytes> pieces) {
-    std::array<iovec, max_write_pieces> vectors;  // NOLINT(*-member-init): filled as far as it is used.
+    std::array<iovec, max_write_pieces> vectors;  // Filled as far as it is used.
     std::ranges::transform(pieces, vectors.begin(),
                            [](Bytes piece) { return iovec{const_cast<std::byte*>(piece.data()), piece.size()}; });
     msghdr message{};
     message.msg_iov = vectors.data();
     message.msg_iovlen = pieces.size();
     io_uring_sqe entry{};
-    io_uring_prep_sendmsg(&entry, number(), &message, MSG_NOSIGNAL);
+    io_uring_prep_sendmsg(&entry, number(), &message, send_flags);
     return perform_write(entry);
   }
 

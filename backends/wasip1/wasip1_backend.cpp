@@ -114,7 +114,7 @@ class Connection final : public Preview1Handle {
   }
 
   Result<std::size_t> write(std::span<const Bytes> pieces) override {
-    std::array<__wasi_ciovec_t, max_write_pieces> vectors;  // NOLINT(*-member-init): filled as far as it is used.
+    std::array<__wasi_ciovec_t, max_write_pieces> vectors;  // Filled as far as it is used.
     std::ranges::transform(pieces, vectors.begin(), [](Bytes piece) {
       return __wasi_ciovec_t{reinterpret_cast<const std::uint8_t*>(piece.data()), piece.size()};
     });

@@ -20,7 +20,7 @@ T must(Result<T> result) {
 }
 
 bool echo_once(const detail::HostConnection& link) {
-  std::array<std::byte, 1024> buffer;  // NOLINT(*-member-init)
+  std::array<std::byte, 1024> buffer;
   const Result<std::size_t> count = link.input.read_now(buffer);
   if (!count) return count.error() == Errc::would_block;
   if (*count == 0 || !link.write_permit()) return false;

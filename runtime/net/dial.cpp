@@ -58,7 +58,7 @@ class Race {
     if (answer.addresses) {
       candidates(answer.family).assign(answer.addresses->begin(), answer.addresses->end());
     } else {
-      lookup_error_ = Error(more_telling(lookup_error_, answer.addresses.error()));
+      lookup_error_ = more_telling(lookup_error_, answer.addresses.error());
     }
     if (has_started_) return;
     const bool awaits_ipv6 = answer.family == Family::ipv4 && lookups_ != 0;

@@ -41,9 +41,7 @@ Result<std::vector<Address>> look_up(const Endpoint& endpoint, Family family) {
   return addresses;
 }
 
-const Error& more_telling(const Error& first, const Error& second) {
-  return first == Errc::name_not_found ? second : first;
-}
+Error more_telling(const Error& first, const Error& second) { return first == Errc::name_not_found ? second : first; }
 
 Result<Address> address_to_bind(std::string_view host_and_port) {
   POLDER_TRY_ASSIGN(const Endpoint endpoint, parse_endpoint(host_and_port));

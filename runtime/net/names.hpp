@@ -12,7 +12,7 @@ namespace polder::detail {
 Result<std::vector<Address>> look_up(const Endpoint& endpoint, Family family);
 
 /// Of two failed lookups of one name, the error that says more.
-const Error& more_telling(const Error& first, const Error& second);
+Error more_telling(const Error& first, const Error& second);
 
 /// The address to bind for `HOST:PORT`. With no host it is `[::]`, which takes IPv4 clients too, or
 /// `0.0.0.0` where it would not.

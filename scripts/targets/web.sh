@@ -24,7 +24,7 @@ become() {
   need_node_modules
   local grants=()
   # A suite finds its ports as it runs.
-  [[ $1 != *suite ]] || grants=(--allow-listen 'localhost:*' --allow-dial 'localhost:*')
+  [[ $1 != *suite && $1 != soak ]] || grants=(--allow-listen 'localhost:*' --allow-dial 'localhost:*')
   exec node "${root:?}/web/node/run.js" "${grants[@]}" "${bin:?}/$1.wasm" "${@:2}"
 }
 
@@ -34,7 +34,7 @@ run_tests() {
   need_node_modules
   (cd "$root" && npm test --silent)
   run_suite
-  run_system_tests web
+  run_system_tests web soak
   run_redis_tests
   run_protocol_tests
 }

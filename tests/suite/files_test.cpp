@@ -94,6 +94,20 @@ FIBER_TEST(Files, SendingToAClosedPeerFailsWithoutASignal) {
   EXPECT_FALSE(pair.first.write_file(file, 0, 1'000'000));
 }
 
+FIBER_TEST(Files, SendingToAHalfClosedPeerThatDoesNotReadTimesOut) {
+  if (!has_files()) return;
+  File file = must(File::open(write_file(scratch_directory() + "/big", pattern(1'000'000))));
+  auto pair = tcp_pair();
+  must(pair.second.close_write());
+  for (Result<> sent;;) {
+    pair.first.set_write_deadline(50ms);
+    if (sent = pair.first.write_file(file, 0, 1'000'000); sent) continue;
+    EXPECT_TRUE(fails_with(sent, Errc::timed_out));
+    break;
+  }
+  pair.second.close();
+}
+
 FIBER_TEST(Files, AStreamIsCopiedIntoOne) {
   if (!has_files()) return;
   const std::string whole = pattern(500'000);

@@ -98,10 +98,13 @@ TEST(Properties, WhatSelectSendsIsReceivedOnceAndInOrder) {
     while (const auto value = channels[1].try_receive()) received[1].push_back(*value);
 
     for (std::size_t side = 0; side < 2; ++side) {
-      // Sorting by sender alone keeps each one's own order.
-      for (auto* values : {&sent[side], &received[side]})
-        std::ranges::stable_sort(*values, {}, [](int value) { return value / 100; });
-      EXPECT_EQ(received[side], sent[side]);
+      for (int sender = 0; sender < 3; ++sender) {
+        const auto own = [&](std::vector<int> values) {
+          std::erase_if(values, [&](int value) { return value / 100 != sender; });
+          return values;
+        };
+        EXPECT_EQ(own(received[side]), own(sent[side]));
+      }
     }
   });
 }

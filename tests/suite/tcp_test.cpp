@@ -132,8 +132,8 @@ FIBER_TEST(Tcp, DeadlinesResetAtTheMomentOfExpiry) {
 FIBER_TEST(Tcp, HundredsOfConnectionsReadyAtOnceAreAllServed) {
   TcpListener listener = must(listen("127.0.0.1:0"));
   auto server = must(spawn([&] { return serve(listener, echo); }));
-  std::vector<TcpStream> clients;
-  for (int index = 0; index < 300; ++index) clients.push_back(connect_to(listener));
+  std::vector<TcpStream> clients(300);
+  for (TcpStream& client : clients) client = connect_to(listener);
   wait_until_parked("connection", 300);
   must(sleep(120ms));  // Long enough for WASI's backends to count them as quiet.
   for (unsigned round = 0; round < 3; ++round) {

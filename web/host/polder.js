@@ -64,8 +64,8 @@ export class Program {
   exited;
   /** @type {(outcome: Promise<number | null>) => void} */
   #settle = () => {};
-  /** @type {"parked" | "running" | "ended"} */
-  #state = "parked";
+  /** @type {"new" | "parked" | "running" | "ended"} */
+  #state = "new";
   #guest = new Guest();
   #alarm = new Alarm(() => this.#resume());
   /** @type {Record<string, any>} */
@@ -107,6 +107,7 @@ export class Program {
    * @param {(number | bigint)[]} args
    */
   call(name, ...args) {
+    if (this.#state === "new") this.#resume(); // Its constructors have yet to run.
     if (this.#state !== "parked")
       throw new Error(`cannot call ${name}: the program is ${this.#state}`);
     if (typeof this.#exports[name] !== "function")

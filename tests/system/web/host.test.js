@@ -55,6 +55,12 @@ test("stacks survive calls from JavaScript, memory growth and resumes out of ord
   assert.throws(() => program.call("open_gate", 0), /the program is ended/);
 });
 
+test("a call made at once finds the program started", async (t) => {
+  const { program, next } = await scenario(t, ["gates"]);
+  assert.equal(program.call("open_gate", 7), 1);
+  assert.deepEqual([await next(), await next()].sort(), ["passed 7", "waiting"]);
+});
+
 test("a trap rejects `exited`", async (t) => {
   const { program } = await scenario(t, ["send-and-exit"]); // It lacks its address.
   await assert.rejects(program.exited, WebAssembly.RuntimeError);

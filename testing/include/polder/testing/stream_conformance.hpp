@@ -173,6 +173,21 @@ TEST_P(StreamConformance, TimedOutWriteSaysHowMuchWentOut) {
   });
 }
 
+TEST_P(StreamConformance, AFullStreamStillWaitsAfterThePeerHasHalfClosed) {
+  with_pair([](Stream& near, Stream& far) {
+    must(far.close_write());
+    const std::string sent = write_until_stuck(near);
+    const std::string more = pattern(1 << 20);
+    auto writer = must(spawn([&] {
+      must(near.write_vectored(std::array{as_bytes(more), as_bytes("!")}));
+      return near.close_write();
+    }));
+    must(sleep(5 * instant));  // Time for a write that cannot wait to fail.
+    EXPECT_TRUE(read_to_end(far) == sent + more + "!");
+    must(writer.join());
+  });
+}
+
 TEST_P(StreamConformance, ShortDeadlinesLoseAndRepeatNothing) {
   with_pair([](Stream& near, Stream& far) {
     const std::string whole = pattern(300'000);
