@@ -7,10 +7,11 @@ prepare() {
 }
 
 run_tests() {
-  build suite linux_suite scenarios soak
+  build suite linux_suite protocol_suite scenarios soak
   run_suite
   POLDER_POLLER=uring run_suite
   run_suite linux_suite
+  run_suite protocol_suite
   run_node_tests sanitizers soak
   POLDER_POLLER=uring run_node_tests soak
 }
