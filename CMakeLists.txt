@@ -23,6 +23,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
   if(NOT MSVC)
     add_compile_options(-Wall -Wextra -Wconversion $<$<CXX_COMPILER_ID:Clang>:-Wshadow> -Wno-missing-field-initializers)
+    # GCC 12 gives the first wrongly inside std::expected, and the second for any file of a unity build.
+    add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized;-Wno-subobject-linkage>")
+    # Unity builds include by absolute path, which would keep checkouts from sharing a compiler cache.
+    add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
   endif()
 endif()
 
@@ -35,6 +39,7 @@ add_library(polder::polder ALIAS polder)
 target_compile_features(polder PUBLIC cxx_std_23)
 target_include_directories(polder PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>")
 target_include_directories(polder PRIVATE "$<TARGET_PROPERTY:polder_internals,INTERFACE_INCLUDE_DIRECTORIES>")
+set_target_properties(polder PROPERTIES UNITY_BUILD_MODE GROUP) # Backends reuse each other's private names.
 set_target_properties(polder PROPERTIES POLDER_TARGET ${POLDER_TARGET} POLDER_FILES "${PROJECT_SOURCE_DIR}")
 
 include(cmake/polder-program.cmake)

@@ -7,6 +7,9 @@ set(posix_sources
   posix/stream_socket.cpp
   posix/udp_socket.cpp
   sockets/socket_address.cpp)
+set(shared_sources ${posix_sources})
+list(FILTER shared_sources EXCLUDE REGEX "^files/")
+set_source_files_properties(${shared_sources} TARGET_DIRECTORY polder PROPERTIES UNITY_GROUP posix)
 set(wasi_sources files/posix_file.cpp wasi/wasi_backend.cpp)
 
 # Each target's file adds its sources, and sets `host` to its column in the table of capabilities.

@@ -17,7 +17,7 @@ endfunction()
 function(add_c_library name)
   add_library(${name} STATIC EXCLUDE_FROM_ALL ${ARGN})
   target_compile_options(${name} PRIVATE -w)
-  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF COMPILE_WARNING_AS_ERROR OFF)
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF COMPILE_WARNING_AS_ERROR OFF UNITY_BUILD OFF)
 endfunction()
 
 # Boost.Beast

@@ -1,4 +1,4 @@
-target_sources(polder PRIVATE
+set(sources
   capabilities.cpp
   contract/backend.cpp
   error.cpp
@@ -36,6 +36,8 @@ target_sources(polder PRIVATE
   scheduler/worker.cpp
   sync/channel.cpp
   sync/sync.cpp)
+target_sources(polder PRIVATE ${sources})
+set_source_files_properties(${sources} TARGET_DIRECTORY polder PROPERTIES UNITY_GROUP runtime)
 
 # tools/gdb/polder.py needs the types that these two files see, in optimised builds too.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

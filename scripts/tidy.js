@@ -22,9 +22,24 @@ const compilations = new Map();
 for (const target of targets) {
   const database = readFileSync(join("build", target, "compile_commands.json"), "utf8");
   for (const entry of JSON.parse(database)) {
-    if (!compilations.has(entry.file)) compilations.set(entry.file, entry);
+    // A unity file stands for the sources that it includes, and those are checked one by one.
+    const files = entry.file.includes("/Unity/")
+      ? [...readFileSync(entry.file, "utf8").matchAll(/^#include "(.+)"/gm)].map((match) =>
+          resolve(match[1]),
+        )
+      : [entry.file];
+    for (const file of files.filter((each) => !compilations.has(each))) {
+      const command = entry.command.replace(/ -o \S+ -c \S+$/, ` -c ${file}`);
+      compilations.set(file, { file, directory: entry.directory, command });
+    }
   }
 }
+const databaseFolder = join("build", "tidy");
+mkdirSync(databaseFolder, { recursive: true });
+writeFileSync(
+  join(databaseFolder, "compile_commands.json"),
+  JSON.stringify([...compilations.values()]),
+);
 
 /**
  * The file and every project header that it may include.
@@ -63,10 +78,10 @@ async function check(source) {
   const stamp = join(cache, digest.digest("hex"));
   if (existsSync(stamp)) return undefined;
 
-  // The folder that holds a target's database is the first two levels, `build/TARGET`.
-  const database = join(...relative(root, compilation.directory).split("/").slice(0, 2));
   try {
-    await promisify(execFile)(tidy, ["--quiet", "-p", database, source], { maxBuffer: 1 << 26 });
+    await promisify(execFile)(tidy, ["--quiet", "-p", databaseFolder, source], {
+      maxBuffer: 1 << 26,
+    });
   } catch (error) {
     const { stdout, message } = /** @type {Error & { stdout?: string }} */ (error);
     return stdout || message;

@@ -101,6 +101,8 @@ add_subdirectory(web)
 
 if(TARGET protocol_suite)
   target_sources(protocol_suite PRIVATE simulated/services_test.cpp)
+  set_source_files_properties(simulated/services_test.cpp TARGET_DIRECTORY protocol_suite PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 if(POLDER_BUILD_FUZZERS)
   add_executable(fuzz fuzz/fuzz.cpp)

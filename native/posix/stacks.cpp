@@ -90,10 +90,13 @@ Result<std::byte*> allocate_stack(std::size_t size) {
     return fail(Errc::out_of_memory,
                 "no memory for a stack of " + std::to_string(size / 1024) + " KiB" + std::string(advice));
   };
-  void* memory = map(guard_size + size);
+  // One unused page makes the distance between stacks odd. Otherwise their tops share a few sets of the TLB.
+  static const auto page_size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t length = guard_size + size + page_size;
+  void* memory = map(length);
   if (!memory) return refuse("");
   if (!install_guard(memory)) {
-    munmap(memory, guard_size + size);
+    munmap(memory, length);
     return refuse("; before Linux 6.13 each takes two mappings, so raise vm.max_map_count");
   }
   return static_cast<std::byte*>(memory) + guard_size;

@@ -10,7 +10,7 @@ namespace polder::detail {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
-constexpr std::size_t longest_name = 254;  // RFC 1035's 253, and a final dot.
+constexpr std::size_t longest_host_name = 254;  // RFC 1035's 253, and a final dot.
 
 std::unexpected<Error> malformed(std::string_view reason) { return fail(Errc::invalid_argument, reason); }
 
@@ -73,7 +73,7 @@ Result<Address> parse_bracketed(std::string_view host, std::uint16_t port) {
 }
 
 Result<std::string> parse_name(std::string_view host) {
-  if (host.size() > longest_name) return malformed("the host name is longer than 253 characters");
+  if (host.size() > longest_host_name) return malformed("the host name is longer than 253 characters");
   std::string name(host);
   for (char& letter : name) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');

@@ -23,9 +23,9 @@ std::size_t committed_in(std::span<std::byte> memory) {
 
 volatile bool should_throw = true;  // Hides from the compiler where the recursion ends.
 
-int throw_from_depth(int kibibytes) {
+int throw_from_below(int kibibytes) {
   std::array<volatile char, 1024> frame{};
-  if (kibibytes > 0) return throw_from_depth(kibibytes - 1) + frame.front();
+  if (kibibytes > 0) return throw_from_below(kibibytes - 1) + frame.front();
   must(yield());
   if (should_throw) throw std::runtime_error("deep");
   return 0;
@@ -46,7 +46,7 @@ FIBER_TEST(WindowsStacks, GrowAndCarryExceptionsWhateverTheirHistory) {
   for (const int depth : {300, 10, 600}) {
     Group group;
     for (int index = 0; index < 8; ++index) {
-      must(group.spawn([depth] { EXPECT_THROW(throw_from_depth(depth), std::runtime_error); },
+      must(group.spawn([depth] { EXPECT_THROW(throw_from_below(depth), std::runtime_error); },
                        {.stack_size = std::size_t{64} << 20U}));
     }
     must(group.join());
@@ -82,7 +82,7 @@ TEST(WindowsErrors, HavePortableCodesOrKeepTheirNumber) {
   EXPECT_TRUE(fails_with(Result<>(fail(detail::win32_error(ERROR_CRC))), Errc::io_error, "(Windows error 23)"));
 }
 
-std::string content_of(Result<File> file) {
+std::string text_in(Result<File> file) {
   std::array<std::byte, 16> buffer{};
   return std::string(as_text(std::span(buffer).first(must(must(std::move(file)).read(buffer)))));
 }
@@ -91,7 +91,7 @@ FIBER_TEST(WindowsFiles, TakeLongPathsAndOnlyUtf8) {
   const std::string directory = scratch_directory();
   const std::string path = directory + "\\" + std::string(240, 'n') + "\xe2\x82\xac";
   must(must(File::open(path, OpenMode::write)).write_all("long"));
-  EXPECT_EQ(content_of(File::open(path)), "long");
+  EXPECT_EQ(text_in(File::open(path)), "long");
   EXPECT_TRUE(fails_with(File::open(directory + "/caf\xe9"), Errc::invalid_argument, "UTF-8"));
   EXPECT_TRUE(fails_with(File::open(directory, OpenMode::write), Errc::is_a_directory));
   must(must(File::open("NUL", OpenMode::append)).write_all("gone"));
@@ -110,8 +110,8 @@ FIBER_TEST(WindowsFiles, NoSpellingLeadsOutOfARootOrToADevice) {
   for (const char* path : {"pag?", "*", "page/", "pa\nge"}) {
     EXPECT_TRUE(fails_with(File::open_beneath(root, path), Errc::not_found)) << path;
   }
-  EXPECT_EQ(content_of(File::open_beneath(root + "/", "a/..//PAGE")), "page");
-  EXPECT_EQ(content_of(File::open_beneath(root, "console.txt")), "plain");
+  EXPECT_EQ(text_in(File::open_beneath(root + "/", "a/..//PAGE")), "page");
+  EXPECT_EQ(text_in(File::open_beneath(root, "console.txt")), "plain");
 }
 
 FIBER_TEST(WindowsFiles, NoLinkLeadsOutOfARoot) {
