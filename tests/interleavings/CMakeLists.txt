@@ -1,5 +1,6 @@
 # The runtime's own sources once more, on the platform in this folder. See explorer.hpp.
-file(GLOB sources CONFIGURE_DEPENDS ../../runtime/scheduler/*.cpp ../../runtime/sync/*.cpp)
+get_target_property(sources polder SOURCES)
+list(FILTER sources INCLUDE REGEX "/runtime/(scheduler|sync)/")
 add_library(instrumented_runtime OBJECT ${sources} ../../runtime/capabilities.cpp ../../runtime/contract/backend.cpp
   ../../runtime/error.cpp ../../runtime/fatal.cpp ../../runtime/io/poll_desc.cpp ../../runtime/net/address.cpp
   ../../runtime/net/endpoint.cpp)
