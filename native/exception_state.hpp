@@ -35,7 +35,12 @@ inline void* find_live_exceptions() { return __current_exception(); }
 inline void swap_exceptions(void* live, ExceptionState& from, const ExceptionState& to) {
   from.caught = std::exchange(*static_cast<void**>(live), to.caught);
   from.uncaught = static_cast<unsigned>(std::exchange(*__processing_throw(), static_cast<int>(to.uncaught)));
-  if (!from.caught && !to.caught) return;
+  if (!from.caught && !to.caught) {
+    // What an earlier switch saved would be restored when `from` next follows a fiber that is in a catch block.
+    from.context = nullptr;
+    from.catch_blocks = nullptr;
+    return;
+  }
   from.context = std::exchange(*__current_exception_context(), to.context);
   // The list of open catch blocks has no accessor. Pushing a link reads its head, and popping sets it.
   struct {

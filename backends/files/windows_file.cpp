@@ -125,12 +125,19 @@ Result<KernelHandle> open_path(const std::wstring& path, DWORD access, DWORD dis
                                 flags | allow_directory, nullptr));
 }
 
+// `CREATE_ALWAYS` would refuse a file that is hidden or belongs to the system.
+Result<KernelHandle> open_emptied(const std::wstring& path) {
+  Result<KernelHandle> file = open_path(path, GENERIC_WRITE, OPEN_ALWAYS);
+  if (file && GetFileType(file->get()) == FILE_TYPE_DISK && !SetEndOfFile(file->get())) return fail_with_last_error();
+  return file;
+}
+
 Result<KernelHandle> open_in_mode(const std::wstring& path, OpenMode mode) {
   switch (mode) {
     case OpenMode::read:
       return open_path(path, GENERIC_READ);
     case OpenMode::write:
-      return open_path(path, GENERIC_WRITE, CREATE_ALWAYS);
+      return open_emptied(path);
     case OpenMode::create_new:
       return open_path(path, GENERIC_WRITE, CREATE_NEW);
     case OpenMode::append:
@@ -204,15 +211,34 @@ Result<std::wstring> real_path(const KernelHandle& file) {
   return with_separator(std::move(path));
 }
 
+std::wstring path_below(std::wstring root, std::span<const std::wstring> names) {
+  for (const std::wstring& name : names) root = with_separator(std::move(root)).append(name);
+  return root;
+}
+
+// A short name such as `GIT~1` would get past the caller's rules about `.git`. This asks each folder what its
+// entry is called, since the final path has no trace of a link's own name.
+Result<> refuse_short_names(const std::wstring& root, std::span<const std::wstring> names) {
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (!names[index].contains(L'~')) continue;
+    WIN32_FIND_DATAW entry{};
+    const HANDLE search = FindFirstFileW(path_below(root, names.first(index + 1)).c_str(), &entry);
+    if (search == INVALID_HANDLE_VALUE) return fail_with_last_error();
+    FindClose(search);
+    if (CompareStringOrdinal(entry.cFileName, -1, names[index].c_str(), -1, TRUE) != CSTR_EQUAL) {
+      return fail(Errc::not_found);
+    }
+  }
+  return {};
+}
+
 // Judges the handle that it has opened, not the name, so nothing that is renamed or linked meanwhile can
 // lead it out.
 Result<KernelHandle> open_within(const std::wstring& root, std::span<const std::wstring> names) {
   POLDER_TRY_ASSIGN(const KernelHandle root_handle, open_path(with_separator(root), 0));
   POLDER_TRY_ASSIGN(const std::wstring real_root, real_path(root_handle));
   const auto open_first = [&](std::size_t count, DWORD access) {
-    std::wstring path = root;
-    for (const std::wstring& name : names.first(count)) path = with_separator(std::move(path)).append(name);
-    return open_path(path, access);
+    return open_path(path_below(root, names.first(count)), access);
   };
   const auto is_inside = [&](const KernelHandle& file) {
     const Result<std::wstring> real = real_path(file);
@@ -251,6 +277,7 @@ Result<std::unique_ptr<HostFile>> open_host_file_beneath(const std::string& root
   POLDER_TRY_ASSIGN(const auto names, split_beneath(relative_path));
   POLDER_TRY_ASSIGN(const std::wstring literal_root, literal_path(root));
   POLDER_TRY_ASSIGN(KernelHandle handle, open_within(literal_root, names));
+  POLDER_TRY(refuse_short_names(literal_root, names));
   POLDER_TRY_ASSIGN(auto file, WindowsFile::adopt(std::move(handle)));
   if (file->info_at_open.is_directory) return file;
   if (!file->info_at_open.is_regular)

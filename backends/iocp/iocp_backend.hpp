@@ -9,6 +9,8 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <mutex>
 
 #include "backends/iocp/win32.hpp"
 #include "runtime/contract/backend.hpp"
@@ -28,6 +30,24 @@ struct Operation : OVERLAPPED {
   const Lane lane;
 };
 
+/// Lets another fiber end a parked `poll_socket`, and every later one.
+class PollStopper {
+ public:
+  void stop();
+  [[nodiscard]] bool is_stopped() const { return is_stopped_.load(); }
+
+  /// `Operation::await`, during which `stop` cancels the operation.
+  Status await(Operation& operation, HANDLE target);
+
+ private:
+  void track(Operation* operation, HANDLE target);
+
+  std::atomic<bool> is_stopped_{false};
+  std::mutex mutex_;  // Guards all below.
+  Operation* pending_ = nullptr;
+  HANDLE target_ = nullptr;
+};
+
 class IocpBackend final : public Backend {
  public:
   /// Call once, before any use.
@@ -45,7 +65,8 @@ class IocpBackend final : public Backend {
 
   /// Whether `select` would report the socket, by its base handle, as ready. With `may_park`, it waits for
   /// that. At most one call may be parked on a socket: the driver mixes up their answers.
-  Result<bool> poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park);
+  Result<bool> poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park,
+                           PollStopper* stopper = nullptr);
 
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
   Result<OwnedHandle> dial(const Address& address) override;

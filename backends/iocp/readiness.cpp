@@ -87,19 +87,46 @@ Result<> IocpBackend::open_socket_driver() {
   return attach(driver);
 }
 
-Result<bool> IocpBackend::poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park) {
-  AfdPoll request{
-      .timeout = may_park ? INT64_MAX : 0, .socket_count = 1, .socket = base, .events = events_for(interest)};
-  Operation operation(desc, lane_for(interest));
+void PollStopper::stop() {
+  const std::lock_guard guard(mutex_);
+  is_stopped_.store(true);
+  if (pending_) CancelIoEx(target_, pending_);
+}
+
+void PollStopper::track(Operation* operation, HANDLE target) {
+  const std::lock_guard guard(mutex_);
+  pending_ = operation;
+  target_ = target;
+  if (pending_ && is_stopped()) CancelIoEx(target_, pending_);
+}
+
+Status PollStopper::await(Operation& operation, HANDLE target) {
+  track(&operation, target);
+  const Status status = operation.await(target);
+  track(nullptr, nullptr);
+  return status;
+}
+
+Result<bool> IocpBackend::poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park,
+                                      PollStopper* stopper) {
   const HANDLE driver = socket_driver_.get();
-  DWORD size = 0;
-  if (!DeviceIoControl(driver, afd_poll, &request, sizeof request, &request, sizeof request, &size, &operation) &&
-      GetLastError() != ERROR_IO_PENDING) {
-    return fail_with_last_error();
+  for (;;) {
+    AfdPoll request{
+        .timeout = may_park ? INT64_MAX : 0, .socket_count = 1, .socket = base, .events = events_for(interest)};
+    Operation operation(desc, lane_for(interest));
+    DWORD size = 0;
+    if (!DeviceIoControl(driver, afd_poll, &request, sizeof request, &request, sizeof request, &size, &operation) &&
+        GetLastError() != ERROR_IO_PENDING) {
+      return fail_with_last_error();
+    }
+    const Status waited = stopper ? stopper->await(operation, driver) : operation.await(driver);
+    if (!waited) return fail(waited.error());
+    if (GetOverlappedResult(driver, &operation, &size, FALSE)) return request.socket_count != 0;
+    if (GetLastError() != ERROR_OPERATION_ABORTED) return fail_with_last_error();
+    if (stopper && stopper->is_stopped()) return false;
+    // The thread that started it has ended.
+    if (const Status status = desc.may_go_on(operation.lane); !status) return fail(status.error());
   }
-  if (const Status status = operation.await(driver); !status) return fail(status.error());
-  if (!GetOverlappedResult(driver, &operation, &size, FALSE)) return fail_with_last_error();
-  return request.socket_count != 0;
 }
 
 Result<OwnedHandle> IocpBackend::watch_descriptor(std::intptr_t descriptor) {

@@ -39,8 +39,11 @@ Result<> Socket::bind(const Address& address) const {
 Result<HANDLE> Socket::base_handle() const {
   HANDLE base = nullptr;
   DWORD size = 0;
-  POLDER_TRY(winsock_call(
-      WSAIoctl(socket_, SIO_BASE_HANDLE, nullptr, 0, static_cast<void*>(&base), sizeof base, &size, nullptr, nullptr)));
+  const auto ask = [&](DWORD code) {
+    return WSAIoctl(socket_, code, nullptr, 0, static_cast<void*>(&base), sizeof base, &size, nullptr, nullptr);
+  };
+  // Some providers break the first, though they must pass it on. They still say which handle `WSAPoll` uses.
+  if (ask(SIO_BASE_HANDLE) != 0) POLDER_TRY(winsock_call(ask(SIO_BSP_HANDLE_POLL)));
   return base;
 }
 
@@ -75,7 +78,8 @@ Result<Address> SocketHandle::local_address() {
 
 Error SocketHandle::call_error(DWORD number) const {
   Error error = win32_error(number);
-  return peer && error == Errc::timed_out ? Error(Errc::connection_aborted, "the peer stopped answering") : error;
+  const bool is_silent = error == Errc::timed_out || number == WSAENETRESET;  // The second is keep-alive's.
+  return peer && is_silent ? Error(Errc::connection_aborted, "the peer stopped answering") : error;
 }
 
 // A datagram that did not fit is an error to Winsock, but only a warning to the kernel, which sends a packet.
@@ -91,10 +95,10 @@ Result<std::size_t> SocketHandle::finish(Operation& operation) {
   // The packet has only the kernel's status. This gives Winsock's number for it.
   if (WSAGetOverlappedResult(socket_.get(), &operation, &count, FALSE, &flags)) return count;
   const auto number = static_cast<DWORD>(WSAGetLastError());
-  if (waited || number != WSA_OPERATION_ABORTED) return fail(call_error(number));
+  if (number != WSA_OPERATION_ABORTED || (waited && operation.lane == Lane::write)) return fail(call_error(number));
   // What a cancelled call had moved is still delivered.
   if (operation.InternalHigh != 0) return operation.InternalHigh;
-  return fail(waited.error());
+  return fail(waited ? Errc::would_block : waited.error());
 }
 
 }  // namespace polder::detail

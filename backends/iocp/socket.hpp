@@ -79,6 +79,7 @@ class SocketHandle : public Handle {
   [[nodiscard]] Error call_error(DWORD number) const;
 
   /// Makes one overlapped call and gives its count. `start(overlapped, count)` says if it succeeded at once.
+  /// In the read lane, `would_block` means that something else cancelled the call before it moved anything.
   template <class Start>
   Result<std::size_t> perform(Lane lane, Start start) {
     Operation operation(desc(), lane);
@@ -89,6 +90,15 @@ class SocketHandle : public Handle {
       return fail(call_error(number));
     }
     return finish(operation);
+  }
+
+  /// `perform` for a receive. Winsock may cancel one when the thread that started it ends, so it starts again.
+  template <class Start>
+  Result<std::size_t> receive(Start start) {
+    for (;;) {
+      if (auto count = perform(Lane::read, start); count || count.error() != Errc::would_block) return count;
+      if (const Status status = desc().may_go_on(Lane::read); !status) return fail(status.error());
+    }
   }
 
  private:

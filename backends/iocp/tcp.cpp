@@ -90,7 +90,7 @@ class TcpConnection final : public SocketHandle {
   Result<std::size_t> read(std::span<std::byte> into) override {
     WSABUF buffer = to_buffer(into);
     DWORD flags = 0;
-    return perform(Lane::read, [&](OVERLAPPED* overlapped, DWORD* count) {
+    return receive([&](OVERLAPPED* overlapped, DWORD* count) {
       return WSARecv(socket().get(), &buffer, 1, count, &flags, overlapped, nullptr) == 0;
     });
   }
@@ -126,6 +126,7 @@ class TcpConnection final : public SocketHandle {
   Result<> close_write() override {
     // A connection that has already ended, in both directions or by a reset, leaves nothing to do.
     const Result<> ended = winsock_call(shutdown(socket().get(), SD_SEND));
+    if (ended) room_stopper_.stop();
     if (ended || is_connection_gone(ended.error())) return {};
     return ended;
   }
@@ -149,7 +150,8 @@ class TcpConnection final : public SocketHandle {
     if (!base_) {
       POLDER_TRY_ASSIGN(base_, socket().base_handle());
     }
-    POLDER_TRY(port().poll_socket(desc(), base_, Interest::writable, true));
+    POLDER_TRY(port().poll_socket(desc(), base_, Interest::writable, true, &room_stopper_));
+    if (room_stopper_.is_stopped()) return fail(Errc::broken_pipe);
     // A run of false answers would otherwise win every race against the deadline's timer.
     if (const Status status = desc().may_go_on(Lane::write); !status) return fail(status.error());
     return {};
@@ -194,6 +196,8 @@ class TcpConnection final : public SocketHandle {
     }
   }
 
+  PollStopper room_stopper_;  // The driver has no event for our own `shutdown`.
+
   // Guarded by the write turn.
   HANDLE base_ = nullptr;
   bool has_lost_count_ = false;
@@ -220,7 +224,7 @@ class TcpListenerHandle final : public SocketHandle {
     for (;;) {
       Result<OwnedHandle> client = accept_one();
       // A client that has left already is no failure of the listener.
-      if (client || !is_connection_gone(client.error())) return client;
+      if (client || !(is_connection_gone(client.error()) || client.error() == Errc::would_block)) return client;
       if (const Status status = desc().may_go_on(Lane::read); !status) return fail(status.error());
     }
   }

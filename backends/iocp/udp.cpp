@@ -27,7 +27,7 @@ class UdpHandle final : public SocketHandle {
     WSABUF buffer = to_buffer(into);
     DWORD flags = 0;
     SocketAddress sender;
-    const Result<std::size_t> size = perform(Lane::read, [&](OVERLAPPED* overlapped, DWORD* count) {
+    const Result<std::size_t> size = receive([&](OVERLAPPED* overlapped, DWORD* count) {
       return WSARecvFrom(socket().get(), &buffer, 1, count, &flags, sender.get(), &sender.size, overlapped, nullptr) ==
              0;
     });

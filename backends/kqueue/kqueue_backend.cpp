@@ -84,9 +84,12 @@ class KqueueBackend final : public PosixBackend {
     for (const Event& receipt : receipts) {
       // `EPIPE` comes from a pipe whose other end has gone, where no call waits any more.
       if (receipt.data == 0 || receipt.data == EPIPE) continue;
+      const bool lacks_filter = receipt.data == EINVAL || receipt.data == ENODEV || receipt.data == EOPNOTSUPP;
+      // Another kqueue, a timer or a device that only gives input.
+      if (lacks_filter && receipt.filter == EVFILT_WRITE) continue;
       unwatch(descriptor);
       // A device without filters, such as /dev/tty on macOS.
-      if (receipt.data == EINVAL || receipt.data == ENODEV) return fail(Errc::not_supported);
+      if (lacks_filter) return fail(Errc::not_supported);
       return fail(Error(static_cast<std::errc>(receipt.data)));
     }
     return {};

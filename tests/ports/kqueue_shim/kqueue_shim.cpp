@@ -7,6 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
@@ -80,6 +81,8 @@ class Queue {
  private:
   int subscribe(std::size_t source, std::uintptr_t identifier, bool exists) {
     const int number = static_cast<int>(identifier);
+    // As on FreeBSD, a timer has only the read filter.
+    if (itimerspec left{}; filters[source] == EVFILT_WRITE && timerfd_gettime(number, &left) == 0) return EINVAL;
     epoll_event request{.events = EPOLLET | (filters[source] == EVFILT_READ ? EPOLLIN | EPOLLRDHUP : 0U + EPOLLOUT),
                         .data = {.u64 = identifier}};
     if (epoll_ctl(sources_[source], exists ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, number, &request) == 0) return 0;

@@ -1,0 +1,92 @@
+// Where Windows, left to itself, would answer differently from the other systems.
+#include <array>
+
+#include "backends/iocp/socket.hpp"
+#include "runtime/io/turn.hpp"
+#include "tests/support/support.hpp"
+
+namespace polder::testing {
+namespace {
+
+FIBER_TEST(WindowsFiles, AShortNameDoesNotStandForAHiddenOne) {
+  const std::string root = scratch_directory();
+  const auto wide = [&](const std::string& name) { return must(detail::to_utf16(root + "/" + name)); };
+  const auto short_name = [&](const std::string& name) {
+    WIN32_FIND_DATAW entry{};
+    EXPECT_TRUE(FindClose(FindFirstFileW(wide(name).c_str(), &entry)));
+    // A volume may be set to make none.
+    return entry.cAlternateFileName[0] != 0 ? detail::to_utf8(entry.cAlternateFileName) : "NONE~1";
+  };
+  ASSERT_TRUE(CreateDirectoryW(wide(".git").c_str(), nullptr));
+  for (const char* name : {"/.env", "/.git/config", "/draft~1"}) must(File::open(root + name, OpenMode::write));
+  for (const std::string& path : {short_name(".env"), short_name(".git"), short_name(".git") + "/config"}) {
+    EXPECT_TRUE(fails_with(File::open_beneath(root, path), Errc::not_found)) << path;
+  }
+  for (const char* path : {".git/config", "draft~1", "DRAFT~1"}) must(File::open_beneath(root, path));
+}
+
+FIBER_TEST(WindowsFiles, AHiddenOneCanBeOverwritten) {
+  const std::string path = scratch_directory() + "/settings";
+  must(must(File::open(path, OpenMode::write)).write_all("the old text"));
+  ASSERT_TRUE(SetFileAttributesW(must(detail::to_utf16(path)).c_str(), FILE_ATTRIBUTE_HIDDEN));
+  must(must(File::open(path, OpenMode::write)).write_all("new"));
+  EXPECT_EQ(must(File::open(path)).info_at_open().size, 3U);
+  must(must(File::open("NUL", OpenMode::write)).write_all("gone"));
+}
+
+FIBER_TEST(WindowsSockets, EndingTheWritesWakesAWriterThatWaitsForRoom) {
+  auto pair = tcp_pair();
+  must(pair.first.set_send_buffer_size(4096));
+  must(pair.second.set_receive_buffer_size(4096));
+  const std::string block = pattern(65536);
+  auto writer = spawn_parked([&]() -> Result<> {
+    for (;;) POLDER_TRY(pair.first.write_all(block));
+  });
+  must(pair.first.close_write());
+  EXPECT_TRUE(fails_with(writer.join(), Errc::broken_pipe));
+}
+
+struct ExposedSocketHandle final : detail::SocketHandle {
+  using SocketHandle::call_error;
+  using SocketHandle::receive;
+  using SocketHandle::socket;
+  using SocketHandle::SocketHandle;
+};
+
+detail::OwnedHandle open_exposed_udp_socket() {
+  auto& backend = static_cast<detail::IocpBackend&>(*must(detail::current_backend()));
+  const auto bind_to_loopback = [](ExposedSocketHandle& handle) {
+    return handle.socket().bind(Address(std::array<std::uint8_t, 4>{127, 0, 0, 1}, 0));
+  };
+  return must(detail::open_socket_handle<ExposedSocketHandle>(
+      backend, must(detail::Socket::open(Family::ipv4, SOCK_DGRAM)), false, bind_to_loopback));
+}
+
+FIBER_TEST(WindowsSockets, AReceiveThatTheSystemCancelsStartsAgain) {
+  const detail::OwnedHandle owned = open_exposed_udp_socket();
+  auto& handle = static_cast<ExposedSocketHandle&>(*owned);
+  std::array<std::byte, 8> bytes{};
+  auto receiver = spawn_parked([&] {
+    WSABUF buffer = detail::to_buffer(bytes);
+    DWORD flags = 0;
+    return handle.receive([&](OVERLAPPED* overlapped, DWORD* count) {
+      return WSARecv(handle.socket().get(), &buffer, 1, count, &flags, overlapped, nullptr) == 0;
+    });
+  });
+  EXPECT_TRUE(CancelIoEx(handle.socket().handle(), nullptr));
+  must(must(bind_udp("127.0.0.1:0")).send_to(as_bytes("late"), must(handle.local_address())));
+  EXPECT_EQ(as_text(std::span(bytes).first(must(receiver.join()))), "late");
+}
+
+FIBER_TEST(WindowsSockets, ASilentPeerIsNotATimeout) {
+  const detail::OwnedHandle owned = open_exposed_udp_socket();
+  auto& handle = static_cast<ExposedSocketHandle&>(*owned);
+  EXPECT_EQ(handle.call_error(WSAETIMEDOUT), Errc::timed_out);  // As when dialling.
+  handle.peer = Address();
+  for (const DWORD number : std::array<DWORD, 3>{WSAETIMEDOUT, WSAENETRESET, ERROR_SEM_TIMEOUT}) {
+    EXPECT_TRUE(fails_with(Result<>(fail(handle.call_error(number))), Errc::connection_aborted, "stopped answering"));
+  }
+}
+
+}  // namespace
+}  // namespace polder::testing
