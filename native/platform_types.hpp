@@ -36,6 +36,10 @@ struct Context {
   void* sanitizer_state = nullptr;
 };
 
+inline const std::byte* saved_stack_pointer(const Context& context) {
+  return static_cast<std::byte*>(context.registers);
+}
+
 inline void prefetch([[maybe_unused]] const void* address) {
 #ifdef __GNUC__
   __builtin_prefetch(address, 1);
@@ -48,6 +52,7 @@ class Thread {
  public:
   static Result<Thread> start(std::function<void()> body);
   void join() { thread_.join(); }
+  void detach() { thread_.detach(); }
 
  private:
   std::thread thread_;

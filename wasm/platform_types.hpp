@@ -27,6 +27,7 @@ struct Context {
   void* argument = nullptr;
 };
 
+inline const std::byte* saved_stack_pointer(const Context& context) { return context.stack_pointer; }
 inline void prefetch(const void* /*address*/) {}
 
 // These two are inline to keep their frames, and their calls, out of every switch.
@@ -47,6 +48,7 @@ struct Mutex {
 struct Thread {
   static Result<Thread> start(const std::function<void()>& /*body*/) { return unsupported(Capability::threads); }
   void join() {}
+  void detach() {}
 };
 
 struct Parker {

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include <array>
+#include <atomic>
 
 #include "backends/posix/posix_backend.hpp"
 
@@ -29,6 +30,8 @@ class EpollBackend : public PosixBackend {
 
   Descriptor epoll_;
   Descriptor wake_event_;
+  // A record reaches the polling thread through the kernel. This states that order in C++ terms, for TSan.
+  std::atomic<unsigned> registrations_{0};
   bool has_fine_timeouts_ = true;
   std::array<epoll_event, 512> events_{};
 };

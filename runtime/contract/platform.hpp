@@ -4,10 +4,10 @@
 //
 //   has_threads, default_stack_size   constants
 //   Context   a saved line of execution. A default one stands for the thread that uses it.
-//   Thread    `static Result<Thread> start(std::function<void()>)`, and `join()`
+//   Thread    `static Result<Thread> start(std::function<void()>)`, `join()`, `detach()`
 //   Parker    `unpark()` leaves one permit, and `bool park_until(Time)` takes it or times out.
 //             Its owner may destroy it as soon as the `park_until` that took the permit returns.
-//   prefetch(address)   a hint to the cache
+//   prefetch(address), saved_stack_pointer(context)   for hints to the cache
 //   Mutex     one that blocks the thread
 //   WorkerThreadScope   readies the calling thread to run fibers, for as long as it lives
 #pragma once

@@ -85,6 +85,8 @@ Status PollDesc::wait(Lane lane) {
       return {};
     }
     WaitNode node;
+    node_hint_.store(&node, std::memory_order_relaxed);
+    waiter_hint_.store(current_fiber(), std::memory_order_relaxed);
     const Status status = wait_in(slot.parked, node, lock_, {.kind = wait_kind(lane), .deadline = slot.deadline});
     if (node.served) return {};
     if (!status && status.error() != Errc::timed_out) return status;
@@ -129,9 +131,21 @@ std::uint64_t PollDesc::token() const {
   return (std::uint64_t{reinterpret_cast<std::uintptr_t>(this)} >> alignment_bits) << generation_bits | generation_;
 }
 
-void PollDesc::notify_token(std::uint64_t token, Events events, WakeList& woken) {
+PollDesc& PollDesc::from_token(std::uint64_t token) {
   const auto address = static_cast<std::uintptr_t>((token >> generation_bits) << alignment_bits);
-  PollDesc& desc = *reinterpret_cast<PollDesc*>(address);  // NOLINT(performance-no-int-to-ptr)
+  return *reinterpret_cast<PollDesc*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void PollDesc::prefetch_record(std::uint64_t token) { Fiber::prefetch(&from_token(token), sizeof(PollDesc)); }
+
+void PollDesc::prefetch_waiter(std::uint64_t token) {
+  const PollDesc& desc = from_token(token);
+  platform::prefetch(desc.node_hint_.load(std::memory_order_relaxed));
+  platform::prefetch(desc.waiter_hint_.load(std::memory_order_relaxed));
+}
+
+void PollDesc::notify_token(std::uint64_t token, Events events, WakeList& woken) {
+  PollDesc& desc = from_token(token);
   const std::lock_guard guard(desc.lock_);
   if (desc.generation_ == (token & generation_mask)) desc.deliver(events, woken);
 }

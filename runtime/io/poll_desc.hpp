@@ -88,6 +88,11 @@ class alignas(64) PollDesc {
   /// As `notify`, unless the token's record has been released since.
   static void notify_token(std::uint64_t token, Events events, WakeList& woken);
 
+  /// For a poller with a batch of tokens: hints that bring the record, and a few events later its waiter,
+  /// into the cache before `notify_token` needs them.
+  static void prefetch_record(std::uint64_t token);
+  static void prefetch_waiter(std::uint64_t token);
+
   void set_deadline(Lane lane, Deadline deadline);
 
   /// Fails every wait and every new turn from now on.
@@ -111,6 +116,7 @@ class alignas(64) PollDesc {
     WaitList parked;  // One at most.
   };
 
+  static PollDesc& from_token(std::uint64_t token);
   static std::size_t index(Lane lane) { return static_cast<std::size_t>(lane); }
   [[nodiscard]] Status check_locked(Lane lane) const;
   [[nodiscard]] WaitKind wait_kind(Lane lane) const;
@@ -126,6 +132,9 @@ class alignas(64) PollDesc {
   std::array<bool, 2> ready_{};
   std::array<bool, 3> turn_taken_{};
   std::uint32_t generation_ = 0;
+  // Where the last fiber parked. Only addresses, which are never followed.
+  std::atomic<const void*> node_hint_{nullptr};
+  std::atomic<const void*> waiter_hint_{nullptr};
   std::array<Slot, 2> slots_;
   std::array<WaitList, 3> turn_queues_;
 };

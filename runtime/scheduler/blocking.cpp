@@ -102,7 +102,7 @@ Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vecto
   if (!platform::has_threads || current_fiber()->scheduler().is_simulated()) return lookup();
 
   // Shared by all runtimes and never joined: neither a run nor the process waits for an abandoned lookup.
-  static auto& threads = *new ThreadPool(most_lookup_threads);
+  static auto& threads = *new ThreadPool(most_lookup_threads, true);
 
   struct Shared {
     Result<std::vector<Address>> addresses;

@@ -55,7 +55,9 @@ Result<Fiber*> Fiber::create(Scheduler& scheduler, Group& group, const BodyType&
     POLDER_TRY(platform::commit_stack_top(stack, body_size + 2048));
   }
 
-  if (const Stack next = worker ? worker->stacks().peek() : Stack(); !next.empty()) prefetch(record_on(next), 2);
+  if (const Stack next = worker ? worker->stacks().peek() : Stack(); !next.empty()) {
+    prefetch(record_on(next) - 2 * cache_line, sizeof(Fiber) + 2 * cache_line);
+  }
 
   std::byte* const record = record_on(stack);
   std::byte* top = record;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -70,12 +71,22 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
     return stack.data() + stack.size() - (top - record);
   }
 
-  /// With many fibers, a record and the frames below it have left the cache by the time that they are needed.
-  static void prefetch(const void* record, int lines_below) {
-    const auto* start = static_cast<const std::byte*>(record);
-    for (int line = -lines_below; line * int{cache_line} < int{sizeof(Fiber)}; ++line) {
-      platform::prefetch(start + line * std::ptrdiff_t{cache_line});
-    }
+  // With many fibers, one's memory has left the cache by the time that it is needed, and waiting for it
+  // is most of what a request costs in user space. These ask for it a little earlier.
+
+  static void prefetch_record(const void* record) { prefetch(record, sizeof(Fiber)); }
+
+  /// For a queued fiber. The frames nearest the switch, which in a simple handler include its buffer.
+  void prefetch_frames() const {
+    if (on_thread.load(std::memory_order_acquire)) return;
+    const std::byte* start = platform::saved_stack_pointer(context) - 4 * cache_line;
+    prefetch(start,
+             std::min(static_cast<std::size_t>(reinterpret_cast<const std::byte*>(this) - start), 32 * cache_line));
+  }
+
+  static void prefetch(const void* start, std::size_t size) {
+    for (std::size_t offset = 0; offset < size; offset += cache_line)
+      platform::prefetch(static_cast<const std::byte*>(start) + offset);
   }
 
   // For any thread that holds the lock of the fiber's `home`:
@@ -108,7 +119,7 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
       : Waiter(true), scheduler_(scheduler), group_(group), stack_(stack), spawned_at_(where) {}
   ~Fiber() = default;
 
-  static constexpr std::uintptr_t cache_line = 64;
+  static constexpr std::size_t cache_line = 64;
 
   static platform::Context& run(void* self);
   void give_way();

@@ -119,8 +119,10 @@ class alignas(128) Processor {
     if (queue_size_ == 0) return nullptr;
     --queue_size_;
     auto* next = static_cast<Fiber*>(queue_.pop_front());
-    // Two ahead, since taking a fiber already writes to the one behind it.
-    if (queue_size_ > 1) Fiber::prefetch(WaiterQueue::after(*queue_.front()), 6);
+    if (platform::has_threads && queue_size_ > 1) {
+      static_cast<Fiber*>(queue_.front())->prefetch_frames();
+      Fiber::prefetch_record(WaiterQueue::after(*queue_.front()));
+    }
     return next;
   }
 

@@ -24,6 +24,7 @@ Result<> ThreadPool::hand_out(Job& job, bool may_queue) {
     auto thread = platform::Thread::start([this, member] { work(member); });
     if (thread) {
       member->thread = *std::move(thread);
+      if (detaches_) member->thread->detach();
       member->task = std::move(job.run);
       thread_count_.store(members_.size());
       return {};
@@ -57,6 +58,7 @@ void ThreadPool::work(Members::iterator self) {
     thread_count_.store(members_.size());
     if (joiner_ && members_.empty()) joiner_->unpark();
   }
+  if (detaches_) return;
   for (Member& member : predecessor) member.thread->join();
 }
 

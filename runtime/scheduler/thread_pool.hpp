@@ -21,7 +21,9 @@ class ThreadPool {
     std::function<void()> run;
   };
 
-  explicit ThreadPool(std::size_t most_threads) : most_threads_(most_threads) {}
+  /// A pool that is never destroyed `detaches` its threads, since nobody would join the last one.
+  explicit ThreadPool(std::size_t most_threads, bool detaches = false)
+      : most_threads_(most_threads), detaches_(detaches) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool() { join(); }
@@ -55,6 +57,7 @@ class ThreadPool {
   bool await_task(Member& self);
 
   const std::size_t most_threads_;
+  const bool detaches_;
   platform::Mutex mutex_;  // Guards all below. It is held while a thread starts.
   Members members_;
   Members retired_;  // At most one, which the next to retire joins.

@@ -24,6 +24,7 @@ class Thread {
  public:
   static Result<Thread> start(std::function<void()> body);
   void join() const;
+  void detach() {}
 
  private:
   std::size_t index_ = 0;
@@ -40,6 +41,9 @@ class Parker {
 
 struct [[maybe_unused]] WorkerThreadScope {};
 
+inline const std::byte* saved_stack_pointer(const Context& context) {
+  return static_cast<std::byte*>(context.registers);
+}
 inline void prefetch(const void* /*address*/) {}
 
 }  // namespace polder::platform
