@@ -18,22 +18,21 @@ bool can_repeat(const ClientRequest& request) {
   return !request.body_source && std::ranges::count(idempotent, request.method) != 0;
 }
 
-bool shows_dead_connection(const Error& error) {
-  return error == Errc::unexpected_end || error == Errc::connection_reset || error == Errc::broken_pipe ||
-         error == Errc::connection_aborted || error == Errc::not_connected;
-}
+bool shows_dead_connection(const Error& error) { return error == Errc::unexpected_end || detail::shows_hang_up(error); }
 
-// A request that cannot be repeated gets only a connection that still looks alive.
-std::unique_ptr<detail::Link> take_idle(detail::Pool& pool, const ClientRequest& request, const Url& url) {
+// Whatever a server has said out of turn would pass for the next response.
+std::unique_ptr<detail::Link> take_idle(detail::Pool& pool, const Url& url) {
   for (const std::string origin = url.origin();;) {
     std::unique_ptr<detail::Link> link = pool.take(origin);
-    if (!link || can_repeat(request) || Clock::now() - link->idle_since < surely_fresh || link->is_quiet()) return link;
+    if (!link) return link;
+    const bool is_fresh = !link->may_get_stray_body && Clock::now() - link->idle_since < surely_fresh;
+    if (is_fresh || link->is_quiet()) return link;
   }
 }
 
 Result<std::unique_ptr<Exchange>> send_once(const std::shared_ptr<detail::Pool>& pool, const SharedRequest& request,
                                             const Url& url) {
-  if (auto idle = take_idle(*pool, *request, url)) {
+  if (auto idle = take_idle(*pool, url)) {
     auto exchange = std::make_unique<Exchange>(pool, std::move(idle), request, url);
     const Result<> started = exchange->start();
     // Some servers send 408 as they close an idle connection.

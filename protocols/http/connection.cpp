@@ -5,6 +5,7 @@
 #include <polder/http/url.hpp>
 
 #include "http/decoding.hpp"
+#include "support/catching.hpp"
 #include "support/linger.hpp"
 #include "support/text.hpp"
 
@@ -53,7 +54,7 @@ void Service::begin_shutdown() {
 }
 
 void Service::report(const Error& error) const {
-  const Result<> told = catching([&]() -> Result<> {
+  const Result<> told = support::catching([&]() -> Result<> {
     if (!options.on_error) return fail(error);
     options.on_error(error);
     return {};
@@ -72,13 +73,16 @@ Connection::Connection(Service& service, Stream& stream, const TcpStream* socket
 }
 
 Connection::~Connection() {
+  // The last write's deadline may have passed long ago, which would stop TLS's closing alert.
+  if (!responder_.output().has_failed()) stream_.set_write_deadline(service_.options.write_timeout);
   const std::lock_guard guard(service_.lock_);
   service_.connections_.erase(place_);
 }
 
 void Connection::serve() {
   for (Duration patience = service_.options.header_timeout;; patience = service_.options.idle_timeout) {
-    // While requests are waiting, their answers gather into one write.
+    // The next handler may wait for long, or be cancelled, and must not hold back a finished answer.
+    if (!responder_.output().flush()) return;
     if (reader_.input().buffered().empty() && !wait_for_request(patience)) return;
     if (const Result<> head = read_head(); !head) {
       if (refusal_ == 0) return end();
@@ -89,7 +93,6 @@ void Connection::serve() {
 }
 
 bool Connection::wait_for_request(Duration patience) {
-  if (!responder_.output().flush()) return false;
   stream_.set_read_deadline(patience);
   is_idle_ = true;
   if (service_.is_shutting_down_) stream_.set_read_deadline(last_call);
@@ -113,7 +116,9 @@ std::unexpected<Error> Connection::blame_client(unsigned status, const Error& er
   if (status == 0 && error == Errc::timed_out) status = 408;
   if (status == 0 && error != Errc::cancelled) status = 400;
   refusal_ = status;
-  return fail(status == 408 ? Error(Errc::timed_out, "the request took too long to arrive") : error);
+  Error cause = status == 408 ? Error(Errc::timed_out, "the request took too long to arrive") : error;
+  refusal_cause_ = cause.message();
+  return fail(std::move(cause));
 }
 
 Result<> Connection::read_head() {
@@ -164,7 +169,7 @@ bool Connection::can_go_on() {
 }
 
 Result<> Connection::run_handler() {
-  POLDER_TRY(catching([this] { return service_.handler(request_, responder_.response()); }));
+  POLDER_TRY(support::catching([this] { return service_.handler(request_, responder_.response()); }));
   return responder_.finish();
 }
 
@@ -184,7 +189,7 @@ bool Connection::answer_failure(const Error& error) {
   if (!is_routine) service_.report(error.during(request_.method(), printable(request_.target())));
   if (!responder_.retract()) return false;
   Response& response = responder_.response();
-  return (refusal_ != 0 ? response.send_status(refusal_, error.message()) : response.send_status(500)).has_value();
+  return (refusal_ != 0 ? response.send_status(refusal_, refusal_cause_) : response.send_status(500)).has_value();
 }
 
 void Connection::refuse(unsigned status, std::string_view cause) {
@@ -250,7 +255,9 @@ Result<std::string> Request::read_body(std::optional<std::size_t> limit) {
   Result<std::string> body = detail::read_whole_body(std::ref(read_in_time), connection_.reader_.body_left(),
                                                      limit.value_or(options.max_body_size));
   connection_.fixed_deadline_.reset();
-  if (!body && connection_.refusal_ == 0 && body.error() == Errc::too_large) connection_.refusal_ = 413;
+  if (!body && connection_.refusal_ == 0 && body.error() == Errc::too_large) {
+    return connection_.blame_client(413, body.error());
+  }
   return body;
 }
 

@@ -8,22 +8,6 @@
 
 namespace polder::http::detail {
 
-/// Calls the program's own code, and turns an exception into an error.
-template <class Call>
-Result<> catching(Call call) {
-#ifdef __cpp_exceptions
-  try {
-    return call();
-  } catch (const std::exception& exception) {
-    return fail(Errc::exception, std::string("uncaught exception: ") + exception.what());
-  } catch (...) {
-    return fail(Errc::exception);
-  }
-#else
-  return call();
-#endif
-}
-
 /// What the connections of one server share.
 class Service {
  public:
@@ -87,6 +71,7 @@ class Connection {
   std::optional<Deadline> fixed_deadline_;  // Without it, each wait gets the body's timeout anew.
   bool owes_invitation_ = false;            // The client waits for `100 Continue`.
   unsigned refusal_ = 0;                    // The status that the request's own fault deserves.
+  std::string refusal_cause_;
 };
 
 }  // namespace polder::http::detail

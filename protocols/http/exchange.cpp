@@ -50,7 +50,18 @@ Result<> send_from_source(const ClientRequest& request, Output& output) {
   return {};
 }
 
+// Whether the head describes a body that the protocol leaves out, and that a faulty server may send anyway.
+bool omits_body(const Head& head, std::string_view method) {
+  return method == "HEAD" || (head.body_size == 0U && (head.headers.get("Content-Length").value_or("0") != "0" ||
+                                                       head.headers.get("Transfer-Encoding")));
+}
+
 }  // namespace
+
+bool shows_hang_up(const Error& error) {
+  return error == Errc::connection_reset || error == Errc::broken_pipe || error == Errc::connection_aborted ||
+         error == Errc::not_connected;
+}
 
 Result<> Exchange::send_request() {
   Output output(*link_->stream, options().write_timeout);
@@ -80,6 +91,7 @@ Result<> Exchange::start() {
   head_ = std::move(link_->reader.head());
   link_->head_deadline.reset();
   if (head_.status != 101) release_if_done();
+  if (!upload_ && upload_.error() == Errc::cancelled) return upload_;
   return {};
 }
 
@@ -111,24 +123,41 @@ Error Exchange::explain(Error error) {
 void Exchange::abandon() { sender_.reset(); }
 
 void Exchange::release_if_done() {
-  if (!link_->reader.body_has_ended()) return;
+  // A source may be waiting for the caller, who must first get what has arrived.
+  const bool awaits_source = head_.status < 300 && request_->body_source && sender_ && !sender_->is_done();
+  if (link_->reader.body_has_ended() && !awaits_source) release();
+}
+
+void Exchange::release() {
   // A server may also answer first and read on, so a request that it accepted is sent to its end.
-  const Duration patience = head_.status < 300 && head_.keeps_alive ? Duration::forever() : sender_patience;
-  const bool is_sent = !sender_ || with_timeout(patience, [this] { return sender_->join(); });
+  const bool is_accepted = head_.status < 300;
+  const Duration patience = is_accepted ? Duration::forever() : sender_patience;
+  const Result<> sent = sender_ ? with_timeout(patience, [this] { return sender_->join(); }) : Result<>();
   sender_.reset();
-  if (is_sent && head_.keeps_alive && !sender_gave_up_ && !request_->headers.has_token("Connection", "close") &&
+  if (!sent && is_accepted && (sender_gave_up_ || !shows_hang_up(sent.error()))) {
+    upload_ = fail(sent.error().during("send to", url_.origin()));
+  }
+  if (sent && head_.keeps_alive && !sender_gave_up_ && !request_->headers.has_token("Connection", "close") &&
       link_->reader.input().buffered().empty()) {
+    link_->may_get_stray_body = omits_body(head_, request_->method);
     pool_->give_back(std::move(link_));
   }
   link_.reset();
 }
 
 Result<std::size_t> Exchange::read(std::span<std::byte> into) {
-  if (!link_ || head_.status == 101) return 0;
-  Result<std::size_t> count = link_->reader.read_body(into);
-  if (!count) return fail(explain(std::move(count).error()).during("read from", url_.origin()));
-  release_if_done();
-  return count;
+  if (head_.status == 101) return 0;
+  if (link_) {
+    Result<std::size_t> count = link_->reader.read_body(into);
+    if (!count) return fail(explain(std::move(count).error()).during("read from", url_.origin()));
+    if (*count != 0 || !link_->reader.body_has_ended()) {
+      release_if_done();
+      return count;
+    }
+    release();
+  }
+  POLDER_TRY(Result<>(upload_));
+  return 0;
 }
 
 void Exchange::discard_body() {

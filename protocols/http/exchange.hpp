@@ -7,6 +7,9 @@
 
 namespace polder::http::detail {
 
+/// Whether the error says only that the peer has hung up.
+[[nodiscard]] bool shows_hang_up(const Error& error);
+
 /// One request and its response, on one connection.
 ///
 /// A large or streamed body goes out from a second fiber, since a server may answer before it has read
@@ -39,12 +42,14 @@ class Exchange {
   Result<> receive_head();
   Error explain(Error error);
   void release_if_done();
+  void release();
 
   std::shared_ptr<Pool> pool_;
   std::unique_ptr<Link> link_;  // Null once the response has ended.
   std::shared_ptr<const ClientRequest> request_;
   Url url_;
   Head head_;
+  Result<> upload_;  // Why a request that the server accepted did not go out whole.
   bool has_heard_ = false;
   std::atomic<bool> has_sent_ = false;
   std::atomic<bool> sender_gave_up_ = false;

@@ -27,6 +27,12 @@ bool is_plain_path(std::string_view path, const FileOptions& options) {
   return true;
 }
 
+// To the router an escaped slash is part of a name, and no file has such a name.
+bool has_escaped_slash(std::string_view target) {
+  const std::string_view raw_path = support::take_until(target, '?');
+  return raw_path.contains("%2F") || raw_path.contains("%2f");
+}
+
 // What is missing, forbidden or outside the root all looks the same to a client.
 Result<> answer_unopened(const Error& error, Response& response) {
   if (error == Errc::not_found || error == Errc::permission_denied || error == Errc::invalid_argument) {
@@ -75,7 +81,7 @@ Result<> answer(const std::string& root, const FileOptions& options, const Reque
     return response.send_status(405);
   }
   std::string_view path = request.rest_of_path();
-  if (!is_plain_path(path, options)) return response.send_status(404);
+  if (!is_plain_path(path, options) || has_escaped_slash(request.target())) return response.send_status(404);
 
   const bool names_directory = path.empty() || path.ends_with('/');
   const std::string index_path = names_directory ? std::string(path) + options.index : "";

@@ -100,6 +100,31 @@ bool names_another_version(std::string_view head) {
          support::is_digit(version[7]) && version != "HTTP/1.1" && version != "HTTP/1.0";
 }
 
+// Old servers end lines with LF alone, or leave out the space after the status. Beast takes neither.
+std::string mend_response_head(std::string_view head) {
+  constexpr std::string_view bare_status_line = "HTTP/1.1 200";
+  std::string mended;
+  mended.reserve(head.size());
+  while (!head.empty()) {
+    std::string_view line = support::take_until(head, '\n');
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    const bool lacks_space = mended.empty() && line.size() == bare_status_line.size();
+    mended.append(line).append(lacks_space ? " \r\n" : "\r\n");
+  }
+  return mended;
+}
+
+// Whether `text` holds a whole size line, and after the last chunk's, the whole trailer. Beast asks for more
+// even then if a quote is open. The first `searched` bytes alone did not hold that.
+bool holds_chunk_header(std::string_view text, std::size_t searched) {
+  const std::string_view fresh = text.substr(std::min(searched - std::min<std::size_t>(searched, 3), text.size()));
+  if (!fresh.contains('\n')) return false;
+  if (fresh.contains("\r\n\r\n")) return true;
+  if (text.starts_with("\r\n")) text.remove_prefix(2);  // The end of the chunk before.
+  const std::string_view size = text.substr(0, text.find_first_not_of("0123456789abcdefABCDEF"));
+  return size.find_first_not_of('0') != std::string_view::npos && text.contains('\n');
+}
+
 }  // namespace
 
 // A parser serves one message, so each is made anew in the same place.
@@ -145,9 +170,10 @@ Result<std::size_t> MessageReader::wait_for_head() {
       POLDER_TRY(fill());
       continue;
     }
-    if (text[end - 1] != '\r') return refuse(400, "a line ends with LF alone");
+    const bool has_return = text[end - 1] == '\r';
+    if (parsers_->request && !has_return) return refuse(400, "a line ends with LF alone");
     if (parsers_->request && (text[line] == ' ' || text[line] == '\t')) return refuse(400, "a header is folded");
-    if (end != line + 1) {
+    if (end != (has_return ? line + 1 : line)) {
       searched = line = end + 1;
     } else if (line != 0) {
       return end + 1;
@@ -166,7 +192,11 @@ Result<> MessageReader::parse_head(Parser& parser) {
   const Bytes bytes = input_.buffered().first(size);
   head_.headers.clear();
   beast::error_code error;
-  parser.feed(bytes, error);
+  if constexpr (Parser::is_request::value) {
+    parser.feed(bytes, error);
+  } else {
+    parser.feed(as_bytes(mend_response_head(as_text(bytes))), error);
+  }
   if (error == beast::http::error::bad_version && names_another_version(as_text(bytes))) {
     return refuse(505, "only HTTP/1.1 and HTTP/1.0 are spoken here");
   }
@@ -209,6 +239,7 @@ Result<std::size_t> MessageReader::read_chunked(std::span<std::byte> into) {
     input_.consume(parser.feed_chunks(input_.buffered(), room, error));
     if (parser.is_done()) framing_ = Framing::none;
   };
+  std::size_t searched = 0;
   for (std::span<std::byte> room = into;;) {
     if (!input_.buffered().empty()) {
       beast::error_code error;
@@ -217,7 +248,11 @@ Result<std::size_t> MessageReader::read_chunked(std::span<std::byte> into) {
         return refuse(400, "the chunked body is malformed: " + error.message());
       }
       if (room.size() < into.size() || body_has_ended()) return into.size() - room.size();
-      if (input_.buffered().size() > max_head_size_) return refuse(431, "a chunk's header or the trailer is too large");
+      const std::string_view unparsed = as_text(input_.buffered());
+      if (holds_chunk_header(unparsed, std::exchange(searched, unparsed.size()))) {
+        return refuse(400, "the chunked body is malformed: bad chunk extension");
+      }
+      if (unparsed.size() > max_head_size_) return refuse(431, "a chunk's header or the trailer is too large");
     }
     POLDER_TRY(fill());
   }

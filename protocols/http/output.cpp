@@ -50,7 +50,10 @@ Result<> Output::write_chunk(Bytes bytes) {
 Result<> Output::write_file(File& file, std::uint64_t offset, std::uint64_t length) {
   if (length > batch_size) {
     POLDER_TRY(flush());
-    return persist([&](std::uint64_t sent) { return stream_.write_file(file, offset + sent, length - sent); });
+    return persist([&](std::uint64_t sent) {
+      // TLS may still hold the tail of what it took, and sends that with any write.
+      return sent == length ? stream_.write_all(Bytes{}) : stream_.write_file(file, offset + sent, length - sent);
+    });
   }
   // Copying a small file costs less than a second packet.
   const std::size_t start = pending_.size();

@@ -63,6 +63,7 @@ std::unique_ptr<Link> Pool::take(const std::string& origin) {
 }
 
 void Pool::give_back(std::unique_ptr<Link> link) {
+  link->stream->set_write_deadline(Deadline::never());  // Once passed, it would stop TLS's closing alert.
   Links surplus;
   const std::lock_guard guard(lock_);
   link->idle_since = Clock::now();

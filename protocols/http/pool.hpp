@@ -21,6 +21,8 @@ struct Link {
   /// Each read waits until the deadline, or without one, for the body's timeout.
   std::optional<Deadline> head_deadline;
   Time idle_since;
+  /// The last response had no body only by rule, as for `HEAD`.
+  bool may_get_stray_body = false;
 };
 
 /// A client's options and its unused connections.

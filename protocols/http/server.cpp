@@ -3,6 +3,7 @@
 #include <polder/serve.hpp>
 
 #include "http/connection.hpp"
+#include "support/catching.hpp"
 
 namespace polder::http {
 
@@ -53,7 +54,7 @@ Result<> serve(TcpListener& listener, const Handler& handler, const ServerOption
     }
     Result<> spawned = connections.spawn(
         [&, socket = std::move(accepted)]() mutable {
-          const Result<> ran = detail::catching([&] {
+          const Result<> ran = support::catching([&] {
             run_socket(service, std::move(socket), Admission::serve);
             return Result<>();
           });

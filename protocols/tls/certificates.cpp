@@ -1,4 +1,5 @@
 // Certificates and keys from PEM, as people really save it.
+#include <mbedtls/asn1.h>
 #include <mbedtls/base64.h>
 #include <mbedtls/platform_util.h>
 
@@ -118,6 +119,16 @@ Result<> append(Chain& chain, const std::vector<Block>& blocks, std::size_t inde
                           " is damaged, or is neither RSA nor ECDSA on a NIST curve: " + describe(code));
 }
 
+// OpenSSL's TRUSTED CERTIFICATE may be followed by settings that reject it, which Mbed TLS would ignore.
+bool has_trust_settings(const Block& block) {
+  if (!block.label.starts_with("TRUSTED")) return false;
+  auto* next = const_cast<unsigned char*>(unsigned_data(block.der.text));
+  const unsigned char* end = next + block.der.text.size();
+  std::size_t size = 0;
+  return mbedtls_asn1_get_tag(&next, end, &size, MBEDTLS_ASN1_CONSTRUCTED | MBEDTLS_ASN1_SEQUENCE) == 0 &&
+         next + size != end;
+}
+
 }  // namespace
 
 Result<Roots> Roots::load(std::string_view path) {
@@ -128,7 +139,18 @@ Result<Roots> Roots::load(std::string_view path) {
 Result<Roots> Roots::parse(std::string_view pem, std::string_view name) {
   POLDER_TRY_ASSIGN(const auto blocks, find_blocks(pem, "CERTIFICATE", name));
   auto chain = std::make_shared<Chain>();
-  for (std::size_t index = 0; index < blocks.size(); ++index) POLDER_TRY(append(*chain, blocks, index, name));
+  // One root that cannot be used must not cost the user all the others.
+  std::optional<Error> first_failure;
+  bool has_any = false;
+  for (std::size_t index = 0; index < blocks.size(); ++index) {
+    const Result<> added = has_trust_settings(blocks[index])
+                               ? refuse(name, "certificate " + std::to_string(index + 1) +
+                                                  " has OpenSSL trust settings, which are not supported")
+                               : append(*chain, blocks, index, name);
+    has_any = has_any || added;
+    if (!added && !first_failure) first_failure = added.error();
+  }
+  if (!has_any && first_failure) return fail(*first_failure);
   return Roots(std::move(chain));
 }
 
@@ -144,7 +166,9 @@ Result<Roots> Roots::of_system() {
     if (!pem && pem.error() == Errc::cancelled) return fail(pem.error());
     if (!pem) continue;
     POLDER_TRY_ASSIGN(const auto blocks, find_blocks(pem->text, "CERTIFICATE", path));
-    for (const Block& block : blocks) roots.push_back(block.der.text);
+    for (const Block& block : blocks) {
+      if (!has_trust_settings(block)) roots.push_back(block.der.text);
+    }
     break;
   }
   // One root of a kind that Mbed TLS lacks must not cost the user all the others.

@@ -34,6 +34,20 @@ std::unexpected<Error> refuse_certificate(std::uint32_t flags, const std::string
   return fail(Errc::permission_denied, "the certificate " + causes);
 }
 
+// Mbed TLS also matches an address against DNS names, wildcards and the common name, which RFC 9525 forbids.
+bool lists_address(const mbedtls_x509_crt& certificate, const std::string& host) {
+  std::array<std::uint32_t, 4> address{};
+  const std::size_t size = mbedtls_x509_crt_parse_cn_inet_pton(host.c_str(), address.data());
+  const Bytes wanted = std::as_bytes(std::span(address)).first(size);
+  for (const mbedtls_x509_sequence* name = &certificate.subject_alt_names; name && size != 0; name = name->next) {
+    if (name->buf.tag == (MBEDTLS_ASN1_CONTEXT_SPECIFIC | MBEDTLS_X509_SAN_IP_ADDRESS) &&
+        std::ranges::equal(std::as_bytes(std::span(name->buf.p, name->buf.len)), wanted)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 int SecureStream::take_input(void* self, unsigned char* into, std::size_t size) {
@@ -77,6 +91,7 @@ Result<> SecureStream::shake_hands(const std::string& host) {
     if (mbedtls_x509_crt_verify(chain, settings_->roots->get(), nullptr, host.c_str(), &flags, nullptr, nullptr) != 0) {
       return refuse_certificate(flags, host);
     }
+    if (!lists_address(*chain, host)) return refuse_certificate(MBEDTLS_X509_BADCERT_CN_MISMATCH, host);
   }
 
   if (mbedtls_ssl_get_version_number(session) == MBEDTLS_SSL_VERSION_TLS1_2) version_ = Version::tls_1_2;

@@ -4,6 +4,7 @@
 #include <polder/fiber.hpp>
 #include <polder/websocket.hpp>
 
+#include "support/catching.hpp"
 #include "support/host.hpp"
 #include "support/text.hpp"
 
@@ -52,7 +53,8 @@ bool allows_origin(const http::Request& request, const Options& options) {
   const std::string host(request.headers().get("Host").value_or(""));
   // A plain server may stand behind a proxy that ends TLS.
   return is_page("https://" + host) || (!request.is_secure() && is_page("http://" + host)) ||
-         std::ranges::any_of(options.origins, [&](const std::string& each) { return each == "*" || is_page(each); });
+         std::ranges::any_of(options.origins,
+                             [&](const std::string& each) { return each == "*" || each == *origin || is_page(each); });
 }
 
 std::string choose_protocol(const http::Headers& headers, const Options& options) {
@@ -64,6 +66,13 @@ std::string choose_protocol(const http::Headers& headers, const Options& options
     }
   }
   return {};
+}
+
+// Then the server has nothing to report: the socket itself failed, or a send met the peer's close.
+bool is_caused_by_peer(const Error& error, const Socket& socket) {
+  if (socket.is_open() || error == Errc::exception) return false;
+  return !socket.peer_closing() || error == Errc::closed || error == Errc::broken_pipe ||
+         error == Errc::connection_reset || error == Errc::connection_aborted;
 }
 
 Result<> check_answer(const http::Reply& reply, std::string_view key, const Options& options) {
@@ -105,17 +114,16 @@ http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Opt
     POLDER_TRY(response.headers().set("Sec-WebSocket-Accept", answer_for(keys.front())));
     POLDER_TRY_ASSIGN(auto stream, response.switch_protocol("websocket"));
     Socket socket(std::move(stream), Socket::Side::server, options, std::move(protocol));
-    Result<> talked = talk(request, socket);
+    Result<> talked = catching([&] { return talk(request, socket); });
     if (is_cancelled()) {
       // The server is shutting down, and has only a moment to say so.
       const auto say_goodbye = [&] { return socket.close({1001}); };
       static_cast<void>(shielded([&] { return with_timeout(std::chrono::milliseconds(100), say_goodbye); }));
       return talked;
     }
-    // When the socket itself failed, the peer is the cause, and the server has nothing to report.
-    const bool was_open = socket.is_open();
+    const bool is_routine = !talked && is_caused_by_peer(talked.error(), socket);
     static_cast<void>(socket.close({talked ? std::uint16_t{1000} : std::uint16_t{1011}}));
-    return was_open ? talked : Result<>();
+    return is_routine ? Result<>() : talked;
   };
 }
 

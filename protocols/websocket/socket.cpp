@@ -18,6 +18,11 @@ namespace {
 constexpr std::size_t largest_frame = std::size_t{64} * 1024;
 constexpr std::uint16_t no_code = 1005;
 
+// Long enough for a read or a write that need not wait.
+constexpr std::chrono::milliseconds brief_attempt(10);
+// How often the reader tries again to send a control frame for which there was no room.
+constexpr std::chrono::milliseconds payment_interval(100);
+
 std::string payload_of(const Closing& closing) {
   if (closing.code == no_code) return {};
   return std::string{static_cast<char>(closing.code / 256), static_cast<char>(closing.code % 256)} + closing.reason;
@@ -104,9 +109,16 @@ class Socket::State {
   // Fails only if the fiber is cancelled. Any other trouble becomes the outcome.
   Result<> wait_for_input() {
     if (!quiet_until_) quiet_until_ = half_idle_timeout_;
-    stream_->set_read_deadline(*quiet_until_);
-    const Result<std::size_t> count = input_.fill();
+    pay_briefly();
+    // The time may have run out between two receives, with input waiting all along.
+    const bool is_last_look = quiet_until_->time() < Deadline(brief_attempt).time();
+    const bool wakes_to_pay = !is_last_look && owes_ && Deadline(payment_interval).time() < quiet_until_->time();
+    stream_->set_read_deadline(is_last_look   ? Deadline(brief_attempt)
+                               : wakes_to_pay ? Deadline(payment_interval)
+                                              : *quiet_until_);
+    const Result<std::size_t> count = is_last_look ? shielded([this] { return input_.fill(); }) : input_.fill();
     if (!count && count.error() == Errc::cancelled) return fail(count.error());
+    if (!count && count.error() == Errc::timed_out && wakes_to_pay) return {};
     quiet_until_.reset();
     if (count.value_or(0) != 0) {
       has_pinged_ = false;
@@ -157,17 +169,41 @@ class Socket::State {
       if (!is_open) return fail(Errc::closed, "the WebSocket is closed");
       POLDER_TRY(write(opcode, payload, is_final));
     }
-    pay_debts();
+    static_cast<void>(pay_debts());
     return {};
   }
 
   // With the wire held.
   Result<> write(Opcode opcode, std::string_view payload, bool is_final) {
+    POLDER_TRY(send_tail());
     POLDER_TRY_ASSIGN(const Bytes frame, encoder_.encode(opcode, payload, is_final));
     stream_->set_write_deadline(write_timeout_);
     Result<> written = stream_->write_all(frame);
     if (!written && (written.error() != Errc::cancelled || written.error().transferred() != 0)) drop();
     return written;
+  }
+
+  // With the wire held. An empty tail still needs its write, since TLS may hold the last bytes.
+  Result<> send_tail() {
+    if (!tail_) return {};
+    stream_->set_write_deadline(write_timeout_);
+    Result<> written = stream_->write_all(*tail_);
+    if (written) {
+      tail_.reset();
+    } else if (written.error() == Errc::cancelled) {
+      tail_->erase(0, static_cast<std::size_t>(written.error().transferred()));
+    } else {
+      drop();
+    }
+    return written;
+  }
+
+  // With the wire held.
+  Result<> add_to_tail(Opcode opcode, std::string_view payload) {
+    POLDER_TRY_ASSIGN(const Bytes frame, encoder_.encode(opcode, payload, true));
+    tail_ = tail_.value_or("").append(as_text(frame));
+    owes_ = true;
+    return {};
   }
 
   // RFC 6455 lets one pong answer all the pings before it, so a flood of them costs no memory.
@@ -182,21 +218,30 @@ class Socket::State {
       owed_.*frame = std::move(payload);
       owes_ = true;
     }
-    pay_debts();
+    pay_briefly();
+  }
+
+  // For the reader, which must not wait for the peer to make room.
+  void pay_briefly() {
+    if (!owes_ || Clock::now() < next_payment_) return;
+    const Result<> paid = with_timeout(brief_attempt, [this] { return pay_debts(); });
+    if (!paid && !is_cancelled()) next_payment_ = Deadline(payment_interval).time();
   }
 
   // Whoever releases the wire comes here next, so a debt that found it taken is not forgotten.
-  void pay_debts() {
+  Result<> pay_debts() {
     while (owes_ && wire_.try_lock()) {
       const std::lock_guard wire(wire_, std::adopt_lock);
+      POLDER_TRY(send_tail());
       std::unique_lock guard(notes_);
       owes_ = false;
       const Owed owed = std::exchange(owed_, {});
       guard.unlock();
-      if (has_sent_close_) return;
-      if (owed.pong && !write(Opcode::pong, *owed.pong, true)) return;
-      if (owed.ping && !write(Opcode::ping, *owed.ping, true)) return;
+      if (has_sent_close_) break;
+      if (owed.pong) POLDER_TRY(add_to_tail(Opcode::pong, *owed.pong));
+      if (owed.ping) POLDER_TRY(add_to_tail(Opcode::ping, *owed.ping));
     }
+    return {};
   }
 
   const std::unique_ptr<Stream> stream_;
@@ -204,16 +249,18 @@ class Socket::State {
   const Duration write_timeout_;
   const Duration close_timeout_;
 
-  Mutex receive_turn_;  // Guards the next five.
+  Mutex receive_turn_;  // Guards the next six.
   BufferedReader input_;
   Decoder decoder_;
   std::optional<Deadline> quiet_until_;
+  Time next_payment_ = Time::min();
   bool has_pinged_ = false;
   std::optional<Result<>> outcome_;  // Set once nothing more will be received.
 
   Mutex send_turn_;  // Held for a whole message.
-  Mutex wire_;       // Held for one frame. Guards the next two.
+  Mutex wire_;       // Held for one frame. Guards the next three.
   Encoder encoder_;
+  std::optional<std::string> tail_;  // What is unsent of control frames. It goes out before any other frame.
   bool has_sent_close_ = false;
 
   Mutex notes_;  // Guards the next two, and is never held across I/O.

@@ -153,6 +153,8 @@ FIBER_TEST(HttpClient, ReadsEveryFramingAndRefusesBrokenOnes) {
   EXPECT_EQ(must(outcome("HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 100 Continue\r\n\r\n" + ok)), "ok");
   EXPECT_EQ(must(outcome("HTTP/1.0 200 OK\r\nFolded: a\r\n b\r\n\r\nto the end")), "to the end");
   EXPECT_EQ(must(outcome(start + chunked + "\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n")), "ab");
+  EXPECT_EQ(must(outcome("HTTP/1.1 200\r\nContent-Length: 2\r\n\r\nok")), "ok");
+  EXPECT_EQ(must(outcome("HTTP/1.1 200\nA: b\r\nContent-Length: 3\n\n\nok")), "\nok");
   EXPECT_EQ(must(outcome(start + "Content-Length: 500\r\n\r\n", "HEAD")), "");
   EXPECT_EQ(must(outcome("HTTP/1.1 304 Not Modified\r\nContent-Length: 500\r\n\r\n")), "");
   EXPECT_TRUE(fails_with(outcome(""), Errc::unexpected_end, "GET http://a/x: "));
@@ -221,6 +223,65 @@ FIBER_TEST(HttpClient, SpeaksHttpsAndIsNotLedOutOfIt) {
   EXPECT_TRUE(
       fails_with(client.get("https://localhost/302?to=http://localhost/"), Errc::permission_denied, "not secure"));
   EXPECT_EQ(site.connections, 1);
+}
+
+FIBER_TEST(HttpClient, FinishesAnUploadThatWasAcceptedEarly) {
+  const std::string body = pattern(1 << 20);
+  for (const bool hangs_up : {false, true}) {
+    Puppet server([&](Stream& stream, int) {
+      read_through(stream);
+      must(stream.write_all("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"));
+      if (hangs_up) return;
+      must(sleep(100ms));  // Longer than the client waits after a refusal.
+      EXPECT_TRUE(read_to_end(stream) == body);
+    });
+    EXPECT_EQ(must(text_of(server.client().post("http://a/", "a/b", body))), "ok");
+    must(server.fibers.join());
+  }
+}
+
+FIBER_TEST(HttpClient, GivesAnEarlyAnswerAtOnceAndTheSourcesFailureAtItsEnd) {
+  for (const std::string& answer : {ok, std::string("HTTP/1.1 204 No Content\r\n\r\n")}) {
+    Puppet server([&](Stream& stream, int) {
+      read_through(stream);
+      must(stream.write_all(answer));
+      read_to_end(stream);
+    });
+    Semaphore fed;
+    const auto source = [&](std::span<std::byte>) -> Result<std::size_t> {
+      POLDER_TRY(fed.acquire());
+      return fail(Errc::io_error, "the disk broke");
+    };
+    http::Reply reply = must(server.client().send({.method = "PUT", .url = "http://a/", .body_source = source}));
+    std::array<std::byte, 10> buffer{};
+    if (answer == ok) {
+      EXPECT_EQ(must(reply.read(buffer)), 2U);
+    }
+    fed.release();
+    EXPECT_TRUE(fails_with(reply.read_body(), Errc::io_error, "the disk broke"));
+  }
+}
+
+FIBER_TEST(HttpClient, TakesNoStrayBytesForAResponse) {
+  for (const std::string method : {"HEAD", "GET"}) {
+    Semaphore pooled;
+    Semaphore strayed;
+    Puppet server([&](Stream& stream, int number) {
+      read_through(stream);
+      must(stream.write_all(number == 0 ? "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n" : ok));
+      if (number != 0) return;
+      must(pooled.acquire());
+      must(stream.write_all("HTTP/1.1 400 Bad Request\r\nContent-Length: 5\r\n\r\nstray"));
+      strayed.release();
+      static_cast<void>(read_some(stream));
+    });
+    const http::Client client = server.client();
+    must(text_of(client.send({.method = method, .url = "http://a/"})));
+    pooled.release();
+    must(strayed.acquire());
+    if (method == "GET") must(sleep(60ms));  // Until the connection no longer counts as just used.
+    EXPECT_EQ(must(text_of(client.get("http://a/"))), "ok") << method;
+  }
 }
 
 }  // namespace

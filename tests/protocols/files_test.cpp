@@ -54,7 +54,11 @@ FIBER_TEST(HttpFiles, ServesTypesIndexesRangesAndConditions) {
   EXPECT_TRUE(fails_with(http::static_files(root + "/missing"), Errc::not_found, "/missing"));
   http::Router router;
   must(router.get("/static/{path...}", must(http::static_files(root))));
+  must(router.get("/above/{path...}", must(http::static_files(root + "/.."))));
   Site site(router);
+  const std::string above = "GET /above/" + root.substr(root.find_last_of("/\\") + 1);
+  EXPECT_EQ(status_of(site.ask(request_for(above + "/empty?%2F"))), "200");
+  for (const auto* rest : {"%2Fempty", "%2fempty"}) EXPECT_EQ(status_of(site.ask(request_for(above + rest))), "404");
   const auto get = [&](const std::string& path, const std::string& headers = {}) {
     return site.ask(request_for("GET /static/" + path, headers));
   };

@@ -8,13 +8,33 @@ using http::Response;
 
 const std::string chunked = "Transfer-Encoding: chunked\r\n";
 
-FIBER_TEST(HttpServer, AnswersPipelinedRequestsInOrderWithOneWrite) {
-  Site site([](Request& request, Response& response) { return response.send(request.path()); });
+FIBER_TEST(HttpServer, AnswersPipelinedRequestsInOrderWithoutWaitingForLaterOnes) {
+  Site site([](Request& request, Response& response) {
+    return request.path() == "/poll" ? sleep(Deadline::never()) : response.send(request.path());
+  });
   const auto stream = site.connect();
-  must(stream->write_all(request_for("POST /a", "Content-Length: 2\r\n") + "xx\r\n" + request_for("GET /b")));
-  const std::string both = must(read_some(*stream));
-  EXPECT_TRUE(holds(both, "Content-Length: 2\r\n\r\n/aHTTP/1.1 200 OK\r\nDate: "));
-  EXPECT_TRUE(both.ends_with("/b"));
+  must(stream->write_all(request_for("POST /a", "Content-Length: 2\r\n") + "xx\r\n" + request_for("GET /b") +
+                         request_for("GET /poll")));
+  EXPECT_TRUE(holds(read_through(*stream, "/b"), "Content-Length: 2\r\n\r\n/aHTTP/1.1 200 OK\r\nDate: "));
+}
+
+FIBER_TEST(HttpServer, RefusesAnOpenQuoteInAChunkHeaderWithoutWaitingForMore) {
+  Site site(echo_body, {.body_timeout = 5s});
+  for (const auto* body : {"5;a=\"x\r\n", "1\r\na\r\n05;a=\"x\r\n", "0;a=\"x\r\nA: b\r\n\r\n"}) {
+    const auto stream = site.connect();
+    must(stream->write_all(request_for("POST /", chunked) + body));
+    EXPECT_EQ(status_of(read_through(*stream)), "400") << body;
+  }
+}
+
+FIBER_TEST(HttpServer, ARefusalGivesItsOwnCauseAndNotTheHandlers) {
+  Site site([](Request& request, Response&) -> Result<> {
+    EXPECT_FALSE(request.read_body(1));
+    return fail(Errc::io_error, "secret");
+  });
+  EXPECT_EQ(body_of(site.ask(request_for("POST /", "Content-Length: 2\r\n") + "ab")),
+            "the body is larger than 1 bytes\n");
+  EXPECT_TRUE(holds(site.ask(request_for("POST /", chunked) + "x\r\n"), "the chunked body is malformed"));
 }
 
 FIBER_TEST(HttpServer, ReadsRequestsThatComeAByteAtATime) {

@@ -1,5 +1,7 @@
+#include <polder/file.hpp>
 #include <polder/testing/stream_conformance.hpp>
 
+#include "protocols/http/output.hpp"
 #include "tests/protocols/support.hpp"
 
 namespace polder::testing {
@@ -51,6 +53,9 @@ FIBER_TEST(Tls, ChecksTheChainTheNameAndTheDates) {
     EXPECT_TRUE(fails_with(outcome("localhost", "[::1]"), Errc::permission_denied, "not for the name ::1"));
     EXPECT_TRUE(fails_with(outcome("other", "localhost"), Errc::permission_denied, "not for the name localhost"));
     EXPECT_TRUE(fails_with(outcome("other", "a.b.other.test"), Errc::permission_denied, "not for the name"));
+    for (const auto* name : {"numeric", "127.0.0.1"}) {
+      EXPECT_TRUE(fails_with(outcome(name, "127.0.0.1"), Errc::permission_denied, "not for the name")) << name;
+    }
     EXPECT_TRUE(fails_with(outcome("expired", "localhost"), Errc::permission_denied, "has expired"));
     EXPECT_TRUE(fails_with(outcome("localhost", ""), Errc::invalid_argument));
     const auto doubter = must(tls::Client::make(must(tls::Roots::parse(pem("stranger.pem"))), {.newest = version}));
@@ -168,6 +173,35 @@ FIBER_TEST(Pem, AWrongFileIsNamedWithTheCause) {
       refuses(std::string(chain).replace(50, 1, "!"), key, "site.crt: CERTIFICATE block 1 is not valid base64"));
   EXPECT_TRUE(refuses(std::string(chain).erase(40, 8), key, "site.crt: certificate 1 is damaged"));
   EXPECT_TRUE(refuses(chain, std::string(key).erase(40, 8), "site.key: the PRIVATE KEY is damaged"));
+}
+
+FIBER_TEST(Pem, ABundleSkipsRootsThatAreUnusableOrRejected) {
+  const auto trusts = [](const std::string& bundle) {
+    return shake_hands(must(tls::Client::make(must(tls::Roots::parse(bundle)))), server_for("localhost")).first;
+  };
+  const std::string damaged = pem("stranger.pem").erase(40, 8);
+  EXPECT_TRUE(trusts(damaged + pem("root.pem")));
+  EXPECT_TRUE(trusts(pem("trusted.pem")));
+  EXPECT_TRUE(fails_with(trusts(pem("rejected.pem") + pem("stranger.pem")), Errc::permission_denied, "trusted"));
+  EXPECT_TRUE(fails_with(tls::Roots::parse(damaged), Errc::invalid_argument, "certificate 1 is damaged"));
+  EXPECT_TRUE(fails_with(tls::Roots::parse(pem("rejected.pem")), Errc::invalid_argument, "trust settings"));
+}
+
+FIBER_TEST(Https, AFileIsNotSentWhileTlsHoldsItsTail) {
+  if (!has(Capability::files, [] { return File::open("anything"); })) return;
+  const std::string path = scratch_directory() + "/file";
+  must(must(File::open(path, OpenMode::write)).write_all(pattern(20'000)));
+  File file = must(File::open(path));
+  const StreamPair pair = secure_pair(tls::Version::tls_1_3, memory_stream_pair(4096));
+  EXPECT_TRUE(fails_with(http::detail::Output(*pair.first, 20ms).write_file(file, 0, 20'000), Errc::timed_out));
+}
+
+FIBER_TEST(Https, AnIdleConnectionEndsWithTheClosingAlert) {
+  Site site(hello, {.secure = server_for("localhost"), .idle_timeout = 400ms, .write_timeout = 300ms});
+  const auto stream = must(trusting_client()(site.connect(), "localhost"));
+  must(stream->write_all(request_for("GET /")));
+  read_through(*stream, "hello");
+  EXPECT_EQ(must(read_some(*stream)), "");
 }
 
 }  // namespace

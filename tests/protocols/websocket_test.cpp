@@ -69,7 +69,7 @@ FIBER_TEST(WebSocket, ClientAndServerTalkAndCloseOverTls) {
 }
 
 FIBER_TEST(WebSocket, UpgradesOnlyProperRequestsFromAllowedOrigins) {
-  Site site(websocket::handler(echo_messages, {.origins = {"https://Friend.test/"}}));
+  Site site(websocket::handler(echo_messages, {.origins = {"https://Friend.test/", "capacitor://localhost"}}));
   EXPECT_TRUE(holds(site.ask(request_for("GET /", upgrade)), "Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n"));
   for (const auto& [status, headers] :
        std::vector<std::pair<std::string, std::string>>{{"101", upgrade + "Origin: http://site\r\n"},
@@ -77,6 +77,8 @@ FIBER_TEST(WebSocket, UpgradesOnlyProperRequestsFromAllowedOrigins) {
                                                         {"403", upgrade + "Origin: http://friend.test\r\n"},
                                                         {"403", upgrade + "Origin: http://site:81\r\n"},
                                                         {"403", upgrade + "Origin: http://site.evil.test\r\n"},
+                                                        {"101", upgrade + "Origin: capacitor://localhost\r\n"},
+                                                        {"403", upgrade + "Origin: capacitor://other\r\n"},
                                                         {"403", upgrade + "Origin: null\r\n"},
                                                         {"426", ""},
                                                         {"426", "Sec-WebSocket-Version: 8\r\n" + upgrade},
@@ -153,6 +155,53 @@ FIBER_TEST(WebSocket, APeerThatIsSilentOrDeafIsDropped) {
   EXPECT_EQ(check({.idle_timeout = 10ms}, [](Socket& socket) { return fail(socket.receive().error()); }), "\x89\x00"s);
   EXPECT_EQ(check({.close_timeout = 200ms}, [](Socket& socket) { return socket.close(); }), "\x88\x02\x03\xE8");
   check({.write_timeout = 10ms}, [](Socket& socket) { return socket.send(pattern(1 << 20), Kind::binary); });
+}
+
+FIBER_TEST(WebSocket, APauseBetweenReceivesDoesNotCountAsThePeersSilence) {
+  auto [peer, far] = memory_stream_pair();
+  Socket socket(std::move(far), Socket::Side::server, {.idle_timeout = 600ms});
+  auto receiver = must(spawn([&] { return socket.receive(); }));
+  EXPECT_EQ(read_frame(*peer).first, 0x89U);
+  receiver.cancel();
+  EXPECT_TRUE(fails_with(receiver.join(), Errc::cancelled));
+  must(peer->write_all(frame(0x81, "waiting")));
+  must(sleep(310ms));
+  EXPECT_EQ(must(socket.receive())->data, "waiting");
+}
+
+FIBER_TEST(WebSocket, APongWithNoRoomNeitherStopsTheReaderNorIsLost) {
+  auto [peer, far] = memory_stream_pair(64);
+  Socket socket(std::move(far), Socket::Side::server, {.write_timeout = 5s});
+  must(socket.send(std::string(58, 'a')));
+  must(peer->write_all(frame(0x89, "half fits") + frame(0x81, "still read")));
+  EXPECT_EQ(must(socket.receive())->data, "still read");
+  EXPECT_TRUE(fails_with(with_timeout(1ms, [&] { return socket.receive(); }), Errc::timed_out));
+  const auto receiver = must(spawn([&] { return socket.receive(); }));
+  EXPECT_EQ(read_frame(*peer).second.size(), 58U);
+  EXPECT_EQ(read_frame(*peer), std::pair(0x8AU, "half fits"s));
+  EXPECT_TRUE(socket.is_open());
+}
+
+FIBER_TEST(WebSocket, AHandlersOwnFailureIsReportedEvenAfterACleanClose) {
+  const auto talk = [](http::Request& request, Socket& socket) -> Result<> {
+#ifdef __cpp_exceptions
+    if (request.path() == "/throws") throw std::runtime_error("thrown");
+#endif
+    POLDER_TRY(socket.receive());
+    return request.path() == "/sends" ? socket.send("late") : fail(Errc::io_error, "not saved");
+  };
+  Channel<std::string> reports(4);
+  Site site(websocket::handler(talk), {.on_error = [&](const Error& error) { must(reports.send(error.message())); }});
+  const auto visit = [&](std::string_view line) {
+    return body_of(site.ask(request_for(line, upgrade) + frame(0x88, "")));
+  };
+  visit("GET /sends");
+  visit("GET /fails");
+  EXPECT_EQ(must(reports.receive()), "GET /fails: not saved");
+#ifdef __cpp_exceptions
+  EXPECT_EQ(visit("GET /throws"), "\x88\x02\x03\xF3");
+  EXPECT_EQ(must(reports.receive()), "GET /throws: uncaught exception: thrown");
+#endif
 }
 
 }  // namespace

@@ -11,6 +11,12 @@ import { WebSocket } from "ws";
 import { canDial, runToEnd, serve } from "../support/programs.js";
 import { curl, makeCertificates, makeSite, serveHttps, startNginx } from "./support.js";
 
+/** `./dev run` may print lines of its own, as when it links the program again. */
+function assertPrinted({ status, output }, line) {
+  assert.equal(status, 0, output);
+  assert.ok(output.split("\n").includes(line), output);
+}
+
 async function checkWebSocket(url, options) {
   const socket = new WebSocket(url, options);
   await once(socket, "open");
@@ -126,8 +132,8 @@ if (canDial) {
         env: { SSL_CERT_FILE: "" },
       });
 
-    assert.deepEqual(await get(modern), { status: 0, output: "from nginx over TLSv1.3\n" });
-    assert.deepEqual(await get(older), { status: 0, output: "from nginx over TLSv1.2\n" });
+    assertPrinted(await get(modern), "from nginx over TLSv1.3");
+    assertPrinted(await get(older), "from nginx over TLSv1.2");
     for (const [{ status, output }, cause] of [
       [await get(misnamed), /not for the name localhost/],
       [await get(expired), /has expired/],
@@ -148,7 +154,7 @@ if (canDial) {
     t.after(() => server.close());
     await once(server, "listening");
     const base = `http://127.0.0.1:${server.address().port}`;
-    assert.deepEqual(await runToEnd(t, "fetch", [base]), { status: 0, output: "one, two\n" });
+    assertPrinted(await runToEnd(t, "fetch", [base]), "one, two");
     const { status, output } = await runToEnd(t, "fetch", [`${base}/missing`]);
     assert.equal(status, 1);
     assert.match(output, /404 Not Found/);

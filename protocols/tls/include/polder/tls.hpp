@@ -26,7 +26,8 @@ enum class Version : std::uint8_t { tls_1_2, tls_1_3 };
 /// The authorities that a client trusts. Copies share one set.
 class Roots {
  public:
-  /// Every certificate in a PEM file of up to 16 MiB.
+  /// The certificates in a PEM file of up to 16 MiB. It skips any that is damaged, of an unsupported kind or
+  /// has OpenSSL trust settings, and fails if that leaves none.
   [[nodiscard]] static Result<Roots> load(std::string_view path);
   /// The same from text. Messages call it `name`.
   [[nodiscard]] static Result<Roots> parse(std::string_view pem, std::string_view name = "the bundle");

@@ -87,7 +87,8 @@ class Socket {
 };
 
 /// An HTTP handler that upgrades each request and calls `talk`. It then closes the socket, with 1000, or
-/// 1011 if `talk` failed. It refuses other requests with 400 or 426, and pages of other origins with 403.
+/// 1011 if `talk` failed or threw.
+/// It refuses other requests with 400 or 426, and pages of other origins with 403.
 [[nodiscard]] http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Options options = {});
 
 /// Connects to a `ws` or `wss` URL through `client`, whose options supply TLS and the handshake's limits.

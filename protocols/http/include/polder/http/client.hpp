@@ -48,7 +48,9 @@ class Reply {
   /// Where it came from, after any redirects.
   [[nodiscard]] const Url& url() const;
 
-  /// Streams the body, whatever its size. Zero means its end.
+  /// Streams the body, whatever its size. Zero means its end. After a 2xx status, the read that would give
+  /// zero waits until the request has gone out, and fails if it could not, unless the server hung up.
+  /// Destroying the reply before that stops a `body_source`.
   [[nodiscard]] Result<std::size_t> read(std::span<std::byte> into);
   /// The rest of the body. Fails with `too_large` past `limit`, which defaults to `max_body_size`.
   [[nodiscard]] Result<std::string> read_body(std::optional<std::size_t> limit = {});

@@ -111,6 +111,7 @@ class Response {
 };
 
 /// If it fails or throws, the client gets a 500, or a broken connection if part of the answer has gone out.
+/// One case hides the break: for HTTP/1.0, a body without a `Content-Length` just ends, as a whole one does.
 using Handler = std::function<Result<>(Request&, Response&)>;
 
 struct ServerOptions {
@@ -124,7 +125,8 @@ struct ServerOptions {
   /// Past it: 503.
   std::size_t max_connections = 16384;
 
-  /// For the whole head, from its first byte, and for a new connection's first byte. Past it: 408.
+  /// For the whole head, from its first byte, past which the client gets 408. A new connection that sends
+  /// nothing for this long ends without an answer.
   Duration header_timeout = std::chrono::seconds(10);
   /// For each wait in `Request::read`, and for each 4 KiB in `Request::read_body`. Past it: 408.
   Duration body_timeout = std::chrono::seconds(30);
