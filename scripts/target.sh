@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2119,SC2120 # The targets' files pass the arguments.
 # What ./dev does with a target. Each file in targets/ is named after a preset, defines `prepare` to
 # install its toolchain, and may replace `become` and `run_tests`. If it compiles sources that the
 # targets before it do not, it sets `tidy_rank` to its place in the order in which clang-tidy takes them.

@@ -68,7 +68,8 @@ FIBER_TEST(Tcp, ListenersShareAPortOnlyWhenAsked) {
 
 FIBER_TEST(Tcp, ClosingAListenerWakesAcceptAndFreesThePort) {
   const std::string address = must(listen("127.0.0.1:0")).address().to_string();
-  for (int round = 0; round < 10'000; ++round) {
+  const int rounds = this_host() == Host::windows ? 1000 : 10'000;  // Wine takes a minute over more.
+  for (int round = 0; round < rounds; ++round) {
     TcpListener listener = must(listen(address));
     auto acceptor = must(spawn([&] { return listener.accept(); }, {.name = "acceptor"}));
     if (round % 2 == 0) wait_until_parked("acceptor");

@@ -23,6 +23,10 @@ def read(address: gdb.Value | int, type_name: str) -> gdb.Value:
     return gdb.Value(int(address)).cast(gdb.lookup_type(type_name).pointer()).dereference()
 
 
+def address_of(value: gdb.Value) -> int:
+    return int(value.address or 0)
+
+
 def schedulers() -> list[gdb.Value]:
     """Each runtime that some thread is a worker of."""
     found: set[int] = set()
@@ -31,7 +35,7 @@ def schedulers() -> list[gdb.Value]:
         thread.switch()
         worker = gdb.parse_and_eval("'polder::platform::(anonymous namespace)::this_thread'")["worker"]
         if int(worker):
-            found.add(int(read(worker, "polder::detail::Worker")["scheduler_"].referenced_value().address))
+            found.add(address_of(read(worker, "polder::detail::Worker")["scheduler_"].referenced_value()))
     selected.switch()
     return [read(address, "polder::detail::Scheduler") for address in sorted(found)]
 
@@ -40,7 +44,7 @@ def fibers() -> Iterator[gdb.Value]:
     fields = gdb.lookup_type("polder::detail::Fiber").fields()
     link_offset = next(field.bitpos or 0 for field in fields if "InRegistry" in str(field.name)) // 8
     for scheduler in schedulers():
-        first = read(scheduler["processors_"].address, "unsigned long")  # A vector starts with its data.
+        first = read(address_of(scheduler["processors_"]), "unsigned long")  # A vector starts with its data.
         processors = first.cast(gdb.lookup_type("polder::detail::Processor").pointer())
         for index in range(int(scheduler["options_"]["processors"])):
             link = processors[index]["registry_"]["head_"]
@@ -50,11 +54,11 @@ def fibers() -> Iterator[gdb.Value]:
 
 
 def state_of(fiber: gdb.Value) -> str:
-    if int(read(fiber["on_thread"].address, "char")):
+    if int(read(address_of(fiber["on_thread"]), "char")):
         return "running"
-    if not int(read(fiber["state_"].address, "unsigned int")) & ARMED:
+    if not int(read(address_of(fiber["state_"]), "unsigned int")) & ARMED:
         return "ready"
-    return "waits: " + str(read(fiber["wait_kind_"].address, "polder::detail::WaitKind")).rpartition(":")[2]
+    return "waits: " + str(read(address_of(fiber["wait_kind_"]), "polder::detail::WaitKind")).rpartition(":")[2]
 
 
 def describe(fiber: gdb.Value) -> str:
