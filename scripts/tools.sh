@@ -144,7 +144,7 @@ need_wasi_compiler() {
 
 build_wasmtime() {
   command -v cargo >/dev/null || die "Building Wasmtime needs Rust 1.95 or later. Install it with rustup."
-  cargo install wasmtime-cli --version "$1" --locked --root . \
+  CARGO_PROFILE_RELEASE_OPT_LEVEL=2 cargo install wasmtime-cli --version "$1" --locked --root . \
     --no-default-features --features run,cranelift,component-model,parallel-compilation,cache >&2
 }
 
