@@ -8,6 +8,7 @@ if(WASI)
   target_sources(polder PRIVATE stack_protector.cpp)
   target_link_options(polder INTERFACE
     --no-wasm-opt # Or clang would run any wasm-opt that it finds, before Asyncify.
+    LINKER:--export=polder_run_fibers # link.cmake needs it, even in a program that runs no fiber.
     LINKER:--stack-first LINKER:-z,stack-size=1048576 LINKER:--undefined=__stack_chk_fail)
 endif()
 

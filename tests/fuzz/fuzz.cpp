@@ -88,7 +88,7 @@ void connection(std::string_view text) {
     POLDER_TRY(
         group.spawn([&] { return http::serve_connection(std::move(ends.second), router, {.max_head_size = 1024}); }));
     POLDER_TRY(group.spawn([&] {
-      if (client.write_all(text.substr(1))) client.close_write();
+      if (client.write_all(text.substr(1))) static_cast<void>(client.close_write());
     }));
     BufferedReader reader(client);
     for (bool has_more = true; has_more;) {

@@ -4,16 +4,12 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"sync"
-	"syscall"
-	"time"
 )
 
 func echo(address string) error {
@@ -47,32 +43,8 @@ func inGoroutines(count int, body func(int)) {
 	group.Wait()
 }
 
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	if err := syscall.Getrusage(0, &usage); err != nil {
-		log.Fatal(err)
-	}
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
-func timers() {
-	before := cpuTime()
-	inGoroutines(10_000, func(index int) {
-		for round := range 20 {
-			time.Sleep(10*time.Millisecond + time.Duration((index*7+round)%1000)*10*time.Microsecond)
-		}
-	})
-	fmt.Printf("cpu_ns=%d ", (cpuTime()-before)/200_000)
-
-	overshoots := make([]time.Duration, 201)
-	for round := range overshoots {
-		start := time.Now()
-		time.Sleep(100 * time.Microsecond)
-		overshoots[round] = time.Since(start) - 100*time.Microsecond
-	}
-	slices.Sort(overshoots)
-	fmt.Printf("overshoot_us=%d\n", overshoots[100].Microseconds())
-}
+// WASI has no CPU clock, so timers_linux.go adds its own.
+var measures = map[string]func(){"micro": micro}
 
 func main() {
 	switch os.Args[1] {
@@ -81,9 +53,7 @@ func main() {
 	case "http":
 		hello := func(reply http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(reply, "Hello, World!") }
 		log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[2], http.HandlerFunc(hello)))
-	case "timers":
-		timers()
 	default:
-		micro()
+		measures[os.Args[1]]()
 	}
 }
