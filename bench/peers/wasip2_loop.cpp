@@ -1,5 +1,5 @@
-// A hand-written echo loop on WASI 0.2's own calls, with no fibers. It assumes that a
-// write always has a permit, so it takes small messages only.
+// A hand-written echo loop on WASI 0.2's own calls, with no fibers. It blocks until a write has its
+// permit, so it takes small messages only.
 //
 // usage: wasip2_loop PORT
 #include <cstdlib>
@@ -23,7 +23,14 @@ bool echo_once(const detail::HostConnection& link) {
   std::array<std::byte, 1024> buffer;
   const Result<std::size_t> count = link.input.read_now(buffer);
   if (!count) return count.error() == Errc::would_block;
-  if (*count == 0 || !link.write_permit()) return false;
+  if (*count == 0) return false;
+  for (auto permit = link.write_permit(); !permit; permit = link.write_permit()) {
+    if (permit.error() != Errc::would_block) return false;
+    const wasi::Id writable = link.writable.id();
+    wasi::Items<std::uint32_t> ready{};
+    wasi::poll(&writable, 1, &ready);
+    wasi::adopt(ready);
+  }
   wasi::StreamOutcome<> outcome{};
   wasi::write(link.output.id(), buffer.data(), *count, &outcome);
   return !outcome.failed;
