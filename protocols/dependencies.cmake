@@ -79,5 +79,10 @@ else()
   set_source_files_properties(tls/mbedtls/tls12_client.c PROPERTIES INCLUDE_DIRECTORIES "${POLDER_MBEDTLS_DIR}/library")
   target_include_directories(polder_mbedtls SYSTEM PUBLIC "${POLDER_MBEDTLS_DIR}/include" tls/mbedtls)
   target_compile_definitions(polder_mbedtls PUBLIC MBEDTLS_CONFIG_FILE=<polder_mbedtls_config.h>)
+  if(CMAKE_SYSTEM_NAME STREQUAL "FreeBSD")
+    # That file asks for strict POSIX, which hides the `explicit_bzero` that it then calls.
+    set_source_files_properties("${POLDER_MBEDTLS_DIR}/library/platform_util.c" PROPERTIES
+      COMPILE_OPTIONS "-include;strings.h")
+  endif()
   target_link_libraries(polder_mbedtls PRIVATE $<$<BOOL:${WIN32}>:ws2_32>)
 endif()
