@@ -34,8 +34,8 @@ function(run)
   set(output "${output}" PARENT_SCOPE)
 endfunction()
 
-file(STRINGS "${work}" resume_function REGEX "polder_run_fibers" LIMIT_COUNT 1)
-if(NOT resume_function)
+file(STRINGS "${work}" function_names REGEX "polder_on_stack_overflow" LIMIT_COUNT 1)
+if(NOT function_names)
   message(FATAL_ERROR "${MODULE} was stripped or optimised before Asyncify, so its fibers could not switch. "
                       "Link it without -s and --strip-all, and let nothing else run wasm-opt on it.")
 endif()
