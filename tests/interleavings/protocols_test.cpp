@@ -100,6 +100,10 @@ TEST(Sleeping, ARunNextFiberBehindAHeldThreadIsStolen) {
   });
 }
 
+TEST(Sleeping, ATimerStartedAsThePollerGoesToSleepFires) {
+  check(2, [](Kernel&) { EXPECT_TRUE(sleep(1ms)); });
+}
+
 TEST(Sleeping, ATimerOfAHeldThreadStillFires) {
   check(2, [](Kernel&) {
     bool has_slept = false;
