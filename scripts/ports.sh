@@ -8,11 +8,6 @@ need_boost_source() {
   export POLDER_BOOST_CONTEXT_DIR=${cache:?}/bookworm-boost1.81/source/libs/context
 }
 
-conda_install() {
-  command -v micromamba >/dev/null || die "Installing $1 needs micromamba: see https://mamba.readthedocs.io"
-  quietly micromamba create --yes --prefix "$PWD/env" --channel conda-forge "$1"
-}
-
 # need_conda_program NAME VERSION: sets $conda_bin to the folder that holds it.
 need_conda_program() {
   cached "$1-$2" "$1 $2 from conda-forge" conda_install "$1=$2"

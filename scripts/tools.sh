@@ -116,8 +116,13 @@ need_node_modules() {
   }
 }
 
+conda_install() {
+  command -v micromamba >/dev/null || die "Installing $1 needs micromamba: see https://mamba.readthedocs.io"
+  quietly micromamba create --yes --prefix "$PWD/env" --override-channels --channel conda-forge "$1"
+}
+
 install_native_binaryen() {
-  quietly micromamba create --yes --prefix "$PWD/env" --channel conda-forge binaryen=121
+  conda_install binaryen=121
   mkdir bin
   ln -s ../env/bin/wasm-opt ../env/bin/wasm-merge bin
 }

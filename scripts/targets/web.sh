@@ -6,7 +6,7 @@ tidy_rank=6
 install_emscripten() {
   command -v micromamba >/dev/null ||
     die "Installing Emscripten needs micromamba. Install that, or activate an emsdk with Emscripten 4.0 or later."
-  quietly micromamba create --yes --prefix ./env --override-channels --channel conda-forge "emscripten=$1"
+  conda_install "emscripten=$1"
 }
 
 prepare() {
