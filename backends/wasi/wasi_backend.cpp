@@ -19,7 +19,27 @@ constexpr auto longest_period = 35ms;
 // Fewer than this are not worth leaving out.
 constexpr std::size_t fewest_to_skip = 32;
 
+// In a smaller batch, the second park costs a writer more than warm caches save.
+constexpr std::size_t fewest_to_postpone = 4;
+
 }  // namespace
+
+Status WasiBackend::complete(Watch& watch, Start start) {
+  if (start == Start::now) (*watch.attempt)();
+  if (watch.is_done) return {};
+  if (start == Start::with_batch) {
+    watch.list = &postponed_;
+    postponed_.push_back(watch);
+  } else {
+    add(watch);
+  }
+  Status status;
+  while (status && !watch.is_done) status = watch.desc->wait(watch.lane);
+  remove(watch);
+  // Whatever ended the wait, a call gets one attempt: what came in time may not have been polled for yet.
+  if (!watch.is_done && start != Start::now) (*watch.attempt)();
+  return watch.is_done ? Status() : status;
+}
 
 void WasiBackend::add(Watch& watch) {
   if (watch.list) return;
@@ -37,6 +57,10 @@ void WasiBackend::remove(Watch& watch) {
 }
 
 void WasiBackend::fire(Watch& watch, WakeList& woken) {
+  if (watch.attempt) {
+    (*watch.attempt)();
+    if (!watch.is_done) return;
+  }
   remove(watch);
   if (watch.desc) watch.desc->notify({.read = watch.lane == Lane::read, .write = watch.lane == Lane::write}, woken);
 }
@@ -45,7 +69,22 @@ Clock::duration WasiBackend::quiet_period() const {
   return std::min<Clock::duration>(period_for_each * quiet_count_, longest_period);
 }
 
+// Returns whether there were any.
+bool WasiBackend::run_postponed(WakeList& woken) {
+  const bool has_any = !postponed_.empty();
+  while (Watch* watch = postponed_.front()) {
+    remove(*watch);
+    fire(*watch, woken);
+    if (!watch->is_done) add(*watch);
+  }
+  return has_any;
+}
+
 void WasiBackend::poll(Duration timeout, WakeList& woken) {
+  batch_left_ = 0;
+  // The writers go on to read, so the next poll is soon enough, and has them on its list.
+  if (run_postponed(woken)) return;
+
   const Time now = last_poll_ = platform::now();
   const bool would_only_sleep = busy_.empty() && timeout != Duration();
   const bool is_full = quiet_count_ < fewest_to_skip || now >= next_full_poll_ || would_only_sleep;
@@ -62,7 +101,9 @@ void WasiBackend::poll(Duration timeout, WakeList& woken) {
   }
   if (batch_.empty() && timeout == Duration()) return;
 
+  const std::size_t before = woken.size();
   poll_host(batch_, is_full ? timeout : std::min(timeout, Duration(next_full_poll_ - now)), woken);
+  if (woken.size() - before >= fewest_to_postpone) batch_left_ = woken.size() - before;
   last_poll_ = platform::now();
   if (is_full) next_full_poll_ = last_poll_ + quiet_period();
 }

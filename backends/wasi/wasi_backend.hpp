@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <polder/detail/invoke.hpp>
 #include <polder/detail/list.hpp>
 #include <span>
 #include <vector>
@@ -12,6 +14,10 @@ namespace polder::detail {
 // What the two WASI backends share. Their hosts keep no registrations: each poll passes a list, costs
 // time for every entry, and is level-triggered. So a socket is on the list only while a fiber waits for
 // it, and those that have waited long are polled less often than the rest.
+//
+// The poller makes a parked fiber's call for it, and wakes it only with the result. False events then cost no
+// switch. And a batch's host calls run back to back, and then its fibers, which keeps the code of each in
+// the CPU's caches: unwinding and rewinding are several times slower straight after a system call.
 class WasiBackend : public Backend {
  public:
   /// One entry of that list.
@@ -20,27 +26,35 @@ class WasiBackend : public Backend {
     Lane lane = Lane::read;
     PollDesc* desc = nullptr;  // Null if the backend itself is waiting.
     Time since{};
+    std::optional<Callback> attempt;  // Sets `is_done` unless the call would block.
+    bool is_done = false;
     List<Watch>* list = nullptr;
   };
 
-  /// `PollDesc::retry`, with `source` watched while the fiber is parked. With `park_first` it waits for
-  /// an event before the first attempt.
+  /// When a call's first attempt is made.
+  enum class Start : std::uint8_t { now, when_ready, with_batch };
+
+  /// Calls `attempt`, which must not park, until it gives anything but `would_block`. Meanwhile the fiber
+  /// is parked and `source` is watched.
   template <class Attempt>
-  auto retry(PollDesc& desc, Lane lane, std::uint32_t source, Attempt attempt, bool park_first = false)
+  auto retry(PollDesc& desc, Lane lane, std::uint32_t source, Attempt attempt, Start start = Start::now)
       -> decltype(attempt()) {
+    std::optional<decltype(attempt())> outcome;
     Watch watch{{}, source, lane, &desc, last_poll_};
-    if (park_first) {
-      add(watch);
-      // Whatever ends the wait, try once: bytes that came in time may not have been polled for yet.
-      static_cast<void>(desc.wait(lane));
-    }
-    auto result = desc.retry(lane, [&] {
-      auto outcome = attempt();
-      if (!outcome && outcome.error() == Errc::would_block) add(watch);
-      return outcome;
-    });
-    remove(watch);
-    return result;
+    const auto try_once = [&] {
+      outcome.emplace(attempt());
+      watch.is_done = *outcome || outcome->error() != Errc::would_block;
+    };
+    watch.attempt.emplace(try_once);
+    if (const Status status = complete(watch, start); !status) return fail(status.error());
+    return *std::move(outcome);
+  }
+
+  /// The start for a write: with those of the other fibers that the last poll woke, if there are several.
+  Start start_of_write() {
+    if (batch_left_ == 0) return Start::now;
+    --batch_left_;
+    return Start::with_batch;
   }
 
   void poll(Duration timeout, WakeList& woken) final;
@@ -59,11 +73,15 @@ class WasiBackend : public Backend {
   void fire(Watch& watch, WakeList& woken);
 
  private:
+  Status complete(Watch& watch, Start start);
+  bool run_postponed(WakeList& woken);
   [[nodiscard]] Clock::duration quiet_period() const;
 
   List<Watch> busy_;
   List<Watch> quiet_;
+  List<Watch> postponed_;
   std::size_t quiet_count_ = 0;
+  std::size_t batch_left_ = 0;
   Time last_poll_ = platform::now();
   Time next_full_poll_{};
   std::vector<Watch*> batch_;

@@ -35,19 +35,15 @@ class Connection final : public Handle {
   Result<std::size_t> read(std::span<std::byte> into) override {
     // Polls are level-triggered, so after a short read it is safe to skip the one that would find nothing.
     Result<std::size_t> count = wasi_backend().retry(
-        desc(), Lane::read, host_->input.pollable.id(), [&] { return host_->input.read_now(into); }, is_drained_);
+        desc(), Lane::read, host_->input.pollable.id(), [&] { return host_->input.read_now(into); },
+        is_drained_ ? WasiBackend::Start::when_ready : WasiBackend::Start::now);
     is_drained_ = count && *count != 0 && *count < std::min(into.size(), surely_unclipped);
     return count;
   }
 
   Result<std::size_t> write(std::span<const Bytes> pieces) override {
-    POLDER_TRY_ASSIGN(const std::size_t permit, wasi_backend().retry(desc(), Lane::write, host_->writable.id(),
-                                                                     [&] { return host_->write_permit(); }));
-    const Bytes bytes = gather(pieces, permit);
-    wasi::StreamOutcome<> outcome{};
-    wasi::write(host_->output.id(), bytes.data(), bytes.size(), &outcome);
-    if (outcome.failed) return fail(wasi::to_error(outcome.failure, Errc::broken_pipe));
-    return bytes.size();
+    return wasi_backend().retry(
+        desc(), Lane::write, host_->writable.id(), [&] { return write_now(pieces); }, wasi_backend().start_of_write());
   }
 
   Result<> close_write() override { return host_->end_output(); }
@@ -71,6 +67,15 @@ class Connection final : public Handle {
   static constexpr std::size_t surely_unclipped = std::size_t{64} * 1024;  // Wasmtime's largest read.
 
   [[nodiscard]] Wasip2Backend& wasi_backend() const { return static_cast<Wasip2Backend&>(backend()); }
+
+  Result<std::size_t> write_now(std::span<const Bytes> pieces) {
+    POLDER_TRY_ASSIGN(const std::size_t permit, host_->write_permit());
+    const Bytes bytes = gather(pieces, permit);
+    wasi::StreamOutcome<> outcome{};
+    wasi::write(host_->output.id(), bytes.data(), bytes.size(), &outcome);
+    if (outcome.failed) return fail(wasi::to_error(outcome.failure, Errc::broken_pipe));
+    return bytes.size();
+  }
 
   // Pieces go out as one write. With Nagle's algorithm on, a second would wait for the peer's delayed ACK.
   Bytes gather(std::span<const Bytes> pieces, std::size_t permit) {
@@ -136,6 +141,10 @@ Result<std::size_t> HostInput::read_now(std::span<std::byte> into) const {
 Result<std::size_t> HostConnection::write_permit() const {
   wasi::StreamOutcome<std::uint64_t> outcome{};
   wasi::check_write(output.id(), &outcome);
+  if (!outcome.failed && outcome.value == 0) {
+    let_host_yield();
+    wasi::check_write(output.id(), &outcome);
+  }
   if (outcome.failed) return fail(wasi::to_error(outcome.failure, Errc::broken_pipe));
   if (outcome.value == 0) return fail(Errc::would_block);
   return static_cast<std::size_t>(std::min<std::uint64_t>(outcome.value, 1U << 20U));

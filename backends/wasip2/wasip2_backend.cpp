@@ -14,9 +14,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A poll of this many entries surely reports all that are ready. For a longer list, even a short report proves
-// nothing: Wasmtime 46 can stop early, and then leaves the newest sockets unserved for seconds.
+// With a fresh budget, a poll of this many entries reports all that are ready.
 constexpr std::size_t surely_complete = 120;
+
+// A shorter list is cut short too seldom to starve anybody, and is not worth three more host calls.
+constexpr std::size_t fewest_to_yield_for = 16;
 
 // A pending write cannot be aborted, so a peer that never reads would otherwise keep the program alive.
 constexpr auto longest_wait_at_exit = 10s;
@@ -38,6 +40,15 @@ class StandardInput final : public Handle {
 
 }  // namespace
 
+void let_host_yield() {
+  const wasi::Pollable clock(wasi::subscribe_duration(0));
+  const wasi::Id id = clock.id();
+  std::uint32_t index = 0;
+  const wasi::ReturnInto place(std::as_writable_bytes(std::span(&index, 1)));
+  wasi::Items<std::uint32_t> ready{};
+  wasi::poll(&id, 1, &ready);
+}
+
 void Wasip2Backend::poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
   // Ask in lists that the host cannot cut short. Only to sleep does it take one with everything in it.
   const bool is_long = watches.size() > surely_complete;
@@ -51,6 +62,7 @@ void Wasip2Backend::poll_host(std::span<Watch*> watches, Duration timeout, WakeL
 }
 
 void Wasip2Backend::poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
+  if (watches.size() >= fewest_to_yield_for) let_host_yield();
   pollables_.clear();
   for (const Watch* watch : watches) pollables_.push_back(watch->source);
   std::optional<wasi::Pollable> clock;
@@ -61,9 +73,11 @@ void Wasip2Backend::poll_once(std::span<Watch*> watches, Duration timeout, WakeL
   }
 
   ready_.resize(pollables_.size());
-  const wasi::ReturnInto place(std::as_writable_bytes(std::span(ready_)));
   wasi::Items<std::uint32_t> ready{};
-  wasi::poll(pollables_.data(), pollables_.size(), &ready);
+  {
+    const wasi::ReturnInto place(std::as_writable_bytes(std::span(ready_)));
+    wasi::poll(pollables_.data(), pollables_.size(), &ready);
+  }
   for (const std::uint32_t index : std::span(ready.data, ready.size)) {
     if (index < watches.size()) fire(*watches[index], woken);
   }

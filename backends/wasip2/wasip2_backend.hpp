@@ -3,7 +3,9 @@
 //   - A write hands its bytes to the host, which may send them later, and each needs a fresh permit.
 //   - Dropping a stream with such a write pending stalls the instance or loses the bytes, depending on
 //     the host. So a closed connection lingers here until it is flushed.
-//   - A poll may report readiness falsely, and reports only about 128 entries, always the same ones first.
+//   - A poll may report readiness falsely.
+//   - Wasmtime admits that a socket is ready only 128 times between two of its own yields (Tokio's budget). After
+//     that, polls leave out the newest sockets and writes get no permit. See `let_host_yield`.
 //   - There is no `TCP_NODELAY`, and an IPv6 socket takes no IPv4 clients.
 #pragma once
 
@@ -14,6 +16,9 @@
 #include "backends/wasip2/conversions.hpp"
 
 namespace polder::detail {
+
+/// Renews the host's budget, with a poll for a clock that has run out.
+void let_host_yield();
 
 /// An input stream, and the means to wait for it.
 struct HostInput {

@@ -53,7 +53,10 @@ void Monitor::run() {
     if (!scheduler_.options().one_thread) {
       // Only for what is a whole round late, since workers do this at less cost.
       WakeList woken;
-      scheduler_.poll_if_overdue(now - round_period, woken);
+      if (scheduler_.try_take_overdue_poller(now - round_period)) {
+        scheduler_.poll(Duration(), woken);
+        scheduler_.idle().leave_poller();
+      }
       scheduler_.fire_all_timers(now - round_period, woken);
     }
     scheduler_.pass_on_duties();

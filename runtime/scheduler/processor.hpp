@@ -86,7 +86,7 @@ class alignas(128) Processor {
 
   TimerHeap timers;
 
-  /// The worker that serves it, or null while the monitor changes workers. Written under the lock.
+  /// The worker that serves it, or null before the first and after the last. Written under the lock.
   std::atomic<Worker*> owner{nullptr};
 
   /// The site of the `blocking` call that is running in place here, if any.

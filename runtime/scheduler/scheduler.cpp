@@ -172,11 +172,9 @@ Time Scheduler::poll(Duration timeout, WakeList& woken) {
   return after;
 }
 
-void Scheduler::poll_if_overdue(Time now, WakeList& woken) {
+bool Scheduler::try_take_overdue_poller(Time now) {
   const bool overdue = is_simulated() || now - last_poll_.load(std::memory_order_relaxed) >= poll_period;
-  if (!overdue || !idle_.try_take_poller(false)) return;
-  poll(Duration(), woken);
-  idle_.leave_poller();
+  return overdue && idle_.try_take_poller(false);
 }
 
 void Scheduler::fire_all_timers(Time now, WakeList& woken) {

@@ -75,8 +75,9 @@ class Scheduler {
 
   /// The caller has the right to poll. Returns the time afterwards.
   Time poll(Duration timeout, WakeList& woken);
-  /// Polls without blocking, if nobody has for a while. The caller then calls `pass_on_duties`.
-  void poll_if_overdue(Time now, WakeList& woken);
+  /// Takes that right if nobody has polled for a while. The caller then polls without blocking, leaves the
+  /// poller and calls `pass_on_duties`.
+  bool try_take_overdue_poller(Time now);
   void fire_all_timers(Time now, WakeList& woken);
   [[nodiscard]] Time earliest_timer();
   /// The most urgent backlog of any processor.

@@ -52,7 +52,9 @@ std::vector<FiberInfo> Scheduler::list_fibers() {
       fibers.push_back(fiber->info(time));
     }
   }
-  std::ranges::sort(fibers, {}, &FiberInfo::id);
+  // Every program links this, for the deadlock report, and a heap sort is 8 KB less wasm than `std::sort`.
+  std::ranges::make_heap(fibers, {}, &FiberInfo::id);
+  std::ranges::sort_heap(fibers, {}, &FiberInfo::id);
   return fibers;
 }
 

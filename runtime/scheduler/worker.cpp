@@ -15,6 +15,10 @@ using namespace std::chrono_literals;
 constexpr auto tick_period = 100us;
 constexpr int most_turns_per_tick = 128;
 
+// What a poll finds queues behind the fibers that the last one woke. So until those have run, and for at most
+// this much longer than usual, another would only cost time.
+constexpr auto batch_grace = 3ms;
+
 // How long a worker naps before it looks at another's run-next fiber again.
 constexpr auto watch_period = 50us;
 
@@ -72,8 +76,17 @@ void Worker::tick() {
 
   WakeList woken;
   if (processor_.timers.earliest_hint() <= now_) processor_.timers.fire(now_, woken);
-  scheduler_.poll_if_overdue(now_, woken);
+  if (scheduler_.try_take_overdue_poller(turns() < batch_ends_ ? now_ - batch_grace : now_)) {
+    poll(Duration(), woken);
+    idle_.leave_poller();
+  }
   queue(woken);
+}
+
+void Worker::poll(Duration timeout, WakeList& woken) {
+  const std::size_t before = woken.size();
+  now_ = scheduler_.poll(timeout, woken);
+  batch_ends_ = turns() + (woken.size() - before);
 }
 
 bool Worker::steal() {
@@ -113,7 +126,7 @@ void Worker::sleep_in_poller() {
   WakeList woken;
   Duration timeout = Duration::forever();
   if (until != Time::max()) timeout = until == Time::min() ? Clock::duration() : until - scheduler_.now();
-  now_ = scheduler_.poll(timeout, woken);
+  poll(timeout, woken);
   searching_ = idle_.leave_poller();
   scheduler_.fire_all_timers(now_, woken);
   queue(woken);

@@ -67,6 +67,7 @@ class Worker {
   Fiber* find_fiber();
   void tick();
   bool steal();
+  void poll(Duration timeout, WakeList& woken);
   void sleep();
   void sleep_in_poller();
   void sleep_on_parker();
@@ -85,6 +86,7 @@ class Worker {
   Fiber* picked_ = nullptr;  // Taken from the queue while it was still on another thread.
   Counter turns_;
 
+  std::uint64_t batch_ends_ = 0;  // The turn by which the fibers that its last poll woke have run.
   int turns_until_tick_ = 1;
   int turns_per_tick_ = 1;
   Time now_;
