@@ -3,7 +3,7 @@
 //
 // usage: load echo|churn|http PORT:PID CONNECTIONS ACTIVE BYTES|PATH [EXPECTED_FILE]
 // in:    SECONDS RATE    RATE is requests a second, or 0 for as fast as answers come
-// out:   REQUESTS SECONDS SERVER_CPU_SECONDS P99_MICROSECONDS
+// out:   REQUESTS SECONDS SERVER_CPU_SECONDS P99_MICROSECONDS SLOWEST_IDLE_MILLISECONDS
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
@@ -29,7 +29,13 @@ double now() { return std::chrono::duration<double>(std::chrono::steady_clock::n
 
 void require(bool holds, const char* otherwise) {
   if (holds) return;
-  std::perror(otherwise);
+  std::fprintf(stderr, "%s\n", otherwise);
+  std::exit(1);
+}
+
+void require_call(bool succeeded, const char* name) {
+  if (succeeded) return;
+  std::perror(name);
   std::exit(1);
 }
 
@@ -73,14 +79,16 @@ class Load {
     const double cpu_before = server_cpu();
     const double start = now();
     double due = start;
-    while (due < start + seconds || unused.size() < active_) {
+    slowest_idle_ = 0;
+    while (due < start + seconds || unused.size() < active_ || roused_) {
+      if (due < start + seconds) rouse_an_idle_link();
       // At a fixed rate, a request's time counts from when it was due, even if no link was free then.
       for (; !unused.empty() && due < start + seconds && due <= now(); unused.pop_front()) {
         begin(*unused.front(), due);
         due = rate > 0 ? due + 1 / rate : now();
       }
       const bool has_more_to_send = due < start + seconds && !unused.empty();
-      if (!has_more_to_send && unused.size() == active_) break;
+      if (!has_more_to_send && unused.size() == active_ && !roused_) break;
       for (Link* link : collect(has_more_to_send ? 0 : 10'000)) unused.push_back(link);
       if (rate == 0) due = now();
     }
@@ -88,7 +96,8 @@ class Load {
     usleep(2000);  // The kernel books a thread's time when it goes to sleep.
     const auto p99 = latencies_.begin() + static_cast<std::ptrdiff_t>(latencies_.size() * 99 / 100);
     std::ranges::nth_element(latencies_, p99);
-    std::cout << latencies_.size() << " " << elapsed << " " << server_cpu() - cpu_before << " " << *p99 * 1e6 << "\n"
+    std::cout << latencies_.size() << " " << elapsed << " " << server_cpu() - cpu_before << " " << *p99 * 1e6 << " "
+              << slowest_idle_ * 1e3 << "\n"
               << std::flush;
   }
 
@@ -99,15 +108,23 @@ class Load {
     return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
   }
 
+  // One at a time and seldom, to see how long a quiet connection waits among the busy ones.
+  void rouse_an_idle_link() {
+    if (links_.size() == active_ || roused_ || now() < next_rousing_) return;
+    roused_ = &links_[active_ + rousings_++ * 37 % (links_.size() - active_)];
+    begin(*roused_, now());
+    next_rousing_ = roused_->began + 0.02;
+  }
+
   void connect_link(Link& link) const {
     link.socket = socket(AF_INET, SOCK_STREAM, 0);
-    require(link.socket >= 0, "socket");
+    require_call(link.socket >= 0, "socket");
     const int on = 1;
     const linger reset{.l_onoff = 1, .l_linger = 0};  // So that no port waits in TIME_WAIT.
     setsockopt(link.socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(link.socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
     const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port_), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    require(connect(link.socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "connect");
+    require_call(connect(link.socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "connect");
     epoll_event event{.events = EPOLLIN | EPOLLET | (size_ > 4096 ? EPOLLOUT : 0U), .data = {.ptr = &link}};
     epoll_ctl(poller_, EPOLL_CTL_ADD, link.socket, &event);
   }
@@ -124,7 +141,7 @@ class Load {
   static void send_more(Link& link) {
     if (link.unsent.empty()) return;
     const ssize_t count = send(link.socket, link.unsent.data(), link.unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    require(count >= 0 || errno == EAGAIN, "send");
+    require_call(count >= 0 || errno == EAGAIN, "send");
     link.unsent.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
   }
 
@@ -133,7 +150,8 @@ class Load {
     while (!link.unanswered.empty()) {
       const ssize_t count = recv(link.socket, inbox_.data(), inbox_.size(), MSG_DONTWAIT);
       if (count < 0 && errno == EAGAIN) return false;
-      require(count > 0, "recv");
+      require_call(count >= 0, "recv");
+      require(count > 0, "the server closed a connection");
       std::string_view piece(inbox_.data(), static_cast<std::size_t>(count));
       if (std::exchange(link.awaits_head, false)) {
         const std::size_t end = piece.find("\r\n\r\n");
@@ -156,6 +174,10 @@ class Load {
       Link& link = *static_cast<Link*>(event.data.ptr);
       send_more(link);
       if (!receive_more(link)) continue;
+      if (&link == roused_) {
+        slowest_idle_ = std::max(slowest_idle_, now() - std::exchange(roused_, nullptr)->began);
+        continue;
+      }
       latencies_.push_back(now() - link.began);
       if (mode_ == "churn") close(std::exchange(link.socket, -1));
       answered_.push_back(&link);
@@ -170,6 +192,10 @@ class Load {
   std::size_t active_;
   std::size_t size_ = 0;
   std::size_t serial_ = 0;
+  Link* roused_ = nullptr;
+  std::size_t rousings_ = 0;
+  double next_rousing_ = 0;
+  double slowest_idle_ = 0;
   std::string request_;
   std::string bytes_;
   int poller_ = epoll_create1(0);

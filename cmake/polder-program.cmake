@@ -2,7 +2,7 @@
 #
 # Makes an executable target a Polder program for the toolchain in use: a native program, a WASI module,
 # a WASI 0.2 component or a module for the web. LEVEL is what Binaryen gets after the Asyncify pass;
-# the default is -O2.
+# the default is -Os.
 function(polder_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMISE "")
   target_link_libraries(${target} PRIVATE polder::polder)
@@ -13,7 +13,7 @@ function(polder_program target)
 
   get_target_property(root polder::polder POLDER_FILES)
   if(NOT arg_OPTIMISE)
-    set(arg_OPTIMISE -O2)
+    set(arg_OPTIMISE -Os)
   endif()
   _polder_find_tool(POLDER_WASM_OPT wasm-opt binaryen)
   _polder_find_tool(POLDER_WASM_MERGE wasm-merge binaryen)
@@ -32,7 +32,7 @@ function(polder_program target)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${inputs})
   add_custom_command(TARGET ${target} POST_BUILD VERBATIM
     COMMAND "${CMAKE_COMMAND}" "-DMODULE=$<TARGET_FILE:${target}>" "-DWASM_OPT=${POLDER_WASM_OPT}"
-            "-DWASM_MERGE=${POLDER_WASM_MERGE}" "-DOPTIMISE=${arg_OPTIMISE}" ${component}
+            "-DWASM_MERGE=${POLDER_WASM_MERGE}" "-DKIND=${kind}" "-DOPTIMISE=${arg_OPTIMISE}" ${component}
             -P "${root}/wasm/link.cmake")
 endfunction()
 

@@ -1,5 +1,6 @@
 # Turns a linked module into one whose fibers can switch, in place. Run with `cmake -P`, and:
 #   MODULE, WASM_OPT, WASM_MERGE   paths
+#   KIND                           wasip1, wasip2 or web
 #   OPTIMISE                       Binaryen's level, such as -O2
 #   JCO, WIT                       paths, to go on and make a WASI 0.2 component
 # If the environment has POLDER_WASM_CACHE, results are kept in that folder and used again.
@@ -11,7 +12,7 @@ file(RENAME "${MODULE}" "${work}")
 
 # These steps take longer than compiling, and no compiler cache sees them.
 if(NOT "$ENV{POLDER_WASM_CACHE}" STREQUAL "")
-  set(key "${WASM_OPT};${JCO};${OPTIMISE}")
+  set(key "${KIND};${WASM_OPT};${JCO};${OPTIMISE}")
   foreach(input "${work}" "${CMAKE_CURRENT_LIST_FILE}" ${WIT})
     file(SHA256 "${input}" digest)
     string(SHA256 key "${key};${digest}")
@@ -65,9 +66,19 @@ run("${WASM_MERGE}" "${work}" env -o "${work}" -g ${features})
 # Asyncify takes every indirect call for one that may park, and then instruments all its callers. Those in
 # these functions never do. Without this list, anything that allocates, prints or aborts would pay.
 set(never_parks
-  "operator new*" "std::terminate*" "__cxxabiv1::*" __dynamic_cast
+  "operator new*" "std::terminate*" "std::*::__release_weak*" "__cxxabiv1::*" __dynamic_cast
   vfprintf __vfprintf_internal fwrite __fwritex fflush __overflow __stdio_exit
+  "polder::detail::Handle::~Handle*" "polder::detail::Fiber::create*" "polder::wasi::*"
   "polder::detail::ChannelCore::try_transfer*" "polder::detail::IdleWorkers::*" "polder::detail::ThreadPool::*")
+# On WASI these only ever run on the thread's own stack, which is never unwound. On the web it is.
+if(NOT KIND STREQUAL "web")
+  list(APPEND never_parks _start main __main_void __original_main
+    "polder::Runtime::run_first_fiber*" "polder::Runtime::stop*" "polder::Runtime::State::*" "polder::detail::Scheduler::*"
+    "polder::detail::Worker::run*" "polder::detail::Worker::find_fiber*" "polder::detail::Worker::tick*"
+    "polder::detail::Worker::sleep*" "polder::detail::Worker::poll*" "polder::detail::WasiBackend::poll*"
+    "polder::detail::WasiBackend::fire*" "polder::detail::WasiBackend::run_postponed*"
+    "polder::detail::Wasip2Backend::poll*" "polder::detail::Wasip2Backend::finish*")
+endif()
 list(JOIN never_parks "," never_parks)
 
 # Nothing may be optimised before this pass: inlining would merge the functions that it must tell apart.
@@ -77,6 +88,9 @@ run("${WASM_OPT}" "${work}" -o "${work}" ${features} --asyncify --pass-arg=async
 if(JCO)
   run("${JCO}" embed "${work}" --wit "${WIT}" -o "${work}")
   run("${JCO}" new "${work}" --wasi-command -o "${work}")
+  if(NOT "-g" IN_LIST OPTIMISE)
+    run(node "${CMAKE_CURRENT_LIST_DIR}/strip-component.mjs" "${work}")
+  endif()
 endif()
 if(cached)
   file(MAKE_DIRECTORY "$ENV{POLDER_WASM_CACHE}")

@@ -21,9 +21,10 @@ SocketAddress from_address(const Address& address);
 
 Id network();
 
-/// Calls a socket function, and gives its outcome as a `Result`.
+/// Calls a socket function, and gives its outcome as a `Result`. Inlined, the call is direct, and so one that
+/// Asyncify knows not to park.
 template <class Value, class... Parameters, class... Arguments>
-Result<Value> call(void (*function)(Parameters...), Arguments... arguments) {
+[[gnu::always_inline]] inline Result<Value> call(void (*function)(Parameters...), Arguments... arguments) {
   SocketOutcome<Value> outcome{};
   function(arguments..., &outcome);
   if (outcome.failed) return fail(to_error(outcome.failure));
@@ -32,7 +33,7 @@ Result<Value> call(void (*function)(Parameters...), Arguments... arguments) {
 
 /// The same for one that gives no value.
 template <class... Parameters, class... Arguments>
-Result<> perform(void (*function)(Parameters...), Arguments... arguments) {
+[[gnu::always_inline]] inline Result<> perform(void (*function)(Parameters...), Arguments... arguments) {
   POLDER_TRY(call<std::uint8_t>(function, arguments...));
   return {};
 }

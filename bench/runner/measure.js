@@ -68,8 +68,13 @@ export async function underLoad(contenders, share) {
       await nextLine();
       slices[name] = async (rate) => {
         client.stdin.write(`0.2 ${rate}\n`);
-        const [requests, seconds, cpu, p99] = (await nextLine()).split(" ").map(Number);
-        return { cpu_us: (cpu * 1e6) / requests, rate: requests / seconds, p99_us: p99 };
+        const [requests, seconds, cpu, p99, idle] = (await nextLine()).split(" ").map(Number);
+        return {
+          cpu_us: (cpu * 1e6) / requests,
+          rate: requests / seconds,
+          p99_us: p99,
+          idle_ms: idle,
+        };
       };
     }
     const warmUp = await inTurns(Object.keys(slices), 3, (name) => slices[name](0));

@@ -13,39 +13,41 @@ namespace polder::detail {
 /// The backend of the calling fiber's runtime. Fails with `not_in_fiber` or `cancelled`.
 Result<Backend*> current_backend();
 
-/// `error`, described as `operation` on the peer, if there is one.
-std::unexpected<Error> fail_on(const std::optional<Address>& peer, std::string_view operation, const Error& error);
-
-/// Calls `call(*handle)` with the lane's turn held, and names the operation in any error.
+/// One call's hold on a lane of a handle.
 ///
 /// Another fiber may destroy the handle as soon as the turn is free, so nothing touches it after that.
+class Turn {
+ public:
+  Turn(Handle* handle, Lane lane, std::string_view operation) : handle_(handle), lane_(lane), operation_(operation) {}
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    if (is_held_) handle_->desc().end_turn(lane_);
+  }
+
+  /// Waits for the lane, and checks that the call may start. If not, `refusal` says why.
+  bool take();
+  [[nodiscard]] std::unexpected<Error> refusal() const;
+
+  /// Names the operation and the peer in the error.
+  void describe(Error& error) const;
+
+ private:
+  Handle* handle_;
+  Lane lane_;
+  bool is_held_ = false;
+  Status status_;
+  std::string_view operation_;
+  std::optional<Address> peer_;
+};
+
+/// Calls `call(*handle)` with the lane's turn held, and names the operation in any error.
 template <class Call>
 auto with_turn(Handle* handle, Lane lane, std::string_view operation, Call call) -> decltype(call(*handle)) {
-  if (!handle) return fail_during(operation, Errc::closed);
-  Fiber* fiber = nullptr;
-  const std::optional<Address> peer = handle->peer;
-  if (lane != Lane::control) {
-    fiber = current_fiber();
-    if (!fiber) return fail_on(peer, operation, Error(Errc::not_in_fiber));
-    if (&fiber->scheduler().backend() != &handle->backend()) {
-      return fail_on(peer, operation,
-                     Error(Errc::invalid_argument, "it belongs to another runtime, or an earlier run"));
-    }
-  }
-  PollDesc& desc = handle->desc();
-  Status status = desc.take_turn(lane);
-  if (!status) return fail_on(peer, operation, Error(status.error()));
-
-  struct EndTurn {
-    PollDesc& desc;
-    Lane lane;
-    ~EndTurn() { desc.end_turn(lane); }
-  } const end_turn{desc, lane};
-
-  if (fiber) status = fiber->checkpoint();
-  if (!status) return fail_on(peer, operation, Error(status.error()));
-  auto result = call(*handle);
-  if (!result) result = fail_on(peer, operation, result.error());
+  using Outcome = decltype(call(*handle));
+  Turn turn(handle, lane, operation);
+  Outcome result = turn.take() ? call(*handle) : Outcome(turn.refusal());
+  if (!result) turn.describe(result.error());
   return result;
 }
 
@@ -56,7 +58,7 @@ auto with_backend(std::string_view operation, std::string_view subject, Open ope
   const Result<Backend*> backend = current_backend();
   if (!backend) return fail(backend.error().during(operation, subject));
   auto result = open(**backend);
-  if (!result) result = fail(result.error().during(operation, subject));
+  if (!result) result.error() = result.error().during(operation, subject);
   return result;
 }
 

@@ -22,7 +22,7 @@ inline Status arm_fiber(Fiber& fiber, const WaitOptions& options) {
   return fiber.arm(options.cancellable && !fiber.shielded) ? Status() : Errc::cancelled;
 }
 
-inline Status park_fiber(Fiber& fiber, const WaitOptions& options) {
+[[gnu::always_inline]] inline Status park_fiber(Fiber& fiber, const WaitOptions& options) {
   const Deadline scope = options.cancellable ? fiber.scope_deadline : Deadline::never();
   const Deadline until = std::min(scope, options.deadline);
   if (until != Deadline::never()) fiber.worker->start_timer(fiber.timer, until.time());

@@ -13,7 +13,7 @@ namespace polder::detail {
 // switches on a busy socket, and smaller bounds the wait of the rest. The figure is Tokio's.
 inline constexpr int budget_per_turn = 128;
 
-inline void Worker::park() { switch_from(*fiber(), tick_is_due() ? nullptr : processor_.pop()); }
+[[gnu::always_inline]] inline void Worker::park() { switch_from(*fiber(), tick_is_due() ? nullptr : processor_.pop()); }
 
 inline void Worker::yield(bool with_tick) {
   Fiber& self = *fiber();
@@ -36,7 +36,7 @@ inline platform::Context& Worker::end_fiber() {
   return hand_thread_to(tick_is_due() ? nullptr : processor_.pop());
 }
 
-inline void Worker::switch_from(Fiber& self, Fiber* next) {
+[[gnu::always_inline]] inline void Worker::switch_from(Fiber& self, Fiber* next) {
   if (next && next == &self) {  // Without the first test, GCC 12 warns of a null `self`.
     begin_turn(self);
     return;
