@@ -19,12 +19,8 @@ namespace polder::detail {
 
 namespace {
 
-// macOS refuses a call whose lengths add up to more than `INT_MAX`.
-constexpr std::size_t largest_write = std::size_t{1} << 30U;
-
 #ifdef __APPLE__
 
-constexpr int send_flags = 0;
 constexpr int keep_alive_idle = TCP_KEEPALIVE;
 
 // macOS cannot set these as it opens a descriptor.
@@ -45,7 +41,6 @@ Result<std::size_t> without_sigpipe(Call call) {
 
 #else
 
-constexpr int send_flags = MSG_NOSIGNAL;
 constexpr int keep_alive_idle = TCP_KEEPIDLE;
 
 // For calls that have no `MSG_NOSIGNAL`. The process's own handling of the signal is not Polder's to
@@ -66,20 +61,6 @@ Result<std::size_t> without_sigpipe(Call call) {
 }
 
 #endif
-
-// Kept out of line, so that a plain write does not carry this array on its fiber's stack.
-[[gnu::noinline]] Result<std::size_t> send_gathered(int socket, std::span<const Bytes> pieces) {
-  std::array<iovec, max_write_pieces> vectors;  // NOLINT(*-member-init): filled as far as it is used.
-  msghdr message{};
-  message.msg_iov = vectors.data();
-  std::size_t room = largest_write;
-  for (const Bytes piece : pieces) {
-    const std::size_t length = std::min(piece.size(), room);
-    vectors[static_cast<std::size_t>(message.msg_iovlen++)] = {const_cast<std::byte*>(piece.data()), length};
-    room -= length;
-  }
-  return transfer_call([&] { return sendmsg(socket, &message, send_flags); });
-}
 
 }  // namespace
 
@@ -145,16 +126,18 @@ Result<> set_socket_option(int socket, SocketOption option, int value) {
   std::unreachable();
 }
 
-Result<std::size_t> send_pieces(int socket, std::span<const Bytes> pieces) {
-  const Bytes first = pieces.front();
-  Result<std::size_t> sent = pieces.size() > 1 ? send_gathered(socket, pieces) : transfer_call([&] {
-    return send(socket, first.data(), std::min(first.size(), largest_write), send_flags);
-  });
-#ifdef __APPLE__
-  // What macOS says while the peer is closing the socket.
-  if (!sent && last_errno() == std::errc::wrong_protocol_type) return fail(Errc::connection_reset);
-#endif
-  return sent;
+// Kept out of line, so that a plain write does not carry this array on its fiber's stack.
+[[gnu::noinline]] ssize_t send_gathered(int socket, std::span<const Bytes> pieces) {
+  std::array<iovec, max_write_pieces> vectors;  // NOLINT(*-member-init): filled as far as it is used.
+  msghdr message{};
+  message.msg_iov = vectors.data();
+  std::size_t room = largest_write;
+  for (const Bytes piece : pieces) {
+    const std::size_t length = std::min(piece.size(), room);
+    vectors[static_cast<std::size_t>(message.msg_iovlen++)] = {const_cast<std::byte*>(piece.data()), length};
+    room -= length;
+  }
+  return sendmsg(socket, &message, send_flags);
 }
 
 Result<std::size_t> write_to_pipe(int pipe, Bytes bytes) {

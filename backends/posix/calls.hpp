@@ -2,6 +2,7 @@
 // non-blocking and closed on exec, and no write to one raises `SIGPIPE`.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <polder/stream.hpp>
 #include <utility>
@@ -20,7 +21,30 @@ Result<std::pair<Descriptor, Descriptor>> open_pipe_ends();
 Result<> set_socket_flag(int socket, int level, int name, int value);
 Result<> set_socket_option(int socket, SocketOption option, int value);
 
-Result<std::size_t> send_pieces(int socket, std::span<const Bytes> pieces);
+// macOS refuses a call whose lengths add up to more than `INT_MAX`.
+inline constexpr std::size_t largest_write = std::size_t{1} << 30U;
+
+#ifdef __APPLE__
+inline constexpr int send_flags = 0;
+#else
+inline constexpr int send_flags = MSG_NOSIGNAL;
+#endif
+
+ssize_t send_gathered(int socket, std::span<const Bytes> pieces);
+
+/// Inline, since each return after a system call is mispredicted.
+[[gnu::always_inline]] inline Result<std::size_t> send_pieces(int socket, std::span<const Bytes> pieces) {
+  const Bytes first = pieces.front();
+  Result<std::size_t> sent = transfer_call([&] {
+    if (pieces.size() > 1) return send_gathered(socket, pieces);
+    return send(socket, first.data(), std::min(first.size(), largest_write), send_flags);
+  });
+#ifdef __APPLE__
+  // What macOS says while the peer is closing the socket.
+  if (!sent && last_errno() == std::errc::wrong_protocol_type) return fail(Errc::connection_reset);
+#endif
+  return sent;
+}
 Result<std::size_t> write_to_pipe(int pipe, Bytes bytes);
 
 /// Gives the count if any bytes went out, even where the system also reports an error.

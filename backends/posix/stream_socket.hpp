@@ -31,8 +31,9 @@ class StreamSocket : public SocketHandle {
   /// `PollDesc::retry` for writing, in a form that also suits a subclass that waits by completion.
   template <class Attempt>
   auto retry_until_writable(Attempt attempt) -> decltype(attempt()) {
-    for (;;) {
+    for (bool has_waited = false;; has_waited = true) {
       if (auto result = attempt(); result || result.error() != Errc::would_block) return result;
+      if (const Status status = has_waited ? desc().may_go_on(Lane::write) : Status(); !status) return fail(status.error());
       POLDER_TRY(wait_until(Interest::writable));
     }
   }

@@ -18,7 +18,7 @@ namespace polder::detail {
 
 /// Makes a call that gives -1 on failure, again if a signal interrupts it.
 template <class Call>
-auto system_call(Call call) -> Result<decltype(call())> {
+[[gnu::always_inline]] inline auto system_call(Call call) -> Result<decltype(call())> {
   for (;;) {
     if (const auto value = call(); value != -1) return value;
     if (const std::errc code = last_errno(); code != std::errc::interrupted) return fail(Error(code));
@@ -33,7 +33,7 @@ inline Error transfer_error(Error error) {
 
 /// `system_call` for a call that gives a count of bytes.
 template <class Call>
-Result<std::size_t> transfer_call(Call call) {
+[[gnu::always_inline]] inline Result<std::size_t> transfer_call(Call call) {
   auto count = system_call(call);
   if (!count) return fail(transfer_error(std::move(count).error()));
   return static_cast<std::size_t>(*count);

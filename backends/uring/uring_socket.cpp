@@ -12,7 +12,7 @@ namespace polder::detail {
 namespace {
 
 constexpr std::size_t largest_transfer = std::size_t{1} << 30U;  // A result is an `int`.
-constexpr int send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+constexpr int ring_send_flags = MSG_NOSIGNAL | MSG_DONTWAIT;
 
 /// A TCP connection whose slots hear only of completions. It is not registered with epoll.
 class UringSocket final : public StreamSocket {
@@ -57,7 +57,7 @@ class UringSocket final : public StreamSocket {
 
   Result<std::size_t> write_one(Bytes bytes) {
     io_uring_sqe entry{};
-    io_uring_prep_send(&entry, number(), bytes.data(), std::min(bytes.size(), largest_transfer), send_flags);
+    io_uring_prep_send(&entry, number(), bytes.data(), std::min(bytes.size(), largest_transfer), ring_send_flags);
     return perform_write(entry);
   }
 
@@ -74,7 +74,7 @@ class UringSocket final : public StreamSocket {
     message.msg_iov = vectors.data();
     message.msg_iovlen = pieces.size();
     io_uring_sqe entry{};
-    io_uring_prep_sendmsg(&entry, number(), &message, send_flags);
+    io_uring_prep_sendmsg(&entry, number(), &message, ring_send_flags);
     return perform_write(entry);
   }
 

@@ -25,7 +25,8 @@ Status may_go_on(Handle& handle, std::size_t bytes_moved) {
   return handle.desc().may_go_on(Lane::write, 1 + cost_of(bytes_moved));
 }
 
-Result<> write_pieces(Handle& handle, std::span<const Bytes> pieces) {
+// Inline, since each return after a system call is mispredicted.
+[[gnu::always_inline]] inline Result<> write_pieces(Handle& handle, std::span<const Bytes> pieces) {
   std::uint64_t total = 0;
   std::size_t offset = 0;  // Into the first piece.
   std::size_t count = 0;

@@ -23,12 +23,6 @@ WaitKind PollDesc::wait_kind(Lane lane) const {
   return lane == Lane::read ? WaitKind::read : WaitKind::write;
 }
 
-Status PollDesc::check_locked(Lane lane) const {
-  if (closing_) return Errc::closed;
-  if (lane != Lane::control && slots_[index(lane)].deadline.has_passed()) return Errc::timed_out;
-  return {};
-}
-
 Status PollDesc::check(Lane lane) {
   const std::lock_guard guard(lock_);
   return check_locked(lane);

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <mutex>
+#include <utility>
 #include <polder/detail/spin_lock.hpp>
 #include <polder/time.hpp>
 #include <vector>
@@ -42,6 +44,11 @@ class alignas(64) PollDesc {
   /// Waits for the lane, and checks that a call may start: it fails with `closed` or `timed_out`, or
   /// with `cancelled` while it waits. The `control` lane can only be `closed`.
   Status take_turn(Lane lane);
+  /// Takes the lane if that needs no wait, and a call may start.
+  bool try_take_turn(Lane lane) {
+    const std::lock_guard guard(lock_);
+    return check_locked(lane) && !std::exchange(turn_taken_[index(lane)], true);
+  }
   /// Waits for the lane, whatever happens.
   void force_turn(Lane lane);
   void end_turn(Lane lane);
@@ -118,7 +125,11 @@ class alignas(64) PollDesc {
 
   static PollDesc& from_token(std::uint64_t token);
   static std::size_t index(Lane lane) { return static_cast<std::size_t>(lane); }
-  [[nodiscard]] Status check_locked(Lane lane) const;
+  [[nodiscard]] Status check_locked(Lane lane) const {
+    if (closing_) return Errc::closed;
+    if (lane != Lane::control && slots_[index(lane)].deadline.has_passed()) return Errc::timed_out;
+    return {};
+  }
   [[nodiscard]] WaitKind wait_kind(Lane lane) const;
   void wait_regardless(Lane lane);
   void deliver(Events events, WakeList& woken);

@@ -10,16 +10,27 @@ Result<Backend*> current_backend() {
 }
 
 bool Turn::take() {
-  const auto holds = [this](Status status) { return static_cast<bool>(status_ = status); };
-  if (!handle_) return holds(Errc::closed);
-  peer_ = handle_->peer;
-  Fiber* fiber = lane_ == Lane::control ? nullptr : current_fiber();
+  if (!handle_) return refuse(Errc::closed);
+  Fiber* fiber = nullptr;
   if (lane_ != Lane::control) {
-    if (!fiber) return holds(Errc::not_in_fiber);
-    if (&fiber->scheduler().backend() != &handle_->backend()) return holds(Errc::invalid_argument);
+    fiber = current_fiber();
+    if (!fiber) return refuse(Errc::not_in_fiber);
+    if (&fiber->scheduler().backend() != &handle_->backend()) return refuse(Errc::invalid_argument);
   }
-  is_held_ = holds(handle_->desc().take_turn(lane_));
-  return is_held_ && (!fiber || holds(fiber->checkpoint()));
+  if (!handle_->desc().try_take_turn(lane_)) [[unlikely]] {
+    peer_ = handle_->peer;
+    status_ = handle_->desc().take_turn(lane_);
+    if (!status_) return false;
+  }
+  is_held_ = true;
+  if (fiber) status_ = fiber->checkpoint();
+  return static_cast<bool>(status_);
+}
+
+bool Turn::refuse(Errc reason) {
+  if (handle_) peer_ = handle_->peer;
+  status_ = reason;
+  return false;
 }
 
 std::unexpected<Error> Turn::refusal() const {
@@ -27,6 +38,9 @@ std::unexpected<Error> Turn::refusal() const {
   return fail(status_.error(), is_foreign ? "it belongs to another runtime, or an earlier run" : "");
 }
 
-void Turn::describe(Error& error) const { error = error.during(operation_, peer_ ? peer_->to_string() : ""); }
+void Turn::describe(Error& error) const {
+  const std::optional<Address>& peer = is_held_ ? handle_->peer : peer_;
+  error = error.during(operation_, peer ? peer->to_string() : "");
+}
 
 }  // namespace polder::detail

@@ -33,12 +33,14 @@ class Turn {
   void describe(Error& error) const;
 
  private:
+  bool refuse(Errc reason);
+
   Handle* handle_;
   Lane lane_;
   bool is_held_ = false;
   Status status_;
   std::string_view operation_;
-  std::optional<Address> peer_;
+  std::optional<Address> peer_;  // A copy for when the turn is not had.
 };
 
 /// Calls `call(*handle)` with the lane's turn held, and names the operation in any error.
