@@ -2,11 +2,11 @@
 #include <exception>
 #include <string>
 
-#include "native/compiler.hpp"
 #include "native/exception_state.hpp"
 #include "native/jump.hpp"
 #include "native/sanitizers.hpp"
 #include "native/stack_bounds.hpp"
+#include "runtime/contract/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
 namespace polder::platform {

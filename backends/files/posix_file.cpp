@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "backends/posix/system_call.hpp"
+#include "backends/system/system_call.hpp"
 #include "runtime/contract/host_file.hpp"
 
 namespace polder::detail {

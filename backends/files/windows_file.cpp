@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "backends/iocp/win32.hpp"
+#include "backends/system/win32.hpp"
 #include "runtime/contract/host_file.hpp"
 
 namespace polder::detail {

@@ -12,7 +12,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "backends/iocp/win32.hpp"
+#include "backends/system/win32.hpp"
 #include "runtime/contract/backend.hpp"
 
 namespace polder::detail {

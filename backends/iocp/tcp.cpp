@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backends/iocp/socket.hpp"
-#include "native/compiler.hpp"
+#include "runtime/contract/compiler.hpp"
 #include "runtime/contract/host_file.hpp"
 
 #include <mstcpip.h>

@@ -6,8 +6,8 @@
 #include <polder/stream.hpp>
 #include <utility>
 
-#include "backends/posix/system_call.hpp"
 #include "backends/sockets/socket_address.hpp"
+#include "backends/system/system_call.hpp"
 #include "runtime/contract/backend.hpp"
 
 namespace polder::detail {

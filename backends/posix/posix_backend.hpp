@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/posix/system_call.hpp"
+#include "backends/system/system_call.hpp"
 #include "runtime/contract/backend.hpp"
 
 namespace polder::detail {

@@ -7,8 +7,8 @@ target_sources(polder PRIVATE
   iocp/socket.cpp
   iocp/tcp.cpp
   iocp/udp.cpp
-  iocp/win32.cpp
-  sockets/socket_address.cpp)
+  sockets/socket_address.cpp
+  system/win32.cpp)
 target_link_libraries(polder PRIVATE ntdll winmm ws2_32)
 
 set(windows_definitions NOMINMAX=1 WIN32_LEAN_AND_MEAN _WIN32_WINNT=0x0A00)

@@ -16,8 +16,8 @@
 #include <new>
 #include <string>
 
-#include "native/compiler.hpp"
 #include "native/stack_bounds.hpp"
+#include "runtime/contract/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
 namespace polder::platform {

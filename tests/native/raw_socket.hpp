@@ -2,8 +2,8 @@
 
 #include <sys/socket.h>
 
-#include "backends/posix/system_call.hpp"
 #include "backends/sockets/socket_address.hpp"
+#include "backends/system/system_call.hpp"
 #include "tests/support/support.hpp"
 
 namespace polder::testing {

@@ -1,4 +1,4 @@
-#include "backends/iocp/win32.hpp"
+#include "backends/system/win32.hpp"
 
 #include <algorithm>
 #include <array>

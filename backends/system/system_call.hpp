@@ -7,12 +7,14 @@
 #include <polder/error.hpp>
 #include <utility>
 
+#include "runtime/contract/compiler.hpp"
+
 namespace polder::detail {
 
 /// `errno` of the thread that the caller is on now. Reading `errno` directly is wrong in any function
 /// that can park, since the compiler keeps its address while the fiber moves to another thread.
-[[gnu::noinline]] inline std::errc last_errno() {
-  __asm__ volatile("" ::: "memory");
+POLDER_NOINLINE inline std::errc last_errno() {
+  POLDER_OPAQUE();
   return static_cast<std::errc>(errno);
 }
 
