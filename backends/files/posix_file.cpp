@@ -176,16 +176,12 @@ Result<std::unique_ptr<HostFile>> open_host_file(const std::string& path, OpenMo
   }
 #endif
   if (!descriptor) return fail(std::move(descriptor).error());
-  POLDER_TRY_ASSIGN(auto file, PosixFile::adopt(*std::move(descriptor)));
-  file->appends = mode == OpenMode::append;
-  return file;
+  return PosixFile::adopt(*std::move(descriptor));
 }
 
 Result<std::unique_ptr<HostFile>> open_host_file_beneath(const std::string& root, const std::string& relative_path) {
   POLDER_TRY_ASSIGN(Descriptor descriptor, Walk(root).open(relative_path));
-  POLDER_TRY_ASSIGN(auto file, PosixFile::adopt(std::move(descriptor)));
-  if (file->info_at_open.is_regular || file->info_at_open.is_directory) return file;
-  return fail(Errc::permission_denied, "it is neither a regular file nor a directory");
+  return PosixFile::adopt(std::move(descriptor));
 }
 
 }  // namespace polder::detail

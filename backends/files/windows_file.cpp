@@ -268,9 +268,7 @@ Result<std::unique_ptr<HostFile>> open_host_file(const std::string& path, OpenMo
     if (!is_directory || mode == OpenMode::read) return fail(std::move(handle).error());
     return fail(mode == OpenMode::create_new ? Errc::already_exists : Errc::is_a_directory);
   }
-  POLDER_TRY_ASSIGN(auto file, WindowsFile::adopt(*std::move(handle)));
-  file->appends = mode == OpenMode::append;
-  return file;
+  return WindowsFile::adopt(*std::move(handle));
 }
 
 Result<std::unique_ptr<HostFile>> open_host_file_beneath(const std::string& root, const std::string& relative_path) {
@@ -279,10 +277,8 @@ Result<std::unique_ptr<HostFile>> open_host_file_beneath(const std::string& root
   POLDER_TRY_ASSIGN(KernelHandle handle, open_within(literal_root, names));
   POLDER_TRY(refuse_short_names(literal_root, names));
   POLDER_TRY_ASSIGN(auto file, WindowsFile::adopt(std::move(handle)));
-  if (file->info_at_open.is_directory) return file;
-  if (!file->info_at_open.is_regular)
-    return fail(Errc::permission_denied, "it is neither a regular file nor a directory");
-  if (relative_path.ends_with('/') || relative_path.ends_with("/.")) return fail(Error(std::errc::not_a_directory));
+  const bool names_a_directory = relative_path.ends_with('/') || relative_path.ends_with("/.");
+  if (names_a_directory && file->info_at_open.is_regular) return fail(Error(std::errc::not_a_directory));
   return file;
 }
 

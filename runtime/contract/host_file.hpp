@@ -25,9 +25,8 @@ class HostFile {
   /// The descriptor or `HANDLE`, for `Handle::send_file`.
   [[nodiscard]] virtual std::intptr_t native() const = 0;
 
-  // The opening call sets these.
-  FileInfo info_at_open;
-  bool appends = false;
+  FileInfo info_at_open;  // The opening call sets it.
+  bool appends = false;   // `File` sets it.
 };
 
 // Each target links one definition of these. `File` has their rules. No path holds a NUL.

@@ -50,6 +50,7 @@ Result<File> File::open(std::string_view path, OpenMode mode) {
     return detail::open_host_file(checked, mode);
   });
   if (!host) return fail(host.error().during("open", path));
+  (*host)->appends = mode == OpenMode::append;
   return File(*std::move(host), std::string(path));
 }
 
@@ -58,7 +59,9 @@ Result<File> File::open_beneath(std::string_view root, std::string_view relative
     POLDER_TRY_ASSIGN(const std::string checked_root, checked_path(root));
     POLDER_TRY_ASSIGN(const std::string checked, checked_path(relative_path));
     if (checked_root.empty()) return fail(Errc::invalid_argument, "the root is empty; the current directory is \".\"");
-    return detail::open_host_file_beneath(checked_root, checked);
+    POLDER_TRY_ASSIGN(auto file, detail::open_host_file_beneath(checked_root, checked));
+    if (file->info_at_open.is_regular || file->info_at_open.is_directory) return file;
+    return fail(Errc::permission_denied, "it is neither a regular file nor a directory");
   });
   if (!host) return fail(host.error().during("open", relative_path));
   return File(*std::move(host), std::string(relative_path));

@@ -120,6 +120,10 @@ Result<TcpStream> dial(std::string_view host_and_port) {
   return TcpStream(std::move(handle));
 }
 
-Result<TcpStream> dial(const Address& address) { return dial(address.to_string()); }
+Result<TcpStream> dial(const Address& address) {
+  POLDER_TRY_ASSIGN(auto handle,
+                    with_backend("dial", address.to_string(), [&](Backend& backend) { return backend.dial(address); }));
+  return TcpStream(std::move(handle));
+}
 
 }  // namespace polder

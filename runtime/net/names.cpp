@@ -1,15 +1,22 @@
 #include "runtime/net/names.hpp"
 
+#include <memory>
 #include <polder/capabilities.hpp>
 #include <polder/task.hpp>
+#include <utility>
 
 #include "runtime/io/turn.hpp"
+#include "runtime/scheduler/completion.hpp"
+#include "runtime/scheduler/thread_pool.hpp"
 
 namespace polder {
 
 namespace detail {
 
 namespace {
+
+// Lookups have their own threads, so that a dead name server cannot hold up files.
+constexpr std::size_t most_lookup_threads = 64;
 
 // RFC 6761 reserves these names for loopback, and asks that no name server be troubled with them.
 bool is_localhost(std::string_view name) {
@@ -32,6 +39,32 @@ Result<std::vector<Address>> ask_resolver(const std::string& name, Family family
 }
 
 }  // namespace
+
+Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vector<Address>>()> lookup) {
+  if (!platform::has_threads || current_fiber()->scheduler().is_simulated()) return lookup();
+
+  // Shared by all runtimes and never joined: neither a run nor the process waits for an abandoned lookup.
+  static auto& threads = *new ThreadPool(most_lookup_threads, true);
+
+  struct Shared {
+    Result<std::vector<Address>> addresses;
+    Completion completion;
+  };
+  const auto shared = std::make_shared<Shared>();
+  ThreadPool::Job job{{}, [shared, lookup = std::move(lookup)] {
+                        const auto call = [&] { shared->addresses = lookup(); };
+                        if (Result<> caught = platform::call_catching(call); !caught) {
+                          shared->addresses = fail(std::move(caught).error());
+                        }
+                        shared->completion.finish();
+                      }};
+  POLDER_TRY(threads.submit(job));
+  if (!shared->completion.wait({WaitKind::name_lookup})) {
+    threads.withdraw(job);
+    return fail(Errc::cancelled);
+  }
+  return std::move(shared->addresses);
+}
 
 Result<std::vector<Address>> look_up(const Endpoint& endpoint, Family family) {
   POLDER_TRY_ASSIGN(std::vector<Address> addresses, ask_resolver(endpoint.name, family));

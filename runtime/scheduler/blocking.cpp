@@ -1,10 +1,7 @@
-// Calls that block a thread: `blocking`, and name lookups.
 #include <algorithm>
-#include <memory>
-#include <mutex>
 #include <polder/blocking.hpp>
-#include <utility>
 
+#include "runtime/scheduler/completion.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
 
@@ -18,9 +15,6 @@ constexpr std::chrono::microseconds quick_call(50);
 // A call that took no longer than this was more likely pre-empted than blocked.
 constexpr std::chrono::milliseconds mild_delay(1);
 constexpr unsigned short_probation = 4;
-
-// Lookups have their own threads, so that a dead name server cannot hold up files.
-constexpr std::size_t most_lookup_threads = 64;
 
 Result<> call_and_learn(BlockingSite* site, Callback call) {
   const Time start = platform::now();
@@ -37,32 +31,6 @@ Result<> call_and_learn(BlockingSite* site, Callback call) {
   }
   return outcome;
 }
-
-/// Tells one fiber that a job on another thread has ended.
-class Completion {
- public:
-  void finish() {
-    WakeList woken;
-    const std::lock_guard guard(lock_);
-    finished_ = true;
-    claim_all(waiters_, woken);
-  }
-
-  Status wait(const WaitOptions& options) {
-    lock_.lock();
-    if (finished_) {
-      lock_.unlock();
-      return {};
-    }
-    WaitNode node;
-    return wait_in(waiters_, node, lock_, options);
-  }
-
- private:
-  SpinLock lock_;
-  bool finished_ = false;
-  WaitList waiters_;
-};
 
 }  // namespace
 
@@ -96,32 +64,6 @@ Result<> run_blocking(BlockingSite* site, Callback call) {
     static_cast<void>(completion.wait({.kind = WaitKind::blocking_call, .cancellable = false}));
   }
   return outcome;
-}
-
-Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vector<Address>>()> lookup) {
-  if (!platform::has_threads || current_fiber()->scheduler().is_simulated()) return lookup();
-
-  // Shared by all runtimes and never joined: neither a run nor the process waits for an abandoned lookup.
-  static auto& threads = *new ThreadPool(most_lookup_threads, true);
-
-  struct Shared {
-    Result<std::vector<Address>> addresses;
-    Completion completion;
-  };
-  const auto shared = std::make_shared<Shared>();
-  ThreadPool::Job job{{}, [shared, lookup = std::move(lookup)] {
-                        const auto call = [&] { shared->addresses = lookup(); };
-                        if (Result<> caught = platform::call_catching(call); !caught) {
-                          shared->addresses = fail(std::move(caught).error());
-                        }
-                        shared->completion.finish();
-                      }};
-  POLDER_TRY(threads.submit(job));
-  if (!shared->completion.wait({WaitKind::name_lookup})) {
-    threads.withdraw(job);
-    return fail(Errc::cancelled);
-  }
-  return std::move(shared->addresses);
 }
 
 }  // namespace polder::detail

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <expected>
 #include <memory>
-#include <polder/detail/channel_core.hpp>
 #include <polder/detail/spin_lock.hpp>
+#include <polder/detail/wait_list.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
 #include <string_view>

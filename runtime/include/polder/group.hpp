@@ -6,6 +6,7 @@
 #include <polder/detail/invoke.hpp>
 #include <polder/detail/list.hpp>
 #include <polder/detail/spin_lock.hpp>
+#include <polder/detail/wait_list.hpp>
 #include <polder/error.hpp>
 #include <source_location>
 #include <string_view>

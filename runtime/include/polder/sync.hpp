@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <mutex>
-#include <polder/detail/list.hpp>
 #include <polder/detail/spin_lock.hpp>
+#include <polder/detail/wait_list.hpp>
 #include <polder/error.hpp>
 
 namespace polder {

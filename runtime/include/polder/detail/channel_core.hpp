@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <polder/detail/list.hpp>
 #include <polder/detail/spin_lock.hpp>
+#include <polder/detail/wait_list.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
 #include <span>
@@ -10,14 +10,7 @@
 namespace polder::detail {
 
 class ChannelCore;
-class Waiter;
 class WakeList;
-
-/// A waiter's place in a `WaitList`. It lives on that waiter's stack.
-struct WaitNode : Link<> {
-  Waiter* waiter = nullptr;
-  bool served = false;  // Set by the waker when it has done what was waited for.
-};
 
 /// One send or receive. Sends point `item` at a `T`, and receives at an empty `std::optional<T>`.
 struct Transfer : WaitNode {

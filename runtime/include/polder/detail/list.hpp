@@ -49,7 +49,4 @@ class List {
   Link<Tag>* tail_ = nullptr;
 };
 
-struct WaitNode;
-using WaitList = List<WaitNode>;
-
 }  // namespace polder::detail
