@@ -1,3 +1,4 @@
+#include <optional>
 #include <polder/fiber.hpp>
 #include <polder/simulation.hpp>
 

@@ -97,13 +97,13 @@ void HostStream::set_write_deadline(Deadline deadline) { detail::set_deadline(ha
 
 Result<Pipe> open_pipe() {
   POLDER_TRY_ASSIGN(auto ends, with_backend("open a pipe", {}, [](Backend& backend) { return backend.open_pipe(); }));
-  return Pipe{HostStream(std::move(ends.first)), HostStream(std::move(ends.second))};
+  return Pipe{Access::make<HostStream>(std::move(ends.first)), Access::make<HostStream>(std::move(ends.second))};
 }
 
 Result<HostStream> open_standard_input() {
   POLDER_TRY_ASSIGN(auto handle, with_backend("open standard input", {},
                                               [](Backend& backend) { return backend.open_standard_input(); }));
-  return HostStream(std::move(handle));
+  return Access::make<HostStream>(std::move(handle));
 }
 
 }  // namespace polder

@@ -12,7 +12,7 @@ using namespace detail;
 Result<DescriptorWatch> watch_descriptor(std::intptr_t descriptor) {
   POLDER_TRY_ASSIGN(auto handle, with_backend("watch descriptor", std::to_string(descriptor),
                                               [&](Backend& backend) { return backend.watch_descriptor(descriptor); }));
-  return DescriptorWatch(std::move(handle));
+  return Access::make<DescriptorWatch>(std::move(handle));
 }
 
 Result<> DescriptorWatch::wait(Interest interest) {
@@ -30,7 +30,7 @@ Result<SignalWatch> watch_signals(std::initializer_list<Signal> signals) {
   POLDER_TRY_ASSIGN(auto handle, with_backend("watch signals", {}, [&](Backend& backend) {
                       return backend.watch_signals({signals.begin(), signals.size()});
                     }));
-  return SignalWatch(std::move(handle));
+  return Access::make<SignalWatch>(Access::make<HostStream>(std::move(handle)));
 }
 
 Result<Signal> SignalWatch::wait() {

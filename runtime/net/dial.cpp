@@ -117,13 +117,13 @@ Result<TcpStream> dial(std::string_view host_and_port) {
                       if (endpoint.address) return backend.dial(*endpoint.address);
                       return Race(backend, endpoint).run();
                     }));
-  return TcpStream(std::move(handle));
+  return Access::make<TcpStream>(std::move(handle));
 }
 
 Result<TcpStream> dial(const Address& address) {
   POLDER_TRY_ASSIGN(auto handle,
                     with_backend("dial", address.to_string(), [&](Backend& backend) { return backend.dial(address); }));
-  return TcpStream(std::move(handle));
+  return Access::make<TcpStream>(std::move(handle));
 }
 
 }  // namespace polder

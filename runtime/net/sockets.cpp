@@ -72,13 +72,13 @@ Result<TcpListener> listen(std::string_view host_and_port, const ListenOptions& 
     }
     POLDER_TRY_ASSIGN(auto bound,
                       bind_to(host_and_port, [&](const Address& address) { return backend.listen(address, options); }));
-    return TcpListener(std::move(bound.first), bound.second);
+    return Access::make<TcpListener>(std::move(bound.first), bound.second);
   });
 }
 
 Result<TcpStream> TcpListener::accept() {
   POLDER_TRY_ASSIGN(auto handle, accept_on(handle_.get()));
-  return TcpStream(std::move(handle));
+  return Access::make<TcpStream>(std::move(handle));
 }
 
 void TcpListener::set_deadline(Deadline deadline) { detail::set_deadline(handle_.get(), Lane::read, deadline); }
@@ -89,18 +89,18 @@ Result<UnixListener> listen_unix(std::string_view path) {
   POLDER_TRY_ASSIGN(auto handle, with_backend("listen", path, [&](Backend& backend) {
                       return backend.listen_unix(std::string(path));
                     }));
-  return UnixListener(std::move(handle));
+  return Access::make<UnixListener>(std::move(handle));
 }
 
 Result<HostStream> dial_unix(std::string_view path) {
   POLDER_TRY_ASSIGN(auto handle,
                     with_backend("dial", path, [&](Backend& backend) { return backend.dial_unix(std::string(path)); }));
-  return HostStream(std::move(handle));
+  return Access::make<HostStream>(std::move(handle));
 }
 
 Result<HostStream> UnixListener::accept() {
   POLDER_TRY_ASSIGN(auto handle, accept_on(handle_.get()));
-  return HostStream(std::move(handle));
+  return Access::make<HostStream>(std::move(handle));
 }
 
 void UnixListener::set_deadline(Deadline deadline) { detail::set_deadline(handle_.get(), Lane::read, deadline); }
@@ -111,7 +111,7 @@ Result<UdpSocket> bind_udp(std::string_view host_and_port) {
   return with_backend("bind", host_and_port, [&](Backend& backend) -> Result<UdpSocket> {
     POLDER_TRY_ASSIGN(auto bound,
                       bind_to(host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
-    return UdpSocket(std::move(bound.first), bound.second);
+    return Access::make<UdpSocket>(std::move(bound.first), bound.second);
   });
 }
 

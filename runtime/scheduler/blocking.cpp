@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <polder/blocking.hpp>
+#include <polder/detail/blocking_site.hpp>
 
 #include "runtime/scheduler/completion.hpp"
 #include "runtime/scheduler/scheduler.hpp"
@@ -14,7 +14,6 @@ constexpr std::chrono::microseconds quick_call(50);
 
 // A call that took no longer than this was more likely pre-empted than blocked.
 constexpr std::chrono::milliseconds mild_delay(1);
-constexpr unsigned short_probation = 4;
 
 Result<> call_and_learn(BlockingSite* site, Callback call) {
   const Time start = platform::now();
@@ -24,7 +23,7 @@ Result<> call_and_learn(BlockingSite* site, Callback call) {
   const unsigned probation = site->probation.load(std::memory_order_relaxed);
   if (took > quick_call) {
     site->probation.store(
-        std::max(probation, took > mild_delay ? BlockingSite::probation_after_blocking : short_probation),
+        std::max(probation, took > mild_delay ? BlockingSite::probation_after_blocking : BlockingSite::short_probation),
         std::memory_order_relaxed);
   } else if (probation != 0) {
     site->probation.store(probation - 1, std::memory_order_relaxed);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <polder/detail/access.hpp>
 #include <polder/detail/owned_handle.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
@@ -14,8 +15,6 @@ enum class Interest : std::uint8_t { readable = 1, writable = 2, either = 3 };
 /// flags. It keeps the connection open, so destroy it when the library closes or replaces that.
 class DescriptorWatch {
  public:
-  explicit DescriptorWatch(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
-
   /// Parks until `poll(2)` would report the descriptor ready, ended or failed.
   /// Waits for `readable` or `either` take turns with each other. Fails with `cancelled`, `timed_out` or `closed`.
   [[nodiscard]] Result<> wait(Interest interest);
@@ -24,6 +23,10 @@ class DescriptorWatch {
   void close();
 
  private:
+  friend struct detail::Access;
+
+  explicit DescriptorWatch(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
+
   detail::OwnedHandle handle_;
 };
 

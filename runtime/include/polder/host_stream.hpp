@@ -1,5 +1,6 @@
 #pragma once
 
+#include <polder/detail/access.hpp>
 #include <polder/detail/owned_handle.hpp>
 #include <polder/stream.hpp>
 
@@ -10,7 +11,6 @@ namespace polder {
 class HostStream : public Stream {
  public:
   HostStream() = default;
-  explicit HostStream(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
 
   [[nodiscard]] Result<std::size_t> read(std::span<std::byte> into) final;
   [[nodiscard]] Result<> write_vectored(std::span<const Bytes> pieces) final;
@@ -21,9 +21,13 @@ class HostStream : public Stream {
   void set_write_deadline(Deadline deadline) final;
 
  protected:
+  explicit HostStream(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
+
   [[nodiscard]] detail::Handle* handle() const { return handle_.get(); }
 
  private:
+  friend struct detail::Access;
+
   detail::OwnedHandle handle_;
 };
 

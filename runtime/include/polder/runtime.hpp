@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <polder/address.hpp>
 #include <polder/inspect.hpp>
 #include <polder/task.hpp>
@@ -38,7 +37,7 @@ struct RuntimeOptions {
   /// can outlast the runtime if the lookup is cancelled.
   std::function<Result<std::vector<Address>>(const std::string& name, Family family)> resolver{};
 
-  /// Replaces the target's own backend, as a simulation does.
+  /// Replaces the target's own backend. Its type is not public: `Simulation::runtime_options` fills it in.
   std::shared_ptr<detail::Backend> backend{};
 };
 
@@ -56,10 +55,7 @@ class Runtime {
   /// fibers that are left, waits for them, and returns its result.
   template <class Body>
   Result<detail::ValueOf<Body&>> run(Body body, std::source_location where = std::source_location::current()) {
-    std::optional<Result<detail::ValueOf<Body&>>> result;
-    const auto keep_result = [&] { result.emplace(detail::invoke_to_result(body)); };
-    POLDER_TRY(run_first_fiber(keep_result, where));
-    return *std::move(result);
+    return detail::invoke_through(body, [&](detail::Callback call) { return run_first_fiber(call, where); });
   }
 
   /// Runs the runtime on threads of its own until `stop`. Needs `Capability::threads`.
@@ -69,7 +65,7 @@ class Runtime {
   template <class Body>
   [[nodiscard]] Result<Task<detail::ValueOf<Body&>>> spawn(
       Body body, const FiberOptions& options = {}, std::source_location where = std::source_location::current()) {
-    return Task<detail::ValueOf<Body&>>::start(this, std::move(body), options, where);
+    return detail::Access::start<Task<detail::ValueOf<Body&>>>(this, std::move(body), options, where);
   }
 
   /// Cancels every fiber, which ends the run. After `start`, it also waits for that end, unless the

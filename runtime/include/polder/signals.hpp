@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <polder/detail/access.hpp>
 #include <polder/host_stream.hpp>
 
 namespace polder {
@@ -14,12 +15,14 @@ enum class Signal : std::uint8_t { interrupt, terminate, hang_up, user1, user2 }
 /// signal gets it.
 class SignalWatch {
  public:
-  explicit SignalWatch(detail::OwnedHandle handle) : queue_(std::move(handle)) {}
-
   /// Parks until one of the signals arrives. Fails with `cancelled`.
   [[nodiscard]] Result<Signal> wait();
 
  private:
+  friend struct detail::Access;
+
+  explicit SignalWatch(HostStream queue) : queue_(std::move(queue)) {}
+
   HostStream queue_;
 };
 

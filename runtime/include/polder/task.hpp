@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <polder/detail/access.hpp>
 #include <polder/group.hpp>
 
 namespace polder {
@@ -10,19 +11,6 @@ namespace polder {
 template <class T = void>
 class Task {
  public:
-  /// Use `polder::spawn` or `Runtime::spawn`.
-  template <class Body>
-  static Result<Task> start(Runtime* runtime, Body body, const FiberOptions& options, std::source_location where) {
-    Task task;
-    auto keep_result = [&result = task.state_->result, body = std::move(body)]() mutable {
-      result.emplace(detail::invoke_to_result(body));
-    };
-    Group& group = task.state_->group;
-    POLDER_TRY(runtime ? group.spawn_on(*runtime, std::move(keep_result), options, where)
-                       : group.spawn(std::move(keep_result), options, where));
-    return task;
-  }
-
   /// Waits for the fiber and hands over its result, once. If the caller is cancelled, so is the
   /// fiber; `join` still waits, and returns whatever the fiber made of that. Works on any thread.
   Result<T> join() {
@@ -42,12 +30,27 @@ class Task {
   [[nodiscard]] bool is_done() const { return state_->group.size() == 0; }
 
  private:
+  friend struct detail::Access;
+
   struct State {
     std::optional<Result<T>> result;
     Group group;
   };
 
   Task() = default;
+
+  /// Without a `runtime`, the fiber joins the caller's.
+  template <class Body>
+  static Result<Task> start(Runtime* runtime, Body body, const FiberOptions& options, std::source_location where) {
+    Task task;
+    auto keep_result = [&result = task.state_->result, body = std::move(body)]() mutable {
+      result.emplace(detail::invoke_to_result(body));
+    };
+    Group& group = task.state_->group;
+    POLDER_TRY(runtime ? group.spawn_on(*runtime, std::move(keep_result), options, where)
+                       : group.spawn(std::move(keep_result), options, where));
+    return task;
+  }
 
   std::unique_ptr<State> state_ = std::make_unique<State>();
 };
@@ -57,7 +60,7 @@ class Task {
 template <class Body>
 [[nodiscard]] Result<Task<detail::ValueOf<Body&>>> spawn(Body body, const FiberOptions& options = {},
                                                          std::source_location where = std::source_location::current()) {
-  return Task<detail::ValueOf<Body&>>::start(nullptr, std::move(body), options, where);
+  return detail::Access::start<Task<detail::ValueOf<Body&>>>(nullptr, std::move(body), options, where);
 }
 
 }  // namespace polder

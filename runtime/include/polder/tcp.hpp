@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <polder/address.hpp>
+#include <polder/detail/access.hpp>
 #include <polder/host_stream.hpp>
 #include <string_view>
 
@@ -11,7 +12,7 @@ namespace polder {
 /// a peer that has been silent for a minute, so that one that vanished is noticed.
 class TcpStream final : public HostStream {
  public:
-  using HostStream::HostStream;
+  TcpStream() = default;
 
   /// These need `Capability::addresses`.
   [[nodiscard]] Result<Address> local_address() const;
@@ -25,13 +26,16 @@ class TcpStream final : public HostStream {
   /// These need `Capability::buffer_sizes`. The host may round the size.
   Result<> set_receive_buffer_size(std::size_t bytes);
   Result<> set_send_buffer_size(std::size_t bytes);
+
+ private:
+  friend struct detail::Access;
+
+  explicit TcpStream(detail::OwnedHandle handle) : HostStream(std::move(handle)) {}
 };
 
 /// A listening socket. Any number of fibers may accept from it. Destroying it closes it.
 class TcpListener {
  public:
-  TcpListener(detail::OwnedHandle handle, const Address& address) : handle_(std::move(handle)), address_(address) {}
-
   /// Parks until a client connects. Fails with `closed`, `cancelled`, `timed_out` or `limit_reached`.
   [[nodiscard]] Result<TcpStream> accept();
 
@@ -46,6 +50,10 @@ class TcpListener {
   [[nodiscard]] bool is_closed() const;
 
  private:
+  friend struct detail::Access;
+
+  TcpListener(detail::OwnedHandle handle, const Address& address) : handle_(std::move(handle)), address_(address) {}
+
   detail::OwnedHandle handle_;
   Address address_;
 };

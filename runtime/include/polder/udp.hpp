@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <polder/address.hpp>
+#include <polder/detail/access.hpp>
 #include <polder/detail/owned_handle.hpp>
 #include <polder/stream.hpp>
 
@@ -16,8 +17,6 @@ struct Datagram {
 /// A UDP socket. Deadlines, cancellation and closing work as on a `Stream`.
 class UdpSocket {
  public:
-  UdpSocket(detail::OwnedHandle handle, const Address& address) : handle_(std::move(handle)), address_(address) {}
-
   /// Parks until a datagram arrives. 65,535 bytes hold any.
   [[nodiscard]] Result<Datagram> receive_from(std::span<std::byte> into);
 
@@ -31,6 +30,10 @@ class UdpSocket {
   void close();
 
  private:
+  friend struct detail::Access;
+
+  UdpSocket(detail::OwnedHandle handle, const Address& address) : handle_(std::move(handle)), address_(address) {}
+
   detail::OwnedHandle handle_;
   Address address_;
 };

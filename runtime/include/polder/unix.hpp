@@ -1,6 +1,7 @@
 // Unix-domain stream sockets. They need `Capability::unix_sockets`.
 #pragma once
 
+#include <polder/detail/access.hpp>
 #include <polder/host_stream.hpp>
 #include <string_view>
 
@@ -9,14 +10,16 @@ namespace polder {
 /// As `TcpListener`. Closing it removes the socket's file.
 class UnixListener {
  public:
-  explicit UnixListener(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
-
   [[nodiscard]] Result<HostStream> accept();
   void set_deadline(Deadline deadline);
   void close();
   [[nodiscard]] bool is_closed() const;
 
  private:
+  friend struct detail::Access;
+
+  explicit UnixListener(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
+
   detail::OwnedHandle handle_;
 };
 

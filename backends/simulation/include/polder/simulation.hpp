@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <polder/runtime.hpp>
 #include <string>
 #include <string_view>
@@ -52,10 +51,7 @@ class Simulation {
   /// As `Runtime::run`.
   template <class Body>
   Result<detail::ValueOf<Body&>> run(Body body, std::source_location where = std::source_location::current()) {
-    std::optional<Result<detail::ValueOf<Body&>>> result;
-    const auto keep_result = [&] { result.emplace(detail::invoke_to_result(body)); };
-    POLDER_TRY(run_watched(keep_result, where));
-    return *std::move(result);
+    return detail::invoke_through(body, [&](detail::Callback call) { return run_watched(call, where); });
   }
 
   void set_faults(const NetworkFaults& faults);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <polder/error.hpp>
 #include <type_traits>
 #include <utility>
@@ -51,5 +52,14 @@ class Callback {
   const void* target_;
   void (*call_)(const void*);
 };
+
+/// Gives the result of `body`, which `run` calls as a `Callback`. `run` returns an error unless that call returned.
+template <class Body, class Run>
+Result<ValueOf<Body&>> invoke_through(Body& body, Run run) {
+  std::optional<Result<ValueOf<Body&>>> result;
+  const auto keep_result = [&] { result.emplace(invoke_to_result(body)); };
+  POLDER_TRY(run(Callback(keep_result)));
+  return *std::move(result);
+}
 
 }  // namespace polder::detail

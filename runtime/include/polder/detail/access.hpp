@@ -1,0 +1,20 @@
+#pragma once
+
+#include <utility>
+
+namespace polder::detail {
+
+/// The friend of the public types that only the library may make.
+struct Access {
+  template <class T, class... Arguments>
+  static T make(Arguments&&... arguments) {
+    return T(std::forward<Arguments>(arguments)...);
+  }
+
+  template <class T, class... Arguments>
+  static auto start(Arguments&&... arguments) {
+    return T::start(std::forward<Arguments>(arguments)...);
+  }
+};
+
+}  // namespace polder::detail

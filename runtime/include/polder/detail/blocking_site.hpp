@@ -1,0 +1,27 @@
+#pragma once
+
+#include <atomic>
+#include <polder/detail/invoke.hpp>
+
+namespace polder::detail {
+
+/// What the runtime has learnt about one place that makes blocking calls.
+struct BlockingSite {
+  /// For a new site, and after a call that was more likely pre-empted than blocked.
+  static constexpr unsigned short_probation = 4;
+  /// A slow call in place holds up other fibers until the monitor steps in, so this is many.
+  static constexpr unsigned probation_after_blocking = 256;
+
+  /// How many more calls must be quick before they run in place.
+  std::atomic<unsigned> probation{short_probation};
+};
+
+/// Runs `call`. Without a site, it is always taken to be slow.
+Result<> run_blocking(BlockingSite* site, Callback call);
+
+template <class Call>
+Result<ValueOf<Call&>> blocking_at(BlockingSite* site, Call call) {
+  return invoke_through(call, [site](Callback erased) { return run_blocking(site, erased); });
+}
+
+}  // namespace polder::detail
