@@ -15,7 +15,7 @@ namespace polder {
 enum class Errc : std::uint8_t {
   cancelled = 1,   ///< The fiber was cancelled, or an enclosing `with_timeout` ran out.
   timed_out,       ///< A deadline passed.
-  closed,          ///< This end of the stream or channel is closed.
+  closed,          ///< This end of the stream or channel is closed, or the runtime is not running.
   unexpected_end,  ///< The stream ended in the middle of something.
   would_block,     ///< A `try_` call would have had to wait.
   not_supported,   ///< This target's host cannot do it.
@@ -40,7 +40,7 @@ enum class Errc : std::uint8_t {
   is_a_directory,
   no_space,
   protocol_error,  ///< The peer broke the rules of the protocol.
-  exception,       ///< A fiber ended with an uncaught exception.
+  exception,       ///< An exception left a fiber or a `blocking` call.
   io_error,        ///< Any other failure. The message has the host's words.
 };
 
@@ -98,6 +98,7 @@ using Result = std::expected<T, Error>;
   } while (false)
 
 /// As `POLDER_TRY`, and moves the value into `target`: a variable or the declaration of one.
+/// It is several statements, so it needs braces under an `if` or a loop, and a line holds only one use.
 #define POLDER_TRY_ASSIGN(target, ...) \
   POLDER_DETAIL_ASSIGN(POLDER_DETAIL_JOIN(polder_tried_, __LINE__), target, __VA_ARGS__)
 

@@ -68,7 +68,8 @@ class Group {
   ~Group();
 
   /// Runs `body`, which may return a `Result`, in a new fiber of the caller's runtime. An uncaught
-  /// exception becomes the error `exception`. Fails with `out_of_memory` or `not_in_fiber`.
+  /// exception becomes the error `exception`. Fails with `out_of_memory` or `not_in_fiber`, or with
+  /// `invalid_argument` if the stack size is over the limit or `body` would fill over half of the stack.
   template <class Body>
   [[nodiscard]] Result<> spawn(Body body, const FiberOptions& options = {},
                                std::source_location where = std::source_location::current()) {

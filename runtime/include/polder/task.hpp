@@ -56,7 +56,7 @@ class Task {
 };
 
 /// Runs `body` in a new fiber. It may return nothing, a value or a `Result`.
-/// Fails with `out_of_memory` or `not_in_fiber`.
+/// Fails as `Group::spawn` does: with `out_of_memory`, `not_in_fiber` or `invalid_argument`.
 template <class Body>
 [[nodiscard]] Result<Task<detail::ValueOf<Body&>>> spawn(Body body, const FiberOptions& options = {},
                                                          std::source_location where = std::source_location::current()) {
