@@ -11,13 +11,19 @@ namespace polder {
 
 using detail::Scheduler;
 
+namespace {
+
+std::unexpected<Error> already_running() { return fail(Errc::invalid_argument, "this runtime is already running"); }
+
+}  // namespace
+
 struct Runtime::State {
   /// Makes the scheduler for a new run, and starts its other threads.
   Result<std::shared_ptr<Scheduler>> begin_run() {
     POLDER_TRY_ASSIGN(auto created, Scheduler::create(options));
     {
       const std::lock_guard guard(lock);
-      if (scheduler) return fail(Errc::invalid_argument, "this runtime is already running");
+      if (scheduler) return already_running();
       scheduler = created;
     }
     if (Result<> started = created->start_threads(); !started) {
@@ -80,8 +86,12 @@ Result<> Runtime::run_first_fiber(detail::Callback body, std::source_location wh
 
 Result<> Runtime::start() {
   if (!platform::has_threads) return fail(unsupported(Capability::threads).error().during("start"));
+  // A part of the run must not wait below: for its own thread, or for a `stop` that waits for the run.
+  if (const auto running = scheduler(); running && running->waits_for_this_thread()) {
+    return fail(already_running().error().during("start"));
+  }
   const std::lock_guard guard(state_->background_mutex);
-  if (const auto previous = scheduler(); !previous || previous->has_finished()) state_->join_background();
+  if (const auto previous = scheduler(); previous && previous->has_finished()) state_->join_background();
 
   // The new thread begins the run itself, so that no run is left without a thread if none can be had.
   Result<> begun;
@@ -95,6 +105,7 @@ Result<> Runtime::start() {
   POLDER_TRY_ASSIGN(platform::Thread thread, platform::Thread::start(serve));
   on_begun.park_until(Time::max());
   if (begun) {
+    state_->join_background();  // Its run has ended, perhaps only just now, or this one could not have begun.
     state_->background = std::move(thread);
   } else {
     thread.join();

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -150,6 +151,51 @@ TEST(Threads, AFiberHandedInAsTheRunEndsIsRunOrRefused) {
     must(group.join());
     ASSERT_EQ(ran, accepted);
   }
+}
+
+// `start` copies the options after its look at the last run and before it begins the next, so a test can
+// act in between.
+struct CallsWhenCopied {
+  explicit CallsWhenCopied(const std::function<void()>& call) : hook(call) {}
+  CallsWhenCopied(const CallsWhenCopied& other) : hook(other.hook) {
+    if (hook) hook();
+  }
+  void operator()(const FiberInfo& /*stalled*/) const {}
+
+  const std::function<void()>& hook;
+};
+
+TEST(Threads, ARuntimeStartsAgainJustAsAFiberEndsItsRun) {
+  std::function<void()> while_starting;
+  Runtime runtime({.processors = 1, .on_stall = CallsWhenCopied(while_starting)});
+  must(runtime.start());
+  Semaphore may_stop;
+  auto stopper = must(runtime.spawn([&] {
+    must(may_stop.acquire());
+    runtime.stop();
+  }));
+  while_starting = [&] {
+    may_stop.release();
+    while (runtime.counters().processors != 0) std::this_thread::yield();
+  };
+  must(runtime.start());
+  must(stopper.join());
+  EXPECT_EQ(must(must(runtime.spawn([] { return 1; })).join()), 1);
+}
+
+TEST(Threads, AFiberThatStartsItsOwnRuntimeDoesNotHoldUpAStop) {
+  Runtime runtime({.processors = 1});
+  must(runtime.start());
+  auto starter = must(runtime.spawn([&] {
+    EXPECT_FALSE(sleep(Deadline::never()));
+    // Nothing shows when `stop` begins to wait, so this goes on for many times as long as that takes.
+    for (int round = 0; round < 1000; ++round) {
+      EXPECT_TRUE(fails_with(runtime.start(), Errc::invalid_argument, "start: this runtime is already running"));
+      std::this_thread::yield();
+    }
+  }));
+  runtime.stop();
+  must(starter.join());
 }
 
 FIBER_TEST(Threads, MayCloseASocketUnderAFiber) {
