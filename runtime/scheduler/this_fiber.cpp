@@ -5,6 +5,7 @@
 #include <polder/fiber_local.hpp>
 #include <utility>
 
+#include "runtime/scheduler/thread_scope.hpp"
 #include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder {
@@ -29,28 +30,29 @@ Result<> yield() {
 
 bool is_cancelled() {
   const Fiber* fiber = current_fiber();
-  return fiber && fiber->is_cancelled();
+  return fiber ? fiber->is_cancelled() : thread_scope_deadline.has_passed();
 }
 
 namespace detail {
 
-CancelScope::CancelScope(Deadline deadline, bool shield) : fiber_(current_fiber()) {
+CancelScope::CancelScope(Deadline deadline, bool shield)
+    : fiber_(current_fiber()),
+      deadline_(fiber_ ? fiber_->scope_deadline : thread_scope_deadline),
+      outer_deadline_(deadline_) {
+  deadline_ = shield ? deadline : std::min(deadline, outer_deadline_);
   if (!fiber_) return;
-  outer_deadline_ = fiber_->scope_deadline;
   outer_shield_ = fiber_->shielded;
-  fiber_->scope_deadline = shield ? deadline : std::min(deadline, outer_deadline_);
   fiber_->shielded = shield || outer_shield_;
 }
 
 CancelScope::~CancelScope() {
-  if (!fiber_) return;
-  fiber_->scope_deadline = outer_deadline_;
-  fiber_->shielded = outer_shield_;
+  deadline_ = outer_deadline_;
+  if (fiber_) fiber_->shielded = outer_shield_;
 }
 
 bool CancelScope::ran_out() const {
-  if (!fiber_ || (!outer_shield_ && fiber_->is_marked_cancelled())) return false;
-  return fiber_->scope_deadline.has_passed() && !outer_deadline_.has_passed();
+  if (fiber_ && !outer_shield_ && fiber_->is_marked_cancelled()) return false;
+  return deadline_.has_passed() && !outer_deadline_.has_passed();
 }
 
 Error as_timeout(const Error& error) {

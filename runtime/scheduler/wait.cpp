@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runtime/scheduler/scheduler.hpp"
+#include "runtime/scheduler/thread_scope.hpp"
 #include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder::detail {
@@ -54,8 +55,9 @@ Status Wait::arm_thread() {
 Status Wait::park() { return thread_ ? park_thread() : park_fiber(*static_cast<Fiber*>(waiter_), options_); }
 
 Status Wait::park_thread() {
-  if (thread_->parker.park_until(options_.deadline.time())) return {};
-  if (thread_->claim(WakeCause::timer)) return Errc::timed_out;
+  const Deadline scope = options_.cancellable ? thread_scope_deadline : Deadline::never();
+  if (thread_->parker.park_until(std::min(scope, options_.deadline).time())) return {};
+  if (thread_->claim(WakeCause::timer)) return options_.deadline < scope ? Errc::timed_out : Errc::cancelled;
   thread_->parker.park_until(Time::max());  // A waker won at the last moment, and is on its way.
   return {};
 }

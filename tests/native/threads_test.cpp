@@ -138,6 +138,35 @@ TEST(Threads, ShareChannelsAndLocksWithTwoRuntimes) {
   EXPECT_EQ(steps, 6000);
 }
 
+TEST(Threads, ATimeoutBoundsTheWaitsOfAPlainThread) {
+  Channel<int> channel(1);
+  Semaphore semaphore;
+  const auto receive = [&] { return channel.receive(); };
+  EXPECT_TRUE(fails_with(with_timeout(1ms, receive), Errc::timed_out, "channel receive: timed out"));
+  EXPECT_TRUE(fails_with(with_timeout(1ms, [&] { return semaphore.acquire(); }), Errc::timed_out));
+  const auto select_until = [&](Deadline deadline) {
+    return select(channel.on_receive([](const Result<int>&) { ADD_FAILURE(); }), on_deadline(deadline, [] {}));
+  };
+  EXPECT_TRUE(fails_with(with_timeout(1ms, [&] { return select_until(1h); }), Errc::timed_out));
+  EXPECT_TRUE(with_timeout(1h, [&] { return select_until(1ms); }));
+
+  must(with_timeout(1ms, [&] {
+    EXPECT_TRUE(fails_with(with_timeout(1h, receive), Errc::cancelled));
+    EXPECT_TRUE(is_cancelled());
+    EXPECT_TRUE(shielded([&] { return select_until(1ms); }));
+  }));
+  EXPECT_FALSE(is_cancelled());
+  must(channel.send(7));
+  EXPECT_EQ(must(receive()), 7);
+}
+
+TEST(Threads, APlainThreadsTimeoutReachesAFiberThroughJoin) {
+  Runtime runtime({.processors = 1});
+  must(runtime.start());
+  auto sleeper = must(runtime.spawn([] { return sleep(Deadline::never()); }));
+  EXPECT_TRUE(fails_with(with_timeout(1ms, [&] { return sleeper.join(); }), Errc::timed_out));
+}
+
 TEST(Threads, AFiberHandedInAsTheRunEndsIsRunOrRefused) {
   for (int round = 0; round < 100; ++round) {
     Runtime runtime({.processors = 2});

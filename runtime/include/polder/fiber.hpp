@@ -20,7 +20,7 @@ namespace detail {
 
 class Fiber;
 
-/// Changes what cancels the calling fiber, for as long as it lives.
+/// Changes what cancels the calling fiber or plain thread, for as long as it lives.
 class CancelScope {
  public:
   CancelScope(Deadline deadline, bool shield);
@@ -28,12 +28,13 @@ class CancelScope {
   CancelScope& operator=(const CancelScope&) = delete;
   ~CancelScope();
 
-  /// Whether this scope's own deadline, and nothing outside it, has cancelled the fiber.
+  /// Whether this scope's own deadline, and nothing outside it, has cancelled the caller.
   [[nodiscard]] bool ran_out() const;
 
  private:
-  Fiber* fiber_;
-  Deadline outer_deadline_ = Deadline::never();
+  Fiber* fiber_;        // Null on a plain thread.
+  Deadline& deadline_;  // The fiber's or the thread's.
+  Deadline outer_deadline_;
   bool outer_shield_ = false;
 };
 
@@ -44,7 +45,7 @@ Error as_timeout(const Error& error);
 
 /// Calls `work`, and cancels whatever it waits for once the deadline has passed. Inside, waits fail
 /// with `cancelled`; if `work` returns that error, the caller gets `timed_out`. Calls nest. A
-/// result that `work` reaches in spite of the deadline is kept.
+/// result that `work` reaches in spite of the deadline is kept. It works on a plain thread too.
 template <class Work>
 Result<detail::ValueOf<Work>> with_timeout(Deadline deadline, Work&& work) {
   const detail::CancelScope scope(deadline, false);
