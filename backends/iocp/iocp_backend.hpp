@@ -68,6 +68,8 @@ class IocpBackend final : public Backend {
   Result<bool> poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park,
                            PollStopper* stopper = nullptr);
 
+  [[nodiscard]] bool is_dual_stack() const override { return true; }
+
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
   Result<OwnedHandle> dial(const Address& address) override;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) override;

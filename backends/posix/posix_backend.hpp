@@ -22,6 +22,9 @@ class PosixBackend : public Backend {
   /// The `StreamSocket` for a TCP socket that is connected or connecting.
   virtual Result<OwnedHandle> adopt_tcp(Descriptor socket);
 
+  [[nodiscard]] bool is_dual_stack() const final { return true; }
+  [[nodiscard]] bool can_share_ports() const final { return true; }
+
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) final;
   Result<OwnedHandle> dial(const Address& address) final;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) final;

@@ -48,6 +48,7 @@ struct SimulatedPort {
   Address address;
   PollDesc* desc = nullptr;
   std::size_t backlog = 0;
+  bool is_shared = false;
   std::deque<SharedConnection> waiting;
 };
 
@@ -67,6 +68,7 @@ class SimulatedNetwork final : public Backend {
   const Determinism* determinism() override { return &determinism_; }
   void poll(Duration timeout, WakeList& woken) override;
   void wake() override {}
+  [[nodiscard]] bool can_share_ports() const override { return true; }
 
   // In `sockets.cpp`.
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
@@ -102,7 +104,8 @@ class SimulatedNetwork final : public Backend {
     Arrival arrival;
   };
 
-  SimulatedPort* find_port(const Address& address);
+  /// The oldest listener that `address` overlaps.
+  SimulatedPort* find_port(const Address& address, bool ignores_shared = false);
   std::uint16_t next_free_port();
 
   Determinism determinism_;

@@ -108,9 +108,9 @@ class Connection final : public Handle {
 
 class Listener final : public Handle {
  public:
-  Listener(SimulatedNetwork& network, const Address& address, unsigned backlog)
+  Listener(SimulatedNetwork& network, const Address& address, const ListenOptions& options)
       : Handle(network, network.new_desc()),
-        port_{address, &desc(), std::max(backlog, 1U), {}},
+        port_{address, &desc(), std::max(options.backlog, 1U), options.reuse_port, {}},
         entry_(network.ports.emplace(address.port(), &port_)) {}
 
   Result<OwnedHandle> accept() override {
@@ -142,8 +142,9 @@ class Listener final : public Handle {
 
 }  // namespace
 
-SimulatedPort* SimulatedNetwork::find_port(const Address& address) {
+SimulatedPort* SimulatedNetwork::find_port(const Address& address, bool ignores_shared) {
   for (auto [entry, end] = ports.equal_range(address.port()); entry != end; ++entry) {
+    if (ignores_shared && entry->second->is_shared) continue;
     const Address& bound = entry->second->address;
     if (bound == address || is_wildcard(bound) || is_wildcard(address)) return entry->second;
   }
@@ -161,12 +162,12 @@ std::uint16_t SimulatedNetwork::next_free_port() {
 }
 
 Result<OwnedHandle> SimulatedNetwork::listen(const Address& address, const ListenOptions& options) {
-  // Targets differ in which wildcard they ask for, and a run must not.
+  // Here there is one wildcard, which serves both families.
   const Address bound =
       (is_wildcard(address) ? Address() : address).with_port(address.port() != 0 ? address.port() : next_free_port());
-  if (bound.port() == 0 || find_port(bound)) return fail(Errc::address_in_use);
+  if (bound.port() == 0 || find_port(bound, options.reuse_port)) return fail(Errc::address_in_use);
   record("listen " + bound.to_string());
-  return OwnedHandle(new Listener(*this, bound, options.backlog));
+  return OwnedHandle(new Listener(*this, bound, options));
 }
 
 Result<OwnedHandle> SimulatedNetwork::dial(const Address& address) {

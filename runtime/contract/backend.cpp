@@ -8,6 +8,19 @@ namespace {
 
 std::unexpected<Error> wrong_kind() { return fail(Errc::not_supported, "not supported by this kind of stream"); }
 
+Capability capability_for(SocketOption option) {
+  switch (option) {
+    case SocketOption::no_delay:
+      return Capability::no_delay;
+    case SocketOption::keep_alive_seconds:
+      return Capability::keep_alive;
+    case SocketOption::receive_buffer_size:
+    case SocketOption::send_buffer_size:
+      return Capability::buffer_sizes;
+  }
+  std::unreachable();
+}
+
 }  // namespace
 
 Handle::Handle(Backend& backend, PollDesc& desc) : backend_(backend.shared_from_this()), desc_(desc) {}
@@ -36,7 +49,7 @@ Result<> Handle::send_to(Bytes, const Address&) { return wrong_kind(); }
 Result<std::size_t> Handle::send_file(HostFile&, std::uint64_t, std::size_t) { return wrong_kind(); }
 Result<> Handle::wait_until(Interest) { return wrong_kind(); }
 Result<> Handle::close_write() { return wrong_kind(); }
-Result<> Handle::set_option(SocketOption, int) { return wrong_kind(); }
+Result<> Handle::set_option(SocketOption option, int) { return unsupported(capability_for(option)); }
 Result<Address> Handle::local_address() { return unsupported(Capability::addresses); }
 
 Result<OwnedHandle> Backend::dial(const Address&) { return unsupported(Capability::dial); }

@@ -75,6 +75,7 @@ class Handle {
   // With the control turn held, on any thread:
 
   virtual Result<> close_write();
+  /// The default says which targets have the option, so an override passes on those that it lacks.
   virtual Result<> set_option(SocketOption option, int value);
   virtual Result<Address> local_address();
 
@@ -120,6 +121,11 @@ class Backend : public std::enable_shared_from_this<Backend> {
 
   /// How many closed sockets it still holds for that purpose. They count toward a server's limit.
   [[nodiscard]] virtual std::size_t lingering_sockets() const { return 0; }
+
+  /// Whether a socket that is bound to `[::]` serves IPv4 too.
+  [[nodiscard]] virtual bool is_dual_stack() const { return false; }
+  /// Whether `listen` can honour `reuse_port`. If not, it is never asked to.
+  [[nodiscard]] virtual bool can_share_ports() const { return false; }
 
   virtual Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) = 0;
   virtual Result<OwnedHandle> dial(const Address& address);

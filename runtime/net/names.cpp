@@ -1,7 +1,6 @@
 #include "runtime/net/names.hpp"
 
 #include <memory>
-#include <polder/capabilities.hpp>
 #include <polder/task.hpp>
 #include <utility>
 
@@ -76,12 +75,12 @@ Result<std::vector<Address>> look_up(const Endpoint& endpoint, Family family) {
 
 Error more_telling(const Error& first, const Error& second) { return first == Errc::name_not_found ? second : first; }
 
-Result<Address> address_to_bind(std::string_view host_and_port) {
+Result<Address> address_to_bind(const Backend& backend, std::string_view host_and_port) {
   POLDER_TRY_ASSIGN(const Endpoint endpoint, parse_endpoint(host_and_port));
   if (endpoint.address) return *endpoint.address;
   if (endpoint.is_wildcard()) {
-    const bool is_dual_stack = this_host() == Host::posix || this_host() == Host::windows;
-    return is_dual_stack ? Address(std::array<std::uint8_t, 16>{}, endpoint.port) : Address().with_port(endpoint.port);
+    const Address any = backend.is_dual_stack() ? Address(std::array<std::uint8_t, 16>{}, 0) : Address();
+    return any.with_port(endpoint.port);
   }
   auto found = look_up(endpoint, Family::ipv4);
   if (!found && found.error() == Errc::name_not_found) found = look_up(endpoint, Family::ipv6);

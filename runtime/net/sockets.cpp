@@ -15,11 +15,8 @@ using namespace detail;
 
 namespace {
 
-Result<> set_option(Handle* handle, std::string_view operation, Capability needed, SocketOption option, int value) {
-  return with_turn(handle, Lane::control, operation, [&](Handle& open) -> Result<> {
-    if (!supports(needed)) return unsupported(needed);
-    return open.set_option(option, value);
-  });
+Result<> set_option(Handle* handle, std::string_view operation, SocketOption option, int value) {
+  return with_turn(handle, Lane::control, operation, [&](Handle& open) { return open.set_option(option, value); });
 }
 
 int as_buffer_size(std::size_t bytes) { return static_cast<int>(std::clamp<std::size_t>(bytes, 1, INT_MAX)); }
@@ -43,7 +40,7 @@ Result<Address> TcpStream::peer_address() const {
 }
 
 Result<> TcpStream::set_no_delay(bool enabled) {
-  return set_option(handle(), "set_no_delay", Capability::no_delay, SocketOption::no_delay, enabled ? 1 : 0);
+  return set_option(handle(), "set_no_delay", SocketOption::no_delay, enabled ? 1 : 0);
 }
 
 Result<> TcpStream::set_keep_alive(Duration idle) {
@@ -51,27 +48,24 @@ Result<> TcpStream::set_keep_alive(Duration idle) {
   if (idle == Duration() || std::chrono::seconds(seconds) > std::chrono::hours(9)) {  // Linux's limit.
     return fail(Errc::invalid_argument, "set_keep_alive: the time must be from one second to nine hours");
   }
-  return set_option(handle(), "set_keep_alive", Capability::keep_alive, SocketOption::keep_alive_seconds,
-                    static_cast<int>(seconds));
+  return set_option(handle(), "set_keep_alive", SocketOption::keep_alive_seconds, static_cast<int>(seconds));
 }
 
 Result<> TcpStream::set_receive_buffer_size(std::size_t bytes) {
-  return set_option(handle(), "set_receive_buffer_size", Capability::buffer_sizes, SocketOption::receive_buffer_size,
-                    as_buffer_size(bytes));
+  return set_option(handle(), "set_receive_buffer_size", SocketOption::receive_buffer_size, as_buffer_size(bytes));
 }
 
 Result<> TcpStream::set_send_buffer_size(std::size_t bytes) {
-  return set_option(handle(), "set_send_buffer_size", Capability::buffer_sizes, SocketOption::send_buffer_size,
-                    as_buffer_size(bytes));
+  return set_option(handle(), "set_send_buffer_size", SocketOption::send_buffer_size, as_buffer_size(bytes));
 }
 
 Result<TcpListener> listen(std::string_view host_and_port, const ListenOptions& options) {
   return with_backend("listen", host_and_port, [&](Backend& backend) -> Result<TcpListener> {
-    if (options.reuse_port && this_host() != Host::posix) {
+    if (options.reuse_port && !backend.can_share_ports()) {
       return fail(Errc::not_supported, "no support here for reuse_port; these targets have it: linux, macos, freebsd");
     }
-    POLDER_TRY_ASSIGN(auto bound,
-                      bind_to(host_and_port, [&](const Address& address) { return backend.listen(address, options); }));
+    POLDER_TRY_ASSIGN(auto bound, bind_to(backend, host_and_port,
+                                          [&](const Address& address) { return backend.listen(address, options); }));
     return Access::make<TcpListener>(std::move(bound.first), bound.second);
   });
 }
@@ -109,8 +103,8 @@ bool UnixListener::is_closed() const { return is_closing(handle_.get()); }
 
 Result<UdpSocket> bind_udp(std::string_view host_and_port) {
   return with_backend("bind", host_and_port, [&](Backend& backend) -> Result<UdpSocket> {
-    POLDER_TRY_ASSIGN(auto bound,
-                      bind_to(host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
+    POLDER_TRY_ASSIGN(
+        auto bound, bind_to(backend, host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
     return Access::make<UdpSocket>(std::move(bound.first), bound.second);
   });
 }

@@ -48,6 +48,23 @@ TEST(Simulation, OneSeedGivesOneTraceOnEveryTarget) {
   EXPECT_EQ(combined, 1043838779838303757U);
 }
 
+TEST(Simulation, OptionsWorkWhateverTheHostHas) {
+  must(Simulation().run([] {
+    TcpListener first = must(listen(":7", {.reuse_port = true}));
+    EXPECT_EQ(first.address().to_string(), "0.0.0.0:7");
+    EXPECT_TRUE(fails_with(listen(":7"), Errc::address_in_use));
+    TcpListener second = must(listen(":7", {.reuse_port = true}));
+    first.close();
+
+    TcpStream client = must(dial("[::1]:7"));
+    EXPECT_TRUE(second.accept());
+    EXPECT_TRUE(client.set_no_delay(false));
+    EXPECT_TRUE(client.set_keep_alive(30s));
+    EXPECT_TRUE(client.set_receive_buffer_size(4096));
+    EXPECT_TRUE(client.set_send_buffer_size(4096));
+  }));
+}
+
 TEST(Simulation, HoursPassAtOnce) {
   const auto real_start = std::chrono::steady_clock::now();
   const auto elapsed = must(Simulation().run([] {
