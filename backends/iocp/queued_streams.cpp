@@ -3,19 +3,42 @@
 #include <thread>
 #include <tuple>
 
-#include "backends/iocp/byte_queue.hpp"
 #include "backends/iocp/iocp_backend.hpp"
+#include "runtime/io/byte_queue.hpp"
 
 namespace polder::detail {
 
 namespace {
+
+constexpr std::size_t queue_capacity = std::size_t{64} * 1024;
+
+/// A handle that listens to a queue, and reads from it.
+class QueueHandle : public Handle {
+ public:
+  QueueHandle(Backend& backend, std::shared_ptr<ByteQueue> queue, Lane lane = Lane::read)
+      : Handle(backend, backend.new_desc()), queue_(std::move(queue)) {
+    queue_->add_listener(desc(), lane);
+  }
+
+  Result<std::size_t> read(std::span<std::byte> into) override {
+    return desc().retry(Lane::read, [&] { return queue_->take(into); });
+  }
+
+  void release() override { queue_->remove_listener(desc()); }
+
+ protected:
+  [[nodiscard]] ByteQueue& queue() const { return *queue_; }
+
+ private:
+  std::shared_ptr<ByteQueue> queue_;
+};
 
 // Windows' anonymous pipes cannot be overlapped, and a named one does not say how much of a cancelled write
 // was read. Both ends stay in the process, so a queue does the same job exactly.
 class PipeEnd final : public QueueHandle {
  public:
   PipeEnd(Backend& backend, std::shared_ptr<ByteQueue> queue, Lane direction)
-      : QueueHandle(backend, std::move(queue)), direction_(direction) {}
+      : QueueHandle(backend, std::move(queue), direction), direction_(direction) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override {
     // NOLINTNEXTLINE(bugprone-parent-virtual-call): `Handle` has the refusal.
@@ -60,7 +83,7 @@ class InputPump {
     return count;
   }
 
-  const std::shared_ptr<ByteQueue> queue = std::make_shared<ByteQueue>();
+  const std::shared_ptr<ByteQueue> queue = std::make_shared<ByteQueue>(queue_capacity);
 
  private:
   // The queue is empty, and has room for any one read.
@@ -76,7 +99,7 @@ class InputPump {
     const HANDLE input = GetStdHandle(STD_INPUT_HANDLE);
     if (!input) return {};  // A service or a windowed program.
     if (DWORD mode = 0; GetConsoleMode(input, &mode)) return read_console(input);
-    std::string text(ByteQueue::capacity, '\0');
+    std::string text(queue_capacity, '\0');
     DWORD count = 0;
     do {  // On a pipe that is still open, a count of zero only mirrors an empty write.
       if (ReadFile(input, text.data(), static_cast<DWORD>(text.size()), &count, nullptr)) continue;
@@ -119,7 +142,7 @@ class StandardInput final : public QueueHandle {
 class SignalQueue final : public QueueHandle {
  public:
   SignalQueue(Backend& backend, std::span<const Signal> signals)
-      : QueueHandle(backend, std::make_shared<ByteQueue>()), signals_(signals.begin(), signals.end()) {}
+      : QueueHandle(backend, std::make_shared<ByteQueue>(queue_capacity)), signals_(signals.begin(), signals.end()) {}
 
   Result<> subscribe() {
     // It stays installed, and passes on what nobody watches.
@@ -175,7 +198,7 @@ class SignalQueue final : public QueueHandle {
 }  // namespace
 
 Result<std::pair<OwnedHandle, OwnedHandle>> IocpBackend::open_pipe() {
-  const auto queue = std::make_shared<ByteQueue>();
+  const auto queue = std::make_shared<ByteQueue>(queue_capacity);
   OwnedHandle reader(new PipeEnd(*this, queue, Lane::read));
   return std::pair(std::move(reader), OwnedHandle(new PipeEnd(*this, queue, Lane::write)));
 }

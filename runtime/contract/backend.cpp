@@ -2,6 +2,8 @@
 
 #include <polder/capabilities.hpp>
 
+#include "runtime/io/held_turn.hpp"
+
 namespace polder::detail {
 
 namespace {
@@ -27,13 +29,10 @@ Handle::Handle(Backend& backend, PollDesc& desc) : backend_(backend.shared_from_
 Handle::~Handle() { backend_->descs_.release(desc_); }
 
 void Handle::close() {
-  // A call that this wakes may go on to destroy the handle. That closes it too, and so waits for this turn.
-  PollDesc& desc = desc_;
-  desc.force_turn(Lane::control);
-  desc.close_transfers();
-  // No call uses the host's resource now, whose number the host may give out again at once.
-  if (!std::exchange(released_, true)) release();
-  desc.end_turn(Lane::control);
+  close_in_turn(desc_, [this] {
+    // No call uses the host's resource now, whose number the host may give out again at once.
+    if (!std::exchange(released_, true)) release();
+  });
 }
 
 void CloseHandle::operator()(Handle* handle) const {

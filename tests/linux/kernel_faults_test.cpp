@@ -1,8 +1,11 @@
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <atomic>
+#include <new>
 #include <vector>
 
 #include "backends/epoll/epoll_backend.hpp"
+#include "native/sanitizers.hpp"
 #include "tests/native/raw_socket.hpp"
 #include "tests/support/support.hpp"
 
@@ -144,6 +147,27 @@ FIBER_TEST(Serve, RunningOutOfDescriptorsOnlyPausesAccepting) {
   EXPECT_EQ(must(reports.receive()), Errc::limit_reached);
   EXPECT_EQ(read_text(client, 1), "x");
 }
+
+#if !defined(POLDER_ASAN) && !defined(POLDER_TSAN)  // Their allocators end the program instead of throwing.
+TEST(MemoryStream, AWriteThatRunsOutOfMemoryGivesUpItsTurn) {
+  constexpr std::size_t size = std::size_t{1} << 30U;
+  void* const zeros = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(zeros, MAP_FAILED);
+  rlimit normal{};
+  ASSERT_EQ(getrlimit(RLIMIT_AS, &normal), 0);
+  const rlimit none_left{0, normal.rlim_max};
+  // A simulation has no other thread, which could run out too.
+  must(Simulation().run([&] {
+    const auto ends = memory_stream_pair(size);
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &none_left), 0);
+    EXPECT_THROW(must(ends.first->write_all(Bytes(static_cast<std::byte*>(zeros), size))), std::bad_alloc);
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &normal), 0);
+    must(ends.first->write_all("x"));
+    EXPECT_EQ(read_text(*ends.second, 1), "x");
+  }));
+  munmap(zeros, size);
+}
+#endif
 
 }  // namespace
 }  // namespace polder::testing

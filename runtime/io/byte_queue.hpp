@@ -3,26 +3,28 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
+#include <polder/stream.hpp>
 #include <vector>
 
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/platform.hpp"
+#include "runtime/io/poll_desc.hpp"
 
 namespace polder::detail {
 
-/// Bytes on their way to a handle from a fiber or a plain thread. Every change wakes all its listeners, which
-/// wait with `PollDesc::retry`.
+/// A bounded queue of bytes between any fibers and plain threads. Its listeners wait with `PollDesc::retry`.
 class ByteQueue {
  public:
-  static constexpr std::size_t capacity = std::size_t{64} * 1024;
+  explicit ByteQueue(std::size_t capacity) : capacity_(capacity) {}
 
-  void add_listener(PollDesc& desc) {
+  /// From now on `desc` hears of new bytes, or in the write lane of new room, and of the end.
+  void add_listener(PollDesc& desc, Lane lane) {
     const std::lock_guard guard(mutex_);
-    listeners_.push_back(&desc);
+    listeners_.push_back({&desc, lane});
   }
 
   void remove_listener(PollDesc& desc) {
     const std::lock_guard guard(mutex_);
-    std::erase(listeners_, &desc);
+    std::erase_if(listeners_, [&](const Listener& listener) { return listener.desc == &desc; });
   }
 
   /// Fails with `would_block` if it is full, and with `broken_pipe` once it has ended.
@@ -30,10 +32,10 @@ class ByteQueue {
     WakeList woken;
     const std::lock_guard guard(mutex_);
     if (has_ended_) return fail(Errc::broken_pipe);
-    bytes = bytes.first(std::min(bytes.size(), capacity - bytes_.size()));
+    bytes = bytes.first(std::min(bytes.size(), capacity_ - bytes_.size()));
     if (bytes.empty()) return fail(Errc::would_block);
     bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
-    tell({.read = true}, woken);
+    tell(Lane::read, woken);
     return bytes.size();
   }
 
@@ -46,7 +48,7 @@ class ByteQueue {
     const auto last = bytes_.begin() + static_cast<std::ptrdiff_t>(count);
     std::copy(bytes_.begin(), last, into.begin());
     bytes_.erase(bytes_.begin(), last);
-    tell({.write = true}, woken);
+    tell(Lane::write, woken);
     return count;
   }
 
@@ -54,39 +56,28 @@ class ByteQueue {
     WakeList woken;
     const std::lock_guard guard(mutex_);
     has_ended_ = true;
-    tell({.read = true, .write = true}, woken);
+    tell(Lane::read, woken);
+    tell(Lane::write, woken);
   }
 
  private:
-  void tell(Events events, WakeList& woken) {
-    for (PollDesc* listener : listeners_) listener->notify(events, woken);
+  struct Listener {
+    PollDesc* desc;
+    Lane lane;
+  };
+
+  void tell(Lane lane, WakeList& woken) {
+    for (const Listener& listener : listeners_) {
+      if (listener.lane == lane)
+        listener.desc->notify({.read = lane == Lane::read, .write = lane == Lane::write}, woken);
+    }
   }
 
-  std::mutex mutex_;  // Guards all below.
+  const std::size_t capacity_;
+  platform::Mutex mutex_;  // Guards all below.
   std::deque<std::byte> bytes_;
   bool has_ended_ = false;
-  std::vector<PollDesc*> listeners_;
-};
-
-/// A handle that listens to a queue, and reads from it.
-class QueueHandle : public Handle {
- public:
-  QueueHandle(Backend& backend, std::shared_ptr<ByteQueue> queue)
-      : Handle(backend, backend.new_desc()), queue_(std::move(queue)) {
-    queue_->add_listener(desc());
-  }
-
-  Result<std::size_t> read(std::span<std::byte> into) override {
-    return desc().retry(Lane::read, [&] { return queue_->take(into); });
-  }
-
-  void release() override { queue_->remove_listener(desc()); }
-
- protected:
-  [[nodiscard]] ByteQueue& queue() const { return *queue_; }
-
- private:
-  std::shared_ptr<ByteQueue> queue_;
+  std::vector<Listener> listeners_;
 };
 
 }  // namespace polder::detail
