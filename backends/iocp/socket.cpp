@@ -79,7 +79,7 @@ Result<Address> SocketHandle::local_address() {
 Error SocketHandle::call_error(DWORD number) const {
   Error error = win32_error(number);
   const bool is_silent = error == Errc::timed_out || number == WSAENETRESET;  // The second is keep-alive's.
-  return peer && is_silent ? Error(Errc::connection_aborted, "the peer stopped answering") : error;
+  return is_connected() && is_silent ? Error(Errc::connection_aborted, "the peer stopped answering") : error;
 }
 
 // A datagram that did not fit is an error to Winsock, but only a warning to the kernel, which sends a packet.

@@ -102,6 +102,9 @@ class SocketHandle : public Handle {
   }
 
  private:
+  /// Having a `peer` does not say this: a listener or a UDP socket keeps its own address there.
+  [[nodiscard]] virtual bool is_connected() const { return false; }
+
   static bool is_packet_coming(const Operation& operation, DWORD error);
   Result<std::size_t> finish(Operation& operation);
 

@@ -132,6 +132,8 @@ class TcpConnection final : public SocketHandle {
   }
 
  private:
+  [[nodiscard]] bool is_connected() const override { return peer.has_value(); }
+
   // Windows otherwise answers a refusal by trying again for two seconds. It needs Windows 10 1709.
   void fail_fast_when_refused() {
     struct InitialTimeout {          // `TCP_INITIAL_RTO_PARAMETERS`, which MinGW's headers lack.

@@ -90,7 +90,8 @@ class Handle {
   [[nodiscard]] Backend& backend() const { return *backend_; }
 
   /// The address that errors name. For a TCP connection it is the other end, and the backend sets it,
-  /// if it can, before it hands the handle out.
+  /// if it can, before it hands the handle out. For a listener or a UDP socket the runtime sets it to the
+  /// local address.
   std::optional<Address> peer;
 
  private:

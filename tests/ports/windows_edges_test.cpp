@@ -3,6 +3,7 @@
 
 #include "backends/iocp/socket.hpp"
 #include "runtime/io/turn.hpp"
+#include "runtime/net/names.hpp"
 #include "tests/support/support.hpp"
 
 namespace polder::testing {
@@ -78,14 +79,28 @@ FIBER_TEST(WindowsSockets, AReceiveThatTheSystemCancelsStartsAgain) {
   EXPECT_EQ(as_text(std::span(bytes).first(must(receiver.join()))), "late");
 }
 
+Error call_error_of(const detail::OwnedHandle& handle, DWORD number) {
+  return (static_cast<detail::SocketHandle&>(*handle).*&ExposedSocketHandle::call_error)(number);
+}
+
 FIBER_TEST(WindowsSockets, ASilentPeerIsNotATimeout) {
-  const detail::OwnedHandle owned = open_exposed_udp_socket();
-  auto& handle = static_cast<ExposedSocketHandle&>(*owned);
-  EXPECT_EQ(handle.call_error(WSAETIMEDOUT), Errc::timed_out);  // As when dialling.
-  handle.peer = Address();
+  const TcpListener listener = must(listen("127.0.0.1:0"));
+  const detail::OwnedHandle connection = must(must(detail::current_backend())->dial(listener.address()));
   for (const DWORD number : std::array<DWORD, 3>{WSAETIMEDOUT, WSAENETRESET, ERROR_SEM_TIMEOUT}) {
-    EXPECT_TRUE(fails_with(Result<>(fail(handle.call_error(number))), Errc::connection_aborted, "stopped answering"));
+    EXPECT_TRUE(
+        fails_with(Result<>(fail(call_error_of(connection, number))), Errc::connection_aborted, "stopped answering"));
   }
+  connection->peer.reset();  // As when dialling.
+  EXPECT_EQ(call_error_of(connection, WSAETIMEDOUT), Errc::timed_out);
+}
+
+FIBER_TEST(WindowsSockets, OnlyAConnectionHasAPeerThatCanFallSilent) {
+  detail::Backend& backend = *must(detail::current_backend());
+  const auto bound = [&](auto bind) { return must(detail::bind_to(backend, "127.0.0.1:0", bind)).first; };
+  const detail::OwnedHandle listener = bound([&](const Address& address) { return backend.listen(address, {}); });
+  const detail::OwnedHandle udp = bound([&](const Address& address) { return backend.bind_udp(address); });
+  EXPECT_EQ(call_error_of(listener, WSAETIMEDOUT), Errc::timed_out);
+  EXPECT_EQ(call_error_of(udp, WSAETIMEDOUT), Errc::timed_out);
 }
 
 }  // namespace
