@@ -86,7 +86,7 @@ TEST(Epoll, ADuplicateOfAClosedSocketCausesNoWakeUps) {
     ASSERT_EQ(shutdown(client.get(), SHUT_WR), 0);
     char byte = 0;
     ASSERT_EQ(recv(duplicate.get(), &byte, 1, 0), 0);
-    must(sleep(1ms));
+    wait_for_a_poll();
     EXPECT_FALSE(desc.saw_boundary());
   });
 }
@@ -118,6 +118,7 @@ TEST(Dial, MovesOnWhenTheFirstAddressIsSilent) {
   };
   run_test(
       [] {
+        if (!has_ipv6()) GTEST_SKIP() << "This machine has no ::1.";
         const TcpListener ipv4 = must(listen("127.0.0.1:0"));
         const std::string port = std::to_string(ipv4.address().port());
         const TcpListener ipv6 = must(listen("[::1]:" + port, {.backlog = 1}));

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cstdlib>
 #include <thread>
 #include <vector>
@@ -57,7 +58,7 @@ FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, EventsAndWakeUpsStillArriveAfterAnOver
   Group readers;
   for (auto& pair : pairs) must(readers.spawn([&] { EXPECT_EQ(read_to_end(pair.second), ""); }, {.name = "reader"}));
   wait_until_parked("reader", 100);
-  must(sleep(1ms));                             // Their requests go out in the poll.
+  wait_for_a_poll();                            // Their requests go out in the poll.
   for (auto& pair : pairs) pair.first.close();  // 100 completions for a queue of 8.
   must(readers.join());
 
@@ -71,10 +72,14 @@ FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, ABlockedOrRetiredThreadStrandsNoReques
   for (int round = 0; round < 3; ++round) {
     auto pair = tcp_pair();
     auto reader = spawn_parked([&] { return read_some(pair.second); });
-    must(sleep(1ms));  // This thread submits the read.
+    wait_for_a_poll();  // This thread submits the read.
     platform::Parker served;
-    auto blocker = must(spawn([&] { served.park_until(Time::max()); }));
-    must(sleep(1ms));
+    std::atomic<bool> is_blocking = false;
+    auto blocker = must(spawn([&] {
+      is_blocking = true;
+      served.park_until(Time::max());
+    }));
+    wait_until([&] { return is_blocking.load(); });  // Only a spare thread can come back from this.
     if (round == 2) {
       served.unpark();
       while (counters().threads > 3) must(sleep(50ms));

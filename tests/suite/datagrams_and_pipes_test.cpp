@@ -12,7 +12,8 @@ bool has_udp() {
 
 FIBER_TEST(Udp, KeepsBoundariesAndNamesTheSender) {
   if (!has_udp()) return;
-  for (const char* address : {"127.0.0.1:0", "[::1]:0"}) {
+  for (const std::string_view address : {"127.0.0.1:0", "[::1]:0"}) {
+    if (address == "[::1]:0" && !has_ipv6()) GTEST_SKIP() << "This machine has no ::1.";
     UdpSocket sender = must(bind_udp(address));
     UdpSocket receiver = must(bind_udp(address));
     std::vector<std::byte> buffer(65535);

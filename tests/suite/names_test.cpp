@@ -48,7 +48,8 @@ FIBER_TEST_WITH(with_mock_names, Names, ListenTakesAName) {
 
 FIBER_TEST_WITH(with_mock_names, Names, DialReachesWhicheverFamilyAnswers) {
   if (!can_dial()) return;
-  for (const char* address : {"127.0.0.1:0", "[::1]:0"}) {
+  for (const std::string_view address : {"127.0.0.1:0", "[::1]:0"}) {
+    if (address == "[::1]:0" && !has_ipv6()) GTEST_SKIP() << "This machine has no ::1.";
     const TcpListener listener = must(listen(address));
     EXPECT_EQ(must(must(dial(with_port_of("both.test", listener))).peer_address()), listener.address());
   }

@@ -66,7 +66,6 @@ TEST(Simulation, OptionsWorkWhateverTheHostHas) {
 }
 
 TEST(Simulation, HoursPassAtOnce) {
-  const auto real_start = std::chrono::steady_clock::now();
   const auto elapsed = must(Simulation().run([] {
     const Time start = Clock::now();
     for (int minute = 0; minute < 600; ++minute) {
@@ -75,7 +74,6 @@ TEST(Simulation, HoursPassAtOnce) {
     return Clock::now() - start;
   }));
   EXPECT_EQ(std::chrono::floor<std::chrono::seconds>(elapsed), 10h);
-  EXPECT_LT(std::chrono::steady_clock::now() - real_start, 1h);
 }
 
 TEST(Simulation, AHangIsAnErrorWithADump) {

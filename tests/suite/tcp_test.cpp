@@ -12,6 +12,7 @@ FIBER_TEST(Tcp, KnowsItsAddressesOverBothFamilies) {
     return;
   }
   for (const std::string host : {"127.0.0.1", "[::1]"}) {
+    if (host == "[::1]" && !has_ipv6()) GTEST_SKIP() << "This machine has no ::1.";
     TcpListener listener = must(listen(host + ":0"));
     EXPECT_NE(listener.address().port(), 0);
     EXPECT_EQ(listener.address().with_port(0), must(Address::parse(host + ":0")));
@@ -149,7 +150,7 @@ FIBER_TEST_WITH(one_thread, Tcp, BytesThatCameInTimeBeatADeadlineThatIsNoticedLa
   auto pair = tcp_pair();
   must(pair.first.write_all("a"));
   EXPECT_EQ(must(read_some(pair.second)), "a");
-  if (this_host() != Host::posix) return;  // Elsewhere, a write does not arrive while this thread is held.
+  if (this_host() != Host::posix) GTEST_SKIP() << "Here a write does not arrive while this thread is held.";
   for (auto length = 5ms;; length *= 2) {
     const Deadline deadline = length;
     pair.second.set_read_deadline(deadline);

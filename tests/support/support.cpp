@@ -67,6 +67,17 @@ bool has_threads() {
   return has(Capability::threads, [] { return Runtime().start(); });
 }
 
+bool has_ipv6() {
+  const Result<TcpListener> listener = listen("[::1]:0");
+  // Any other failure is for the test to meet.
+  return listener || (listener.error() != Errc::address_not_available && listener.error() != Errc::not_supported);
+}
+
+void wait_for_a_poll() {
+  const std::uint64_t in_progress = counters().polls + 1;
+  wait_until([&] { return counters().polls > in_progress; });
+}
+
 }  // namespace polder::testing
 
 // After GoogleTest's own flags, `--root DIR` names a directory to write in. The default is the current one.

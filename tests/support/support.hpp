@@ -43,6 +43,12 @@ bool has(Capability capability, Attempt attempt) {
 bool can_dial();
 bool has_threads();
 
+/// Whether the machine has `::1`, which containers often lack. Call from a fiber.
+bool has_ipv6();
+
+/// Yields until a poll has both begun and ended since the call.
+void wait_for_a_poll();
+
 }  // namespace polder::testing
 
 /// A test whose body runs in a fiber, with these `RuntimeOptions`.
