@@ -12,7 +12,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "backends/iocp/win32.hpp"
+#include "backends/system/win32.hpp"
 #include "runtime/contract/backend.hpp"
 
 namespace polder::detail {
@@ -67,6 +67,8 @@ class IocpBackend final : public Backend {
   /// that. At most one call may be parked on a socket: the driver mixes up their answers.
   Result<bool> poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park,
                            PollStopper* stopper = nullptr);
+
+  [[nodiscard]] bool is_dual_stack() const override { return true; }
 
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
   Result<OwnedHandle> dial(const Address& address) override;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/posix/system_call.hpp"
+#include "backends/system/system_call.hpp"
 #include "runtime/contract/backend.hpp"
 
 namespace polder::detail {
@@ -21,6 +21,9 @@ class PosixBackend : public Backend {
 
   /// The `StreamSocket` for a TCP socket that is connected or connecting.
   virtual Result<OwnedHandle> adopt_tcp(Descriptor socket);
+
+  [[nodiscard]] bool is_dual_stack() const final { return true; }
+  [[nodiscard]] bool can_share_ports() const final { return true; }
 
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) final;
   Result<OwnedHandle> dial(const Address& address) final;

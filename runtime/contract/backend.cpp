@@ -2,11 +2,26 @@
 
 #include <polder/capabilities.hpp>
 
+#include "runtime/io/held_turn.hpp"
+
 namespace polder::detail {
 
 namespace {
 
 std::unexpected<Error> wrong_kind() { return fail(Errc::not_supported, "not supported by this kind of stream"); }
+
+Capability capability_for(SocketOption option) {
+  switch (option) {
+    case SocketOption::no_delay:
+      return Capability::no_delay;
+    case SocketOption::keep_alive_seconds:
+      return Capability::keep_alive;
+    case SocketOption::receive_buffer_size:
+    case SocketOption::send_buffer_size:
+      return Capability::buffer_sizes;
+  }
+  std::unreachable();
+}
 
 }  // namespace
 
@@ -14,13 +29,10 @@ Handle::Handle(Backend& backend, PollDesc& desc) : backend_(backend.shared_from_
 Handle::~Handle() { backend_->descs_.release(desc_); }
 
 void Handle::close() {
-  // A call that this wakes may go on to destroy the handle. That closes it too, and so waits for this turn.
-  PollDesc& desc = desc_;
-  desc.force_turn(Lane::control);
-  desc.close_transfers();
-  // No call uses the host's resource now, whose number the host may give out again at once.
-  if (!std::exchange(released_, true)) release();
-  desc.end_turn(Lane::control);
+  close_in_turn(desc_, [this] {
+    // No call uses the host's resource now, whose number the host may give out again at once.
+    if (!std::exchange(released_, true)) release();
+  });
 }
 
 void CloseHandle::operator()(Handle* handle) const {
@@ -36,7 +48,7 @@ Result<> Handle::send_to(Bytes, const Address&) { return wrong_kind(); }
 Result<std::size_t> Handle::send_file(HostFile&, std::uint64_t, std::size_t) { return wrong_kind(); }
 Result<> Handle::wait_until(Interest) { return wrong_kind(); }
 Result<> Handle::close_write() { return wrong_kind(); }
-Result<> Handle::set_option(SocketOption, int) { return wrong_kind(); }
+Result<> Handle::set_option(SocketOption option, int) { return unsupported(capability_for(option)); }
 Result<Address> Handle::local_address() { return unsupported(Capability::addresses); }
 
 Result<OwnedHandle> Backend::dial(const Address&) { return unsupported(Capability::dial); }

@@ -15,11 +15,8 @@ using namespace detail;
 
 namespace {
 
-Result<> set_option(Handle* handle, std::string_view operation, Capability needed, SocketOption option, int value) {
-  return with_turn(handle, Lane::control, operation, [&](Handle& open) -> Result<> {
-    if (!supports(needed)) return unsupported(needed);
-    return open.set_option(option, value);
-  });
+Result<> set_option(Handle* handle, std::string_view operation, SocketOption option, int value) {
+  return with_turn(handle, Lane::control, operation, [&](Handle& open) { return open.set_option(option, value); });
 }
 
 int as_buffer_size(std::size_t bytes) { return static_cast<int>(std::clamp<std::size_t>(bytes, 1, INT_MAX)); }
@@ -43,7 +40,7 @@ Result<Address> TcpStream::peer_address() const {
 }
 
 Result<> TcpStream::set_no_delay(bool enabled) {
-  return set_option(handle(), "set_no_delay", Capability::no_delay, SocketOption::no_delay, enabled ? 1 : 0);
+  return set_option(handle(), "set_no_delay", SocketOption::no_delay, enabled ? 1 : 0);
 }
 
 Result<> TcpStream::set_keep_alive(Duration idle) {
@@ -51,34 +48,31 @@ Result<> TcpStream::set_keep_alive(Duration idle) {
   if (idle == Duration() || std::chrono::seconds(seconds) > std::chrono::hours(9)) {  // Linux's limit.
     return fail(Errc::invalid_argument, "set_keep_alive: the time must be from one second to nine hours");
   }
-  return set_option(handle(), "set_keep_alive", Capability::keep_alive, SocketOption::keep_alive_seconds,
-                    static_cast<int>(seconds));
+  return set_option(handle(), "set_keep_alive", SocketOption::keep_alive_seconds, static_cast<int>(seconds));
 }
 
 Result<> TcpStream::set_receive_buffer_size(std::size_t bytes) {
-  return set_option(handle(), "set_receive_buffer_size", Capability::buffer_sizes, SocketOption::receive_buffer_size,
-                    as_buffer_size(bytes));
+  return set_option(handle(), "set_receive_buffer_size", SocketOption::receive_buffer_size, as_buffer_size(bytes));
 }
 
 Result<> TcpStream::set_send_buffer_size(std::size_t bytes) {
-  return set_option(handle(), "set_send_buffer_size", Capability::buffer_sizes, SocketOption::send_buffer_size,
-                    as_buffer_size(bytes));
+  return set_option(handle(), "set_send_buffer_size", SocketOption::send_buffer_size, as_buffer_size(bytes));
 }
 
 Result<TcpListener> listen(std::string_view host_and_port, const ListenOptions& options) {
   return with_backend("listen", host_and_port, [&](Backend& backend) -> Result<TcpListener> {
-    if (options.reuse_port && this_host() != Host::posix) {
+    if (options.reuse_port && !backend.can_share_ports()) {
       return fail(Errc::not_supported, "no support here for reuse_port; these targets have it: linux, macos, freebsd");
     }
-    POLDER_TRY_ASSIGN(auto bound,
-                      bind_to(host_and_port, [&](const Address& address) { return backend.listen(address, options); }));
-    return TcpListener(std::move(bound.first), bound.second);
+    POLDER_TRY_ASSIGN(auto bound, bind_to(backend, host_and_port,
+                                          [&](const Address& address) { return backend.listen(address, options); }));
+    return Access::make<TcpListener>(std::move(bound.first), bound.second);
   });
 }
 
 Result<TcpStream> TcpListener::accept() {
   POLDER_TRY_ASSIGN(auto handle, accept_on(handle_.get()));
-  return TcpStream(std::move(handle));
+  return Access::make<TcpStream>(std::move(handle));
 }
 
 void TcpListener::set_deadline(Deadline deadline) { detail::set_deadline(handle_.get(), Lane::read, deadline); }
@@ -89,18 +83,18 @@ Result<UnixListener> listen_unix(std::string_view path) {
   POLDER_TRY_ASSIGN(auto handle, with_backend("listen", path, [&](Backend& backend) {
                       return backend.listen_unix(std::string(path));
                     }));
-  return UnixListener(std::move(handle));
+  return Access::make<UnixListener>(std::move(handle));
 }
 
 Result<HostStream> dial_unix(std::string_view path) {
   POLDER_TRY_ASSIGN(auto handle,
                     with_backend("dial", path, [&](Backend& backend) { return backend.dial_unix(std::string(path)); }));
-  return HostStream(std::move(handle));
+  return Access::make<HostStream>(std::move(handle));
 }
 
 Result<HostStream> UnixListener::accept() {
   POLDER_TRY_ASSIGN(auto handle, accept_on(handle_.get()));
-  return HostStream(std::move(handle));
+  return Access::make<HostStream>(std::move(handle));
 }
 
 void UnixListener::set_deadline(Deadline deadline) { detail::set_deadline(handle_.get(), Lane::read, deadline); }
@@ -109,9 +103,9 @@ bool UnixListener::is_closed() const { return is_closing(handle_.get()); }
 
 Result<UdpSocket> bind_udp(std::string_view host_and_port) {
   return with_backend("bind", host_and_port, [&](Backend& backend) -> Result<UdpSocket> {
-    POLDER_TRY_ASSIGN(auto bound,
-                      bind_to(host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
-    return UdpSocket(std::move(bound.first), bound.second);
+    POLDER_TRY_ASSIGN(
+        auto bound, bind_to(backend, host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
+    return Access::make<UdpSocket>(std::move(bound.first), bound.second);
   });
 }
 

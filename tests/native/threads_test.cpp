@@ -1,4 +1,5 @@
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -137,6 +138,35 @@ TEST(Threads, ShareChannelsAndLocksWithTwoRuntimes) {
   EXPECT_EQ(steps, 6000);
 }
 
+TEST(Threads, ATimeoutBoundsTheWaitsOfAPlainThread) {
+  Channel<int> channel(1);
+  Semaphore semaphore;
+  const auto receive = [&] { return channel.receive(); };
+  EXPECT_TRUE(fails_with(with_timeout(1ms, receive), Errc::timed_out, "channel receive: timed out"));
+  EXPECT_TRUE(fails_with(with_timeout(1ms, [&] { return semaphore.acquire(); }), Errc::timed_out));
+  const auto select_until = [&](Deadline deadline) {
+    return select(channel.on_receive([](const Result<int>&) { ADD_FAILURE(); }), on_deadline(deadline, [] {}));
+  };
+  EXPECT_TRUE(fails_with(with_timeout(1ms, [&] { return select_until(1h); }), Errc::timed_out));
+  EXPECT_TRUE(with_timeout(1h, [&] { return select_until(1ms); }));
+
+  must(with_timeout(1ms, [&] {
+    EXPECT_TRUE(fails_with(with_timeout(1h, receive), Errc::cancelled));
+    EXPECT_TRUE(is_cancelled());
+    EXPECT_TRUE(shielded([&] { return select_until(1ms); }));
+  }));
+  EXPECT_FALSE(is_cancelled());
+  must(channel.send(7));
+  EXPECT_EQ(must(receive()), 7);
+}
+
+TEST(Threads, APlainThreadsTimeoutReachesAFiberThroughJoin) {
+  Runtime runtime({.processors = 1});
+  must(runtime.start());
+  auto sleeper = must(runtime.spawn([] { return sleep(Deadline::never()); }));
+  EXPECT_TRUE(fails_with(with_timeout(1ms, [&] { return sleeper.join(); }), Errc::timed_out));
+}
+
 TEST(Threads, AFiberHandedInAsTheRunEndsIsRunOrRefused) {
   for (int round = 0; round < 100; ++round) {
     Runtime runtime({.processors = 2});
@@ -150,6 +180,51 @@ TEST(Threads, AFiberHandedInAsTheRunEndsIsRunOrRefused) {
     must(group.join());
     ASSERT_EQ(ran, accepted);
   }
+}
+
+// `start` copies the options after its look at the last run and before it begins the next, so a test can
+// act in between.
+struct CallsWhenCopied {
+  explicit CallsWhenCopied(const std::function<void()>& call) : hook(call) {}
+  CallsWhenCopied(const CallsWhenCopied& other) : hook(other.hook) {
+    if (hook) hook();
+  }
+  void operator()(const FiberInfo& /*stalled*/) const {}
+
+  const std::function<void()>& hook;
+};
+
+TEST(Threads, ARuntimeStartsAgainJustAsAFiberEndsItsRun) {
+  std::function<void()> while_starting;
+  Runtime runtime({.processors = 1, .on_stall = CallsWhenCopied(while_starting)});
+  must(runtime.start());
+  Semaphore may_stop;
+  auto stopper = must(runtime.spawn([&] {
+    must(may_stop.acquire());
+    runtime.stop();
+  }));
+  while_starting = [&] {
+    may_stop.release();
+    while (runtime.counters().processors != 0) std::this_thread::yield();
+  };
+  must(runtime.start());
+  must(stopper.join());
+  EXPECT_EQ(must(must(runtime.spawn([] { return 1; })).join()), 1);
+}
+
+TEST(Threads, AFiberThatStartsItsOwnRuntimeDoesNotHoldUpAStop) {
+  Runtime runtime({.processors = 1});
+  must(runtime.start());
+  auto starter = must(runtime.spawn([&] {
+    EXPECT_FALSE(sleep(Deadline::never()));
+    // Nothing shows when `stop` begins to wait, so this goes on for many times as long as that takes.
+    for (int round = 0; round < 1000; ++round) {
+      EXPECT_TRUE(fails_with(runtime.start(), Errc::invalid_argument, "start: this runtime is already running"));
+      std::this_thread::yield();
+    }
+  }));
+  runtime.stop();
+  must(starter.join());
 }
 
 FIBER_TEST(Threads, MayCloseASocketUnderAFiber) {
