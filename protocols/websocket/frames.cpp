@@ -2,7 +2,6 @@
 
 #include <wslay/wslay.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "support/host.hpp"
@@ -13,10 +12,8 @@ namespace {
 
 ssize_t take_input(std::uint8_t* into, std::size_t size, int /*flags*/, void* reader) {
   auto& input = *static_cast<BufferedReader*>(reader);
-  const Bytes part = input.buffered().first(std::min(size, input.buffered().size()));
-  std::ranges::copy(part, reinterpret_cast<std::byte*>(into));
-  input.consume(part.size());
-  return static_cast<ssize_t>(part.size());
+  if (input.buffered().empty()) return 0;
+  return static_cast<ssize_t>(*input.read(std::as_writable_bytes(std::span(into, size))));
 }
 
 ssize_t give_output(const std::uint8_t* bytes, std::size_t size, int /*flags*/, void* frame) {

@@ -49,7 +49,15 @@ class Socket::State {
         decoder_(input_, side == Side::server, options.max_message_size),
         encoder_(side == Side::client) {}
 
+  // One call can end another, whose fiber then destroys the socket while the first is still inside.
+  ~State() {
+    if (--users_ == 0) return;
+    drop();
+    static_cast<void>(shielded([this] { return unused_.acquire(); }));
+  }
+
   Result<std::optional<Message>> receive() {
+    const Use use(*this);
     POLDER_TRY_ASSIGN(const auto turn, receive_turn_.acquire());
     while (!outcome_) {
       auto item = decoder_.next();
@@ -69,6 +77,7 @@ class Socket::State {
   }
 
   Result<> send(std::string_view data, Kind kind) {
+    const Use use(*this);
     if (kind == Kind::text && !is_utf8(data)) return fail(Errc::invalid_argument, "a text message must be UTF-8");
     POLDER_TRY_ASSIGN(const auto turn, send_turn_.acquire());
     for (Opcode opcode = kind == Kind::text ? Opcode::text : Opcode::binary;; opcode = Opcode::continuation) {
@@ -81,6 +90,7 @@ class Socket::State {
   }
 
   Result<> close(const Closing& closing) {
+    const Use use(*this);
     if (!is_close_code(closing.code) || closing.reason.size() > largest_control_payload - 2 ||
         !is_utf8(closing.reason)) {
       return fail(Errc::invalid_argument,
@@ -106,6 +116,20 @@ class Socket::State {
   std::atomic<bool> is_open = true;
 
  private:
+  // Holds up the destructor for as long as it lives.
+  class Use {
+   public:
+    explicit Use(State& state) : state_(state) { ++state_.users_; }
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use() {
+      if (--state_.users_ == 0) state_.unused_.release();
+    }
+
+   private:
+    State& state_;
+  };
+
   // Fails only if the fiber is cancelled. Any other trouble becomes the outcome.
   Result<> wait_for_input() {
     if (!quiet_until_) quiet_until_ = half_idle_timeout_;
@@ -248,6 +272,9 @@ class Socket::State {
   const Duration half_idle_timeout_;
   const Duration write_timeout_;
   const Duration close_timeout_;
+
+  std::atomic<std::size_t> users_ = 1;  // The owner, and the calls that are under way.
+  Semaphore unused_;
 
   Mutex receive_turn_;  // Guards the next six.
   BufferedReader input_;

@@ -87,3 +87,7 @@ class Site {
 };
 
 }  // namespace polder::testing
+
+/// A test on a simulation's clock, so that no timeout in it depends on the machine's speed. A sleep ends
+/// only once all that can happen before then has happened.
+#define VIRTUAL_TIME_TEST(suite, name) FIBER_TEST_WITH(Simulation().runtime_options(), suite, name)

@@ -93,7 +93,7 @@ FIBER_TEST(WebSocket, UpgradesOnlyProperRequestsFromAllowedOrigins) {
   EXPECT_TRUE(fails_with(websocket::connect(impostor.client(), "ws://a/"), Errc::protocol_error, "not that of"));
 }
 
-FIBER_TEST(WebSocket, JoinsFragmentsAndAnswersEachViolationWithItsCode) {
+VIRTUAL_TIME_TEST(WebSocket, JoinsFragmentsAndAnswersEachViolationWithItsCode) {
   Site site(websocket::handler(echo_messages, {.max_message_size = 10}));
   const auto answer_to = [&](const std::string& frames) {
     return body_of(site.ask(request_for("GET /", upgrade) + frames));
@@ -124,7 +124,7 @@ FIBER_TEST(WebSocket, JoinsFragmentsAndAnswersEachViolationWithItsCode) {
   }
 }
 
-FIBER_TEST(WebSocket, APingDuringABlockedWriteIsAnsweredBetweenFrames) {
+VIRTUAL_TIME_TEST(WebSocket, APingDuringABlockedWriteIsAnsweredBetweenFrames) {
   auto [peer, far] = memory_stream_pair(1000);
   Socket socket(std::move(far), Socket::Side::server);
   const std::string large = pattern(500'000);
@@ -144,7 +144,7 @@ FIBER_TEST(WebSocket, APingDuringABlockedWriteIsAnsweredBetweenFrames) {
   must(sender.join());
 }
 
-FIBER_TEST(WebSocket, APeerThatIsSilentOrDeafIsDropped) {
+VIRTUAL_TIME_TEST(WebSocket, APeerThatIsSilentOrDeafIsDropped) {
   const auto check = [](const websocket::Options& options, const std::function<Result<>(Socket&)>& wait) {
     auto [peer, far] = memory_stream_pair();
     Socket socket(std::move(far), Socket::Side::server, options);
@@ -157,7 +157,7 @@ FIBER_TEST(WebSocket, APeerThatIsSilentOrDeafIsDropped) {
   check({.write_timeout = 10ms}, [](Socket& socket) { return socket.send(pattern(1 << 20), Kind::binary); });
 }
 
-FIBER_TEST(WebSocket, APauseBetweenReceivesDoesNotCountAsThePeersSilence) {
+VIRTUAL_TIME_TEST(WebSocket, APauseBetweenReceivesDoesNotCountAsThePeersSilence) {
   auto [peer, far] = memory_stream_pair();
   Socket socket(std::move(far), Socket::Side::server, {.idle_timeout = 600ms});
   auto receiver = must(spawn([&] { return socket.receive(); }));
@@ -169,7 +169,7 @@ FIBER_TEST(WebSocket, APauseBetweenReceivesDoesNotCountAsThePeersSilence) {
   EXPECT_EQ(must(socket.receive())->data, "waiting");
 }
 
-FIBER_TEST(WebSocket, APongWithNoRoomNeitherStopsTheReaderNorIsLost) {
+VIRTUAL_TIME_TEST(WebSocket, APongWithNoRoomNeitherStopsTheReaderNorIsLost) {
   auto [peer, far] = memory_stream_pair(64);
   Socket socket(std::move(far), Socket::Side::server, {.write_timeout = 5s});
   must(socket.send(std::string(58, 'a')));
@@ -180,6 +180,20 @@ FIBER_TEST(WebSocket, APongWithNoRoomNeitherStopsTheReaderNorIsLost) {
   EXPECT_EQ(read_frame(*peer).second.size(), 58U);
   EXPECT_EQ(read_frame(*peer), std::pair(0x8AU, "half fits"s));
   EXPECT_TRUE(socket.is_open());
+}
+
+FIBER_TEST_WITH(one_thread, WebSocket, TheDestructorWaitsForCallsThatAreUnderWay) {
+  for (const bool closes : {true, false}) {
+    auto [peer, far] = memory_stream_pair(1);
+    auto socket = std::make_unique<Socket>(std::move(far), Socket::Side::server);
+    bool has_returned = false;
+    const auto other = spawn_parked([&, &borrowed = *socket] {
+      EXPECT_FALSE(closes ? borrowed.close() : borrowed.send("no room"));
+      has_returned = true;
+    });
+    socket.reset();
+    EXPECT_TRUE(has_returned);
+  }
 }
 
 FIBER_TEST(WebSocket, AHandlersOwnFailureIsReportedEvenAfterACleanClose) {

@@ -51,7 +51,7 @@ struct Options {
 };
 
 /// An open WebSocket. Any number of fibers may use it: receives take turns, and so do sends.
-/// Destroying it drops the connection; `close` is the polite way.
+/// Destroying it drops the connection, and waits for calls that are under way; `close` is the polite way.
 class Socket {
  public:
   enum class Side : std::uint8_t { client, server };
@@ -86,8 +86,8 @@ class Socket {
   std::unique_ptr<State> state_;
 };
 
-/// An HTTP handler that upgrades each request and calls `talk`. It then closes the socket, with 1000, or
-/// 1011 if `talk` failed or threw.
+/// An HTTP handler that upgrades each request and calls `talk`. It then closes the socket: with 1000,
+/// with 1011 if `talk` failed or threw, or with 1001 if it was cancelled.
 /// It refuses other requests with 400 or 426, and pages of other origins with 403.
 [[nodiscard]] http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Options options = {});
 
