@@ -73,8 +73,6 @@ Connection::Connection(Service& service, Stream& stream, const TcpStream* socket
 }
 
 Connection::~Connection() {
-  // The last write's deadline may have passed long ago, which would stop TLS's closing alert.
-  if (!responder_.output().has_failed()) stream_.set_write_deadline(service_.options.write_timeout);
   const std::lock_guard guard(service_.lock_);
   service_.connections_.erase(place_);
 }

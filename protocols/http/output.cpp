@@ -62,7 +62,7 @@ Result<> Output::write_file(File& file, std::uint64_t offset, std::uint64_t leng
     const Result<std::size_t> count = file.read_at(offset + length - room.size(), room);
     if (count.value_or(0) == 0) {
       pending_.resize(start);
-      return count ? fail(Errc::io_error, "the file is shorter than the range to send") : fail(count.error());
+      return count ? fail(Errc::unexpected_end, "the file is shorter than the range to send") : fail(count.error());
     }
     room = room.subspan(*count);
   }

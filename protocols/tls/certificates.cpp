@@ -129,6 +129,19 @@ bool has_trust_settings(const Block& block) {
          next + size != end;
 }
 
+// Fails only if none can be used, since one bad root must not cost the user all the others.
+Result<> append_roots(Chain& chain, const std::vector<Block>& blocks, std::string_view name) {
+  Result<> outcome;
+  for (std::size_t index = 0; index < blocks.size(); ++index) {
+    Result<> added = has_trust_settings(blocks[index])
+                         ? refuse(name, "certificate " + std::to_string(index + 1) +
+                                            " has OpenSSL trust settings, which are not supported")
+                         : append(chain, blocks, index, name);
+    if (added || index == 0) outcome = std::move(added);
+  }
+  return outcome;
+}
+
 }  // namespace
 
 Result<Roots> Roots::load(std::string_view path) {
@@ -139,18 +152,7 @@ Result<Roots> Roots::load(std::string_view path) {
 Result<Roots> Roots::parse(std::string_view pem, std::string_view name) {
   POLDER_TRY_ASSIGN(const auto blocks, find_blocks(pem, "CERTIFICATE", name));
   auto chain = std::make_shared<Chain>();
-  // One root that cannot be used must not cost the user all the others.
-  std::optional<Error> first_failure;
-  bool has_any = false;
-  for (std::size_t index = 0; index < blocks.size(); ++index) {
-    const Result<> added = has_trust_settings(blocks[index])
-                               ? refuse(name, "certificate " + std::to_string(index + 1) +
-                                                  " has OpenSSL trust settings, which are not supported")
-                               : append(*chain, blocks, index, name);
-    has_any = has_any || added;
-    if (!added && !first_failure) first_failure = added.error();
-  }
-  if (!has_any && first_failure) return fail(*first_failure);
+  POLDER_TRY(append_roots(*chain, blocks, name));
   return Roots(std::move(chain));
 }
 
@@ -160,20 +162,18 @@ Result<Roots> Roots::of_system() {
     return named ? named : fail(named.error().during("SSL_CERT_FILE"));
   }
   POLDER_TRY(start_library());
-  std::vector<std::string> roots = support::roots_in_store();
+  auto chain = std::make_shared<Chain>();
+  bool has_any = false;
+  for (const std::string& der : support::roots_in_store()) has_any = append(*chain, der) == 0 || has_any;
   for (const std::string_view path : support::root_bundle_paths()) {
     const Result<Secret> pem = read_file(path);
     if (!pem && pem.error() == Errc::cancelled) return fail(pem.error());
     if (!pem) continue;
     POLDER_TRY_ASSIGN(const auto blocks, find_blocks(pem->text, "CERTIFICATE", path));
-    for (const Block& block : blocks) {
-      if (!has_trust_settings(block)) roots.push_back(block.der.text);
-    }
+    has_any = append_roots(*chain, blocks, path) || has_any;
     break;
   }
-  // One root of a kind that Mbed TLS lacks must not cost the user all the others.
-  auto chain = std::make_shared<Chain>();
-  if (std::ranges::count_if(roots, [&](const std::string& der) { return append(*chain, der) == 0; }) == 0) {
+  if (!has_any) {
     return fail(Errc::not_found, "this host has no trusted roots to offer, so TLS needs to be given a bundle");
   }
   return Roots(std::move(chain));

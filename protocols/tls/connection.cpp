@@ -16,6 +16,14 @@ constexpr std::size_t record_size = 16384;
 // A read can seal an alert that waits for the next write. A peer that provokes more than this is dropped.
 constexpr std::size_t most_unsent = std::size_t{256} * 1024;
 
+// What the closing alert gets when the write deadline is nearer than this, or past: enough if there is room.
+constexpr std::chrono::milliseconds alert_patience(100);
+
+// Unlike `lock`, it fails where nothing can wait, as outside a fiber on wasm, and `close` then goes on.
+Result<std::unique_lock<Mutex>> wait_for_turn(Mutex& turn) {
+  return shielded([&turn] { return turn.acquire(); });
+}
+
 std::unexpected<Error> broken(int code) { return fail(Errc::protocol_error, "TLS: " + describe(code)); }
 
 std::unexpected<Error> refuse_certificate(std::uint32_t flags, const std::string& host) {
@@ -52,11 +60,8 @@ bool lists_address(const mbedtls_x509_crt& certificate, const std::string& host)
 
 int SecureStream::take_input(void* self, unsigned char* into, std::size_t size) {
   BufferedReader& input = static_cast<SecureStream*>(self)->input_;
-  const Bytes part = input.buffered().first(std::min(size, input.buffered().size()));
-  if (part.empty()) return MBEDTLS_ERR_SSL_WANT_READ;
-  std::ranges::copy(part, reinterpret_cast<std::byte*>(into));
-  input.consume(part.size());
-  return static_cast<int>(part.size());
+  if (input.buffered().empty()) return MBEDTLS_ERR_SSL_WANT_READ;
+  return static_cast<int>(*input.read(std::as_writable_bytes(std::span(into, size))));
 }
 
 int SecureStream::give_output(void* self, const unsigned char* bytes, std::size_t size) {
@@ -216,12 +221,20 @@ Result<> SecureStream::close_write() {
 }
 
 void SecureStream::close() {
+  // A call that this fails may go on to destroy the stream. That closes it too, and so waits for this turn.
+  const auto closing = wait_for_turn(close_turn_);
   // A write that is under way is cut short, and the alert would tell the peer that nothing is missing.
   if (!is_closed_.exchange(true) && is_established_ && write_turn_.try_lock()) {
     const std::lock_guard turn(write_turn_, std::adopt_lock);
+    // The deadline of a write that went out whole may have passed long ago, and says nothing of the peer.
+    if (sending_.empty()) {
+      transport_->set_write_deadline(std::max(Deadline(write_deadline_.load()), Deadline(alert_patience)));
+    }
     static_cast<void>(with_timeout(close_limit, [this] { return send_closing_alert(); }));
   }
   transport_->close();
+  // The caller may destroy the stream too, so the calls that were woken leave it first.
+  for (Mutex* turn : {&read_turn_, &write_turn_}) static_cast<void>(wait_for_turn(*turn));
 }
 
 void SecureStream::set_read_deadline(Deadline deadline) {

@@ -56,6 +56,8 @@ class SecureStream final : public Connection {
   std::atomic<Time> read_deadline_ = Time::max();
   std::atomic<Time> write_deadline_ = Time::max();
 
+  Mutex close_turn_;  // Taken before any other.
+
   Mutex read_turn_;  // Guards the next two.
   BufferedReader input_;
   bool peer_has_ended_ = false;

@@ -108,7 +108,7 @@ FIBER_TEST_WITH(one_thread, Tls, FailingHandshakesDoNotHarmAHealthyStream) {
   EXPECT_TRUE(fails_with(server_for("localhost", {.timeout = 5ms})(std::move(far)), Errc::timed_out, "TLS handshake"));
 }
 
-FIBER_TEST(Tls, CloseIsBoundedWhenThePeerNeverReads) {
+VIRTUAL_TIME_TEST(Tls, CloseIsBoundedWhenThePeerNeverReads) {
   for (const bool has_deadline : {true, false}) {
     const StreamPair pair = secure_pair(tls::Version::tls_1_3);
     write_until_stuck(*pair.first);
@@ -118,6 +118,31 @@ FIBER_TEST(Tls, CloseIsBoundedWhenThePeerNeverReads) {
     EXPECT_EQ(limit.has_passed(), !has_deadline);
     EXPECT_TRUE(fails_with(write_forever(*pair.second), Errc::broken_pipe));
   }
+}
+
+VIRTUAL_TIME_TEST(Tls, CloseSendsItsAlertLongAfterTheLastWritesDeadline) {
+  const StreamPair pair = secure_pair(tls::Version::tls_1_3);
+  pair.first->set_write_deadline(1s);
+  must(pair.first->write_all("ab"));
+  must(sleep(2s));
+  pair.first->close();
+  EXPECT_EQ(read_text(*pair.second, 2), "ab");
+  EXPECT_TRUE(read_some(*pair.second) == "");
+}
+
+VIRTUAL_TIME_TEST(Tls, TheDestructorWaitsForACloseThatIsUnderWay) {
+  StreamPair pair = secure_pair(tls::Version::tls_1_3);
+  const std::string sent = write_until_stuck(*pair.first);
+  auto closer = spawn_parked([&near = *pair.first] { near.close(); });
+  auto owner = must(spawn([&] {
+    EXPECT_TRUE(fails_with(read_some(*pair.first), Errc::closed));
+    pair.first.reset();
+  }));
+  must(sleep(1ms));
+  ASSERT_FALSE(owner.is_done());
+  EXPECT_TRUE(read_to_end(*pair.second) == sent);
+  must(closer.join());
+  must(owner.join());
 }
 
 FIBER_TEST(Tls, ACutOrForgedTransportIsNoCleanEnd) {
@@ -187,6 +212,17 @@ FIBER_TEST(Pem, ABundleSkipsRootsThatAreUnusableOrRejected) {
   EXPECT_TRUE(fails_with(tls::Roots::parse(pem("rejected.pem")), Errc::invalid_argument, "trust settings"));
 }
 
+FIBER_TEST(Http, AFileThatIsTooShortFailsAlikeAtAnySize) {
+  if (!has(Capability::files, [] { return File::open("anything"); })) return;
+  const std::string path = scratch_directory() + "/file";
+  must(must(File::open(path, OpenMode::write)).write_all("short"));
+  File file = must(File::open(path));
+  for (const unsigned length : {10U, 20'000U}) {
+    const StreamPair pair = memory_stream_pair();
+    EXPECT_TRUE(fails_with(http::detail::Output(*pair.first, 1h).write_file(file, 0, length), Errc::unexpected_end));
+  }
+}
+
 FIBER_TEST(Https, AFileIsNotSentWhileTlsHoldsItsTail) {
   if (!has(Capability::files, [] { return File::open("anything"); })) return;
   const std::string path = scratch_directory() + "/file";
@@ -196,7 +232,7 @@ FIBER_TEST(Https, AFileIsNotSentWhileTlsHoldsItsTail) {
   EXPECT_TRUE(fails_with(http::detail::Output(*pair.first, 20ms).write_file(file, 0, 20'000), Errc::timed_out));
 }
 
-FIBER_TEST(Https, AnIdleConnectionEndsWithTheClosingAlert) {
+VIRTUAL_TIME_TEST(Https, AnIdleConnectionEndsWithTheClosingAlert) {
   Site site(hello, {.secure = server_for("localhost"), .idle_timeout = 400ms, .write_timeout = 300ms});
   const auto stream = must(trusting_client()(site.connect(), "localhost"));
   must(stream->write_all(request_for("GET /")));

@@ -63,7 +63,7 @@ class Identity {
 /// - What a failed write reports as transferred is sealed, and its tail may go out only with the next
 ///   write, `close_write` or `close`.
 /// - `close` and the destructor send the closing alert. They wait for room until the write deadline, and
-///   never longer than `close_limit`.
+///   never longer than `close_limit`. If all earlier writes went out whole, the alert gets at least 100 ms.
 class Connection : public Stream {
  public:
   static constexpr std::chrono::seconds close_limit{1};
