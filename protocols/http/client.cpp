@@ -1,4 +1,6 @@
 // The client's policy: which connection to use, when to retry, and how to follow a redirect.
+#include <polder/fiber.hpp>
+
 #include "http/exchange.hpp"
 #include "support/text.hpp"
 
@@ -10,9 +12,6 @@ namespace {
 
 using SharedRequest = std::shared_ptr<const ClientRequest>;
 
-// Servers close connections that idle for seconds, not for less than this.
-constexpr std::chrono::milliseconds surely_fresh(50);
-
 bool can_repeat(const ClientRequest& request) {
   constexpr std::array<std::string_view, 6> idempotent{"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"};
   return !request.body_source && std::ranges::count(idempotent, request.method) != 0;
@@ -21,18 +20,24 @@ bool can_repeat(const ClientRequest& request) {
 bool shows_dead_connection(const Error& error) { return error == Errc::unexpected_end || detail::shows_hang_up(error); }
 
 // Whatever a server has said out of turn would pass for the next response.
-std::unique_ptr<detail::Link> take_idle(detail::Pool& pool, const Url& url) {
+Result<std::unique_ptr<detail::Link>> take_idle(detail::Pool& pool, const Url& url) {
   for (const std::string origin = url.origin();;) {
+    if (is_cancelled()) return fail(Errc::cancelled);
     std::unique_ptr<detail::Link> link = pool.take(origin);
     if (!link) return link;
-    const bool is_fresh = !link->may_get_stray_body && Clock::now() - link->idle_since < surely_fresh;
-    if (is_fresh || link->is_quiet()) return link;
+    const Result<bool> is_quiet = link->is_quiet();
+    if (!is_quiet) {
+      pool.give_back(std::move(link));
+      return fail(is_quiet.error());
+    }
+    if (*is_quiet) return link;
   }
 }
 
 Result<std::unique_ptr<Exchange>> send_once(const std::shared_ptr<detail::Pool>& pool, const SharedRequest& request,
                                             const Url& url) {
-  if (auto idle = take_idle(*pool, url)) {
+  POLDER_TRY_ASSIGN(auto idle, take_idle(*pool, url));
+  if (idle) {
     auto exchange = std::make_unique<Exchange>(pool, std::move(idle), request, url);
     const Result<> started = exchange->start();
     // Some servers send 408 as they close an idle connection.

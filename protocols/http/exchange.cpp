@@ -140,6 +140,7 @@ void Exchange::release() {
   if (sent && head_.keeps_alive && !sender_gave_up_ && !request_->headers.has_token("Connection", "close") &&
       link_->reader.input().buffered().empty()) {
     link_->may_get_stray_body = omits_body(head_, request_->method);
+    link_->idle_since = Clock::now();
     pool_->give_back(std::move(link_));
   }
   link_.reset();

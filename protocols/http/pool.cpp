@@ -14,9 +14,14 @@ Link::Link(std::unique_ptr<Stream> connected, std::string to, const ClientOption
         return Result<>();
       }) {}
 
-bool Link::is_quiet() {
-  stream->set_read_deadline(std::chrono::milliseconds(1));
+Result<bool> Link::is_quiet() {
+  // A stream can only be asked by waiting, so this never waits for longer than the link has idled, unless
+  // there is cause for doubt. Requests that follow each other closely would otherwise be held to its pace.
+  constexpr std::chrono::milliseconds patience(1);
+  if (!may_get_stray_body && Clock::now() - idle_since < patience) return true;
+  stream->set_read_deadline(patience);
   const Result<std::size_t> count = reader.input().fill();
+  if (!count && (count.error() == Errc::cancelled || count.error() == Errc::not_in_fiber)) return fail(count.error());
   return !count && count.error() == Errc::timed_out;
 }
 
@@ -63,11 +68,11 @@ std::unique_ptr<Link> Pool::take(const std::string& origin) {
 }
 
 void Pool::give_back(std::unique_ptr<Link> link) {
-  link->stream->set_write_deadline(Deadline::never());  // Once passed, it would stop TLS's closing alert.
   Links surplus;
   const std::lock_guard guard(lock_);
-  link->idle_since = Clock::now();
-  idle_.push_back(std::move(link));
+  const auto older = std::find_if(idle_.rbegin(), idle_.rend(),
+                                  [&](const auto& other) { return other->idle_since <= link->idle_since; });
+  idle_.insert(older.base(), std::move(link));
   move_surplus_to(surplus);
 }
 

@@ -12,8 +12,9 @@ namespace polder::http::detail {
 struct Link {
   Link(std::unique_ptr<Stream> connected, std::string to, const ClientOptions& options);
 
-  /// Whether the server has neither closed it nor spoken out of turn. It takes a millisecond to see.
-  [[nodiscard]] bool is_quiet();
+  /// Whether the server has neither closed it nor spoken out of turn. It can take a millisecond to see.
+  /// A failure is the caller's own, such as `cancelled`, and says nothing of the link.
+  [[nodiscard]] Result<bool> is_quiet();
 
   const std::unique_ptr<Stream> stream;
   const std::string origin;

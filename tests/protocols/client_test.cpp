@@ -166,7 +166,7 @@ FIBER_TEST(HttpClient, ReadsEveryFramingAndRefusesBrokenOnes) {
   EXPECT_TRUE(fails_with(outcome(start + "A: " + std::string(70'000, 'a')), Errc::too_large));
 }
 
-FIBER_TEST(HttpClient, TimesOutAtEachStep) {
+VIRTUAL_TIME_TEST(HttpClient, TimesOutAtEachStep) {
   Site site([](Request& request, Response& response) -> Result<> {
     if (request.path() == "/body") POLDER_TRY(response.flush());
     return sleep(Deadline::never());
@@ -225,7 +225,7 @@ FIBER_TEST(HttpClient, SpeaksHttpsAndIsNotLedOutOfIt) {
   EXPECT_EQ(site.connections, 1);
 }
 
-FIBER_TEST(HttpClient, FinishesAnUploadThatWasAcceptedEarly) {
+VIRTUAL_TIME_TEST(HttpClient, FinishesAnUploadThatWasAcceptedEarly) {
   const std::string body = pattern(1 << 20);
   for (const bool hangs_up : {false, true}) {
     Puppet server([&](Stream& stream, int) {
@@ -262,7 +262,7 @@ FIBER_TEST(HttpClient, GivesAnEarlyAnswerAtOnceAndTheSourcesFailureAtItsEnd) {
   }
 }
 
-FIBER_TEST(HttpClient, TakesNoStrayBytesForAResponse) {
+VIRTUAL_TIME_TEST(HttpClient, TakesNoStrayBytesForAResponse) {
   for (const std::string method : {"HEAD", "GET"}) {
     Semaphore pooled;
     Semaphore strayed;
@@ -279,8 +279,27 @@ FIBER_TEST(HttpClient, TakesNoStrayBytesForAResponse) {
     must(text_of(client.send({.method = method, .url = "http://a/"})));
     pooled.release();
     must(strayed.acquire());
-    if (method == "GET") must(sleep(60ms));  // Until the connection no longer counts as just used.
+    if (method == "GET") must(sleep(1ms));  // Until the connection no longer counts as just used.
     EXPECT_EQ(must(text_of(client.get("http://a/"))), "ok") << method;
+  }
+}
+
+VIRTUAL_TIME_TEST(HttpClient, ACancelledRequestLeavesThePoolAsItWas) {
+  Site site(hello);
+  const http::Client client = site.client();
+  const auto use_three_connections = [&] {
+    std::vector<http::Reply> replies;
+    while (replies.size() < 3) replies.push_back(must(client.get("http://a/")));
+    for (http::Reply& reply : replies) must(reply.read_body());
+  };
+  use_three_connections();
+  // Cancelled from the start, with fresh connections and with old ones, and then while one is being checked.
+  for (const auto& [pause, patience] :
+       {std::pair(0us, 0us), std::pair(1'000'000us, 0us), std::pair(1'000'000us, 500us)}) {
+    must(sleep(pause));
+    EXPECT_TRUE(fails_with(with_timeout(patience, [&] { return client.get("http://a/"); }), Errc::timed_out));
+    use_three_connections();
+    EXPECT_EQ(site.connections, 3);
   }
 }
 
