@@ -50,6 +50,10 @@ class Server {
       POLDER_TRY(sleep(pause));
       pause = std::min(pause * 2, longest_pause);
     }
+    if (options_.on_shutdown) {
+      const auto call = [this] { options_.on_shutdown(); };
+      if (const Result<> caught = platform::call_catching(call); !caught) report(caught.error().during("on_shutdown"));
+    }
     static_cast<void>(with_timeout(options_.grace, [this] { return connections_.join(); }));
     return {};
   }
@@ -68,6 +72,7 @@ class Server {
     while (!listener_.is_closed()) {
       const std::size_t lingering = backend->lingering_sockets();
       const bool is_crowded = lingering != 0 && lingering + connections_.size() >= options_.max_connections;
+      if (!is_crowded && places_.try_acquire()) return {};  // Spares the timeout's look at the clock.
       Result<> taken = with_timeout(100ms, [&] { return is_crowded ? sleep(Deadline::never()) : places_.acquire(); });
       if (taken || taken.error() != Errc::timed_out) return taken;
     }

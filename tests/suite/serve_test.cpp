@@ -64,6 +64,33 @@ FIBER_TEST(Serve, ClosingTheListenerLetsConnectionsFinish) {
   must(server.join());
 }
 
+FIBER_TEST(Serve, SaysWhenTheGraceBegins) {
+  TcpListener listener = must(listen("127.0.0.1:0"));
+  Semaphore told;
+  const auto handler = [&](TcpStream peer) -> Result<> {
+    POLDER_TRY(peer.write_all("hello"));
+    POLDER_TRY(told.acquire());
+    return peer.write_all("bye");
+  };
+  auto server =
+      must(spawn([&] { return serve(listener, handler, {.grace = 1h, .on_shutdown = [&] { told.release(); }}); }));
+  TcpStream client = connect_to(listener);
+  EXPECT_EQ(read_text(client, 5), "hello");
+  listener.close();
+  EXPECT_EQ(read_text(client, 3), "bye");
+  must(server.join());
+}
+
+FIBER_TEST(Serve, TheListenersDeadlineEndsItWithoutGrace) {
+  TcpListener listener = must(listen("127.0.0.1:0"));
+  auto server = must(spawn([&] { return serve(listener, echo, {.grace = 1h}); }));
+  TcpStream client = connect_to(listener);
+  expect_echo(client);
+  listener.set_deadline(0s);
+  EXPECT_TRUE(fails_with(server.join(), Errc::timed_out));
+  EXPECT_EQ(read_to_end(client), "");
+}
+
 FIBER_TEST(Serve, CancelsConnectionsAfterTheGrace) {
   TcpListener listener = must(listen("127.0.0.1:0"));
   auto server = must(spawn([&] { return serve(listener, echo, {.grace = 5ms}); }));

@@ -20,13 +20,17 @@ struct ServeOptions {
   std::function<void(const Error&)> on_error{};
 
   FiberOptions fiber{.name = "connection"};
+
+  /// Called once the listener is closed, as the grace begins, so that idle connections can be told to end.
+  std::function<void()> on_shutdown{};
 };
 
 /// Accepts connections and runs `handler` in a fiber for each. A handler that fails or throws ends
 /// only its own connection, and running out of descriptors or memory only pauses accepting.
 ///
 /// Closing the listener shuts down gracefully: `serve` gives the connections `options.grace`, cancels
-/// the rest, and succeeds. Cancelling `serve` cancels them at once. Either way it outlasts them.
+/// the rest, and succeeds. Cancelling `serve` cancels them at once. So does a deadline on the listener,
+/// which ends `serve` with `timed_out`, without grace. In every case it outlasts them.
 Result<> serve(TcpListener& listener, const std::function<Result<>(TcpStream)>& handler,
                const ServeOptions& options = {});
 Result<> serve(UnixListener& listener, const std::function<Result<>(HostStream)>& handler,
