@@ -65,6 +65,7 @@ Result<> Responder::begin(std::optional<std::uint64_t> length, std::string_view 
   const Stage framing = length ? Stage::sized : request.is_http_1_0 ? Stage::until_close : Stage::chunked;
   stage_ = allows_body(status) && request.method != "HEAD" ? framing : Stage::bodiless;
   left_ = length.value_or(0);
+  discarded_ = 0;
   keeps_alive_ = stage_ != Stage::until_close && !headers.has_token("Connection", "close") && can_go_on_();
   if (!keeps_alive_ || request.is_http_1_0) headers.remove("Connection");
 
@@ -103,7 +104,7 @@ Result<> Responder::finish() {
   if (stage_ == Stage::blank) POLDER_TRY(response_.headers_.get("Content-Length") ? begin_stream() : begin(0));
   if (stage_ == Stage::sized && left_ != 0) return misuse("the response's body is shorter than its Content-Length");
   if (stage_ == Stage::chunked) output_.end_chunks();
-  return output_.pending().size() >= Output::batch_size ? output_.flush() : Result<>();
+  return {};
 }
 
 }  // namespace detail
@@ -138,7 +139,9 @@ Result<> Response::write(Bytes bytes) {
   POLDER_TRY(responder_.begin_stream());
   switch (responder_.stage_) {
     case Responder::Stage::bodiless:
-      return {};
+      // The head goes out when it would have with the body, or an endless stream would never wait or fail.
+      responder_.discarded_ += bytes.size();
+      return responder_.discarded_ >= detail::Output::batch_size ? flush() : Result<>();
     case Responder::Stage::answered_head:
       return fail(Errc::closed, "this response has no body");
     case Responder::Stage::chunked:

@@ -24,7 +24,7 @@ class Responder {
   void invite_body();
   /// Takes back what the handler has made of its response, unless some has gone out.
   [[nodiscard]] bool retract();
-  /// Completes the response.
+  /// Completes the response. The caller flushes it.
   [[nodiscard]] Result<> finish();
 
   /// Whether the connection can carry another request.
@@ -51,8 +51,9 @@ class Responder {
 
   Stage stage_ = Stage::blank;
   bool keeps_alive_ = false;
-  std::uint64_t left_ = 0;  // Of a sized body.
-  std::size_t start_ = 0;   // Of this response in the pending output, while `writes_at_start_` is current.
+  std::uint64_t left_ = 0;     // Of a sized body.
+  std::size_t discarded_ = 0;  // Of a body that is left out.
+  std::size_t start_ = 0;      // Of this response in the pending output, while `writes_at_start_` is current.
   std::uint64_t writes_at_start_ = 0;
 };
 

@@ -1,9 +1,8 @@
 // From a listener to its connections.
-#include <polder/fiber.hpp>
+#include <algorithm>
 #include <polder/serve.hpp>
 
 #include "http/connection.hpp"
-#include "support/catching.hpp"
 
 namespace polder::http {
 
@@ -30,11 +29,16 @@ Result<> run_connection(Service& service, std::unique_ptr<Stream> stream, const 
   return {};
 }
 
-// A handshake that fails is the client's affair, and must not cancel the group.
-void run_socket(Service& service, TcpStream accepted, Admission admission) {
+struct FreePlace {
+  void operator()(Semaphore* places) const { places->release(); }
+};
+
+void run_socket(Service& service, Semaphore& places, TcpStream accepted) {
+  const std::unique_ptr<Semaphore, FreePlace> place(places.try_acquire() ? &places : nullptr);
   auto stream = std::make_unique<TcpStream>(std::move(accepted));
   const TcpStream* socket = stream.get();
-  static_cast<void>(run_connection(service, std::move(stream), socket, admission));
+  // A handshake that fails is the client's affair.
+  static_cast<void>(run_connection(service, std::move(stream), socket, place ? Admission::serve : Admission::refuse));
 }
 
 }  // namespace
@@ -43,34 +47,17 @@ Result<> serve(TcpListener& listener, const Handler& handler, const ServerOption
   if (!handler) return fail(Errc::invalid_argument, "serve: the handler is empty");
   Service service(handler, options);
   Semaphore places(options.max_connections);
-
-  // The connections are in a group of their own, so that `polder::serve` returns as soon as the listener
-  // closes, and the idle ones can be told.
-  Group connections;
-  const auto admit = [&](TcpStream accepted) -> Result<> {
-    if (!places.try_acquire()) {
-      run_socket(service, std::move(accepted), Admission::refuse);
-      return {};
-    }
-    Result<> spawned = connections.spawn(
-        [&, socket = std::move(accepted)]() mutable {
-          const Result<> ran = support::catching([&] {
-            run_socket(service, std::move(socket), Admission::serve);
-            return Result<>();
-          });
-          places.release();
-          if (!ran) service.report(ran.error());
-        },
-        options.fiber);
-    if (!spawned) places.release();
-    return spawned;
+  const auto run = [&](TcpStream accepted) {
+    run_socket(service, places, std::move(accepted));
+    return Result<>();
   };
-  POLDER_TRY(
-      polder::serve(listener, admit, {.max_connections = most_refusals, .grace = {}, .on_error = options.on_error}));
-
-  service.begin_shutdown();
-  static_cast<void>(with_timeout(options.grace, [&] { return connections.join(); }));
-  return {};
+  return polder::serve(
+      listener, run,
+      {.max_connections = std::min<std::size_t>(options.max_connections, SIZE_MAX - most_refusals) + most_refusals,
+       .grace = options.grace,
+       .on_error = options.on_error,
+       .fiber = options.fiber,
+       .on_shutdown = [&service] { service.begin_shutdown(); }});
 }
 
 Result<> serve(std::string_view host_and_port, const Handler& handler, const ServerOptions& options) {

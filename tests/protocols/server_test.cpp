@@ -18,7 +18,7 @@ FIBER_TEST(HttpServer, AnswersPipelinedRequestsInOrderWithoutWaitingForLaterOnes
   EXPECT_TRUE(holds(read_through(*stream, "/b"), "Content-Length: 2\r\n\r\n/aHTTP/1.1 200 OK\r\nDate: "));
 }
 
-FIBER_TEST(HttpServer, RefusesAnOpenQuoteInAChunkHeaderWithoutWaitingForMore) {
+VIRTUAL_TIME_TEST(HttpServer, RefusesAnOpenQuoteInAChunkHeaderWithoutWaitingForMore) {
   Site site(echo_body, {.body_timeout = 5s});
   for (const auto* body : {"5;a=\"x\r\n", "1\r\na\r\n05;a=\"x\r\n", "0;a=\"x\r\nA: b\r\n\r\n"}) {
     const auto stream = site.connect();
@@ -105,21 +105,20 @@ FIBER_TEST(HttpServer, SizeLimitsAreExact) {
   EXPECT_EQ(status_of(site.ask(request_for("POST /", "Content-Length: 3\r\n") + "ab")), "400");
 }
 
-FIBER_TEST(HttpServer, TimesOutSlowHeadsSlowBodiesAndIdleConnections) {
+VIRTUAL_TIME_TEST(HttpServer, TimesOutSlowHeadsSlowBodiesAndIdleConnections) {
   const auto answer_to = [](const std::string& start, http::ServerOptions options) {
     Site site(echo_body, std::move(options));
     const auto stream = site.connect();
     must(stream->write_all(start));
     return read_to_end(*stream);
   };
-  // The whole request before it keeps a slow machine from timing out the wait for the first byte.
-  EXPECT_TRUE(holds(answer_to(request_for("GET /") + "GET / HT", {.header_timeout = 300ms}), "HTTP/1.1 408"));
+  EXPECT_EQ(status_of(answer_to("GET / HT", {.header_timeout = 5ms})), "408");
   EXPECT_EQ(status_of(answer_to(request_for("POST /", "Content-Length: 2\r\n") + "a", {.body_timeout = 5ms})), "408");
   EXPECT_TRUE(answer_to(request_for("GET /"), {.idle_timeout = 5ms}).ends_with("Content-Length: 0\r\n\r\n"));
   EXPECT_EQ(answer_to("", {.header_timeout = 5ms}), "");
 }
 
-FIBER_TEST(HttpServer, DrippingABodyEarnsNoMoreTime) {
+VIRTUAL_TIME_TEST(HttpServer, DrippingABodyEarnsNoMoreTime) {
   Site site(echo_body, {.body_timeout = 50ms});
   const auto stream = site.connect();
   must(stream->write_all(request_for("POST /", "Content-Length: 4000\r\n")));
@@ -130,7 +129,7 @@ FIBER_TEST(HttpServer, DrippingABodyEarnsNoMoreTime) {
   EXPECT_EQ(status_of(read_through(*stream)), "408");
 }
 
-FIBER_TEST(HttpServer, DropsAClientThatDoesNotRead) {
+VIRTUAL_TIME_TEST(HttpServer, DropsAClientThatDoesNotRead) {
   Channel<Errc> outcome(1);
   Site site([&](Request&, Response& response) { return outcome.send(response.send(pattern(1 << 20)).error().code()); },
             {.write_timeout = 10ms});
@@ -168,6 +167,28 @@ FIBER_TEST(HttpServer, FramesAStreamForEachKindOfRequest) {
   EXPECT_TRUE(site.ask(request_for("HEAD /sized")).ends_with("Content-Length: 5\r\n\r\n"));
   EXPECT_TRUE(site.ask(request_for("HEAD /")).ends_with("chunked\r\n\r\n"));
   EXPECT_TRUE(site.ask(request_for("GET /none")).ends_with("GMT\r\n\r\n"));
+}
+
+FIBER_TEST(HttpServer, EndsAnEndlessStreamThatHasNoBodyToGoInto) {
+  Site site([](Request& request, Response& response) -> Result<> {
+    if (request.path() == "/next") return response.send("next");
+    if (request.path() == "/none") response.set_status(204);
+    for (int round = 0; round < 100'000; ++round) POLDER_TRY(response.write("chunk"));
+    ADD_FAILURE() << "no write failed";
+    return {};
+  });
+  for (const auto* line : {"HEAD /", "GET /none"}) {
+    const std::string rest = body_of(site.ask(request_for(line) + request_for("GET /next")));
+    EXPECT_TRUE(rest.starts_with("HTTP/1.1 200 OK") && rest.ends_with("next")) << rest;
+  }
+}
+
+FIBER_TEST(HttpServer, ALargeBodyThatIsLeftOutIsNoFailure) {
+  Site site([](Request&, Response& response) {
+    must(response.send(pattern(100'000)));
+    return Result<>();
+  });
+  EXPECT_TRUE(site.ask(request_for("HEAD /")).ends_with("Content-Length: 100000\r\n\r\n"));
 }
 
 FIBER_TEST(HttpServer, AFailingHandlerGives500AndHarmsNoOtherRequest) {
@@ -309,6 +330,7 @@ FIBER_TEST(HttpServer, RefusesConnectionsPastItsLimitAndShutsDownGracefully) {
   must(started.acquire());
   TcpStream surplus = send("GET /");
   EXPECT_EQ(status_of(read_to_end(surplus)), "503");
+  surplus.close();
 
   listener.close();
   EXPECT_EQ(read_to_end(idle), "");
@@ -319,6 +341,43 @@ FIBER_TEST(HttpServer, RefusesConnectionsPastItsLimitAndShutsDownGracefully) {
   EXPECT_TRUE(holds(answer, "Connection: close"));
   busy.close();
   must(server.join());
+}
+
+VIRTUAL_TIME_TEST(HttpServer, RunsEachConnectionInOneFiberWithTheGivenOptions) {
+  const auto stall = [](std::unique_ptr<Stream>) { return fail(sleep(Deadline::never()).error()); };
+  TcpListener listener = must(listen("10.0.0.1:1"));
+  const auto server = spawn_parked(
+      [&] { return http::serve(listener, hello, {.secure = stall, .max_connections = 1, .fiber = {.name = "mine"}}); });
+  const std::size_t before = list_fibers().size();
+  const TcpStream admitted = connect_to(listener);
+  const TcpStream refused = connect_to(listener);
+  must(sleep(1s));
+  EXPECT_EQ(std::ranges::count(list_fibers(), "mine", &FiberInfo::name), 2);
+  EXPECT_EQ(list_fibers().size(), before + 2);
+}
+
+VIRTUAL_TIME_TEST(HttpServer, AConnectionFreesItsPlaceHoweverItEnds) {
+  int attempts = 0;
+  const auto secure = [&](std::unique_ptr<Stream> stream) -> Result<std::unique_ptr<Stream>> {
+    if (++attempts > 2) return stream;
+#ifdef __cpp_exceptions
+    if (attempts == 1) throw std::runtime_error("thrown");
+#endif
+    return fail(Errc::io_error);
+  };
+  const auto on_error = [](const Error& error) { EXPECT_EQ(error.code(), Errc::exception); };
+  for (const std::size_t limit : {std::size_t{1}, SIZE_MAX}) {
+    attempts = 0;
+    TcpListener listener = must(listen("10.0.0.1:1"));
+    const auto server = must(spawn([&] {
+      return http::serve(listener, hello, {.secure = secure, .max_connections = limit, .on_error = on_error});
+    }));
+    for (const std::string status : {"", "", "200", "200"}) {
+      TcpStream client = connect_to(listener);
+      if (!status.empty()) must(write_and_end(client, request_for("GET /")));
+      EXPECT_EQ(status_of(read_to_end(client)), status);
+    }
+  }
 }
 
 }  // namespace

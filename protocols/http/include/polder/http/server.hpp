@@ -91,7 +91,8 @@ class Response {
   [[nodiscard]] Result<> redirect(std::string_view location, unsigned status = 303);
 
   /// Streams the body. It is chunked unless the headers have a `Content-Length`, which it must then meet.
-  /// For `HEAD`, once a `flush` has sent the head, it fails with `closed`, which ends a stream's loop.
+  /// Where the body is left out, as for `HEAD`, it fails with `closed` once a `flush` or 16 KiB of writes
+  /// have sent the head, which ends a stream's loop.
   [[nodiscard]] Result<> write(Bytes bytes);
   [[nodiscard]] Result<> write(std::string_view text) { return write(as_bytes(text)); }
   /// Sends the head, and all that was written.
