@@ -121,7 +121,6 @@ std::unexpected<Error> Connection::blame_client(unsigned status, const Error& er
 
 Result<> Connection::read_head() {
   Head& head = reader_.head();
-  head.method.clear();
   awaited_ = Awaited::head;
   fixed_deadline_.reset();
   if (const Result<> read = reader_.read_request(); !read) {
@@ -131,7 +130,8 @@ Result<> Connection::read_head() {
   awaited_ = Awaited::body;
   fixed_deadline_.reset();
 
-  if (head.method == "CONNECT") return blame_client(501, Error(Errc::protocol_error, "this server is not a proxy"));
+  if (request_.method() == "CONNECT")
+    return blame_client(501, Error(Errc::protocol_error, "this server is not a proxy"));
   if (const Result<> valid = read_target(); !valid) return blame_client(400, valid.error());
   const auto expected = head.is_http_1_0 ? std::nullopt : head.headers.get("Expect");
   if (expected && !support::equals_ignoring_case(*expected, "100-continue")) {
@@ -151,10 +151,14 @@ Result<> Connection::read_target() {
     head.target = url.target;
   }
   request_.target_ = head.target;
-  request_.path_.clear();
-  if (!append_decoded(request_.path_, request_.target_.substr(0, request_.target_.find('?'))) ||
-      request_.path_.contains('\0')) {
-    return fail(Errc::protocol_error, "the path holds a malformed escape or a NUL");
+  request_.path_ = request_.target_.substr(0, request_.target_.find('?'));
+  // The parser refuses control characters, so only an escape can bring a NUL.
+  if (request_.path_.contains('%')) {
+    decoded_path_.clear();
+    if (!append_decoded(decoded_path_, request_.path_) || decoded_path_.contains('\0')) {
+      return fail(Errc::protocol_error, "the path holds a malformed escape or a NUL");
+    }
+    request_.path_ = decoded_path_;
   }
   request_.rest_of_path_ = request_.path().substr(1);
   request_.parameters_.clear();

@@ -72,6 +72,7 @@ class Connection {
   bool owes_invitation_ = false;            // The client waits for `100 Continue`.
   unsigned refusal_ = 0;                    // The status that the request's own fault deserves.
   std::string refusal_cause_;
+  std::string decoded_path_;  // Only for a path that has escapes.
 };
 
 }  // namespace polder::http::detail

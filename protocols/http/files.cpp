@@ -51,11 +51,9 @@ Result<> redirect_into_directory(const Request& request, Response& response) {
 Result<> answer_with(File& file, std::string_view name, const Request& request, Response& response) {
   const FileInfo& info = file.info_at_open();
   const detail::DateText modified(std::chrono::floor<std::chrono::seconds>(info.modified));
-  std::string tag = "\"";
-  tag.reserve(35);
-  support::append_number(tag, static_cast<std::uint64_t>(info.modified.time_since_epoch().count()), 16);
-  support::append_number(tag += '-', info.size, 16);
-  tag += '"';
+  const support::Digits stamp(static_cast<std::uint64_t>(info.modified.time_since_epoch().count()), 16);
+  std::string tag;
+  support::append_all(tag, "\"", stamp.view(), "-", support::Digits(info.size, 16).view(), "\"");
 
   const auto part = detail::select_part(request.headers(), request.method() == "GET", info.size, tag, modified.time());
   Headers& headers = response.headers();

@@ -17,7 +17,7 @@ Result<> detail::check_field(std::string_view name, std::string_view value) {
 }
 
 void detail::append_field(std::string& head, std::string_view name, std::string_view value) {
-  head.append(name).append(": ").append(value).append("\r\n");
+  append_all(head, name, ": ", value, "\r\n");
 }
 
 void detail::append_fields(std::string& head, const Headers& headers) {
@@ -32,7 +32,7 @@ void Headers::append(std::string_view name, std::string_view value) {
   places_.push_back({text_.size(), name.size(), value.size()});
   const std::size_t size = text_.size() + name.size() + value.size();
   if (size <= text_.capacity()) {
-    text_.append(name).append(value);
+    append_all(text_, name, value);
     return;
   }
   // The arguments may be views of the old buffer, so that goes last.

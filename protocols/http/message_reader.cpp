@@ -55,8 +55,8 @@ class Parser final : public beast::http::basic_parser<is_request> {
   using Code = beast::error_code;
 
   void on_request_impl(beast::http::verb, Text method, Text target, int version, Code&) override {
-    head_.method = view(method);
-    head_.target = view(target);
+    support::append_all(head_.method, view(method));
+    support::append_all(head_.target, view(target));
     head_.is_http_1_0 = version == 10;
   }
 
@@ -227,7 +227,11 @@ Result<> MessageReader::check_transfer_coding(bool is_chunked) {
   return {};
 }
 
-Result<> MessageReader::read_request() { return parse_head(parsers_->request.emplace(head_)); }
+Result<> MessageReader::read_request() {
+  head_.method.clear();
+  head_.target.clear();
+  return parse_head(parsers_->request.emplace(head_));
+}
 
 Result<> MessageReader::read_response(bool answers_head_request) {
   parsers_->response.emplace(head_).skip(answers_head_request);

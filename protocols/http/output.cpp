@@ -34,14 +34,13 @@ Result<> Output::send_with(Bytes tail) {
 
 Result<> Output::write(Bytes bytes) {
   if (pending_.size() + bytes.size() >= batch_size || failure_) return send_with(bytes);
-  pending_ += as_text(bytes);
+  support::append_all(pending_, as_text(bytes));
   return {};
 }
 
 Result<> Output::write_chunk(Bytes bytes) {
   if (bytes.empty()) return {};
-  support::append_number(pending_, bytes.size(), 16);
-  pending_ += "\r\n";
+  support::append_all(pending_, support::Digits(bytes.size(), 16).view(), "\r\n");
   POLDER_TRY(write(bytes));
   pending_ += "\r\n";
   return {};

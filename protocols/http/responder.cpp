@@ -48,7 +48,7 @@ void Responder::append_status_line(unsigned status) {
   start_ = head.size();
   writes_at_start_ = output_.writes();
   if (status == 200) {
-    head += "HTTP/1.1 200 OK\r\n";
+    support::append_all(head, "HTTP/1.1 200 OK\r\n");
     return;
   }
   head.append("HTTP/1.1 ").append(std::to_string(status)).append(" ").append(reason_phrase(status)).append("\r\n");
@@ -63,7 +63,7 @@ Result<> Responder::begin(std::optional<std::uint64_t> length, std::string_view 
   if (std::ranges::any_of(content_type, support::is_control)) POLDER_TRY(check_field("Content-Type", content_type));
 
   const Stage framing = length ? Stage::sized : request.is_http_1_0 ? Stage::until_close : Stage::chunked;
-  stage_ = allows_body(status) && request.method != "HEAD" ? framing : Stage::bodiless;
+  stage_ = allows_body(status) && std::string_view(request.method) != "HEAD" ? framing : Stage::bodiless;
   left_ = length.value_or(0);
   discarded_ = 0;
   keeps_alive_ = stage_ != Stage::until_close && !headers.has_token("Connection", "close") && can_go_on_();
@@ -75,18 +75,17 @@ Result<> Responder::begin(std::optional<std::uint64_t> length, std::string_view 
   if (!headers.get("Date")) {
     const std::chrono::sys_seconds now{std::chrono::seconds(std::time(nullptr))};
     if (now != date_.time()) date_ = DateText(now);
-    append_field(head, "Date", date_.view());
+    support::append_all(head, "Date: ", date_.view(), "\r\n");
   }
   if (!keeps_alive_ || request.is_http_1_0) append_field(head, "Connection", keeps_alive_ ? "keep-alive" : "close");
   if (allows_body(status)) {
-    if (!content_type.empty() && !headers.get("Content-Type")) append_field(head, "Content-Type", content_type);
-    if (framing == Stage::chunked) head += "Transfer-Encoding: chunked\r\n";
-    if (length) {
-      support::append_number(head += "Content-Length: ", *length);
-      head += "\r\n";
+    if (!content_type.empty() && !headers.get("Content-Type")) {
+      support::append_all(head, "Content-Type: ", content_type, "\r\n");
     }
+    if (framing == Stage::chunked) head += "Transfer-Encoding: chunked\r\n";
+    if (length) support::append_all(head, "Content-Length: ", support::Digits(*length).view(), "\r\n");
   }
-  head += "\r\n";
+  support::append_all(head, "\r\n");
   return {};
 }
 

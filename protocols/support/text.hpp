@@ -20,13 +20,14 @@ constexpr bool is_letter(char letter) { return to_lower(letter) >= 'a' && to_low
 constexpr bool is_control(char letter) { return static_cast<unsigned char>(letter) < 0x20 || letter == 0x7F; }
 
 constexpr bool equals_ignoring_case(std::string_view left, std::string_view right) {
-  return std::ranges::equal(left, right, {}, to_lower, to_lower);
+  return std::ranges::equal(left, right,
+                            [](char one, char other) { return one == other || to_lower(one) == to_lower(other); });
 }
 
 /// Whether `text` is not empty, and holds only letters, digits and `others`.
 constexpr bool is_made_of(std::string_view text, std::string_view others) {
   return !text.empty() && std::ranges::all_of(text, [others](char letter) {
-    return is_letter(letter) || is_digit(letter) || others.contains(letter);
+    return is_digit(letter) || is_letter(letter) || std::ranges::find(others, letter) != others.end();
   });
 }
 
@@ -53,10 +54,38 @@ inline std::optional<std::uint64_t> parse_unsigned(std::string_view text, int ba
   return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
 }
 
-inline void append_number(std::string& text, std::uint64_t number, int base = 10) {
-  std::array<char, 20> digits{};
-  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number, base).ptr;
-  text.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
+constexpr std::string_view view_of(std::string_view text) { return text; }
+/// A literal's size is in its type, which spares `strlen` and lets the compiler copy it without a call.
+template <std::size_t size>
+constexpr std::string_view view_of(const char (&literal)[size]) {
+  return {literal, size - 1};
 }
+
+/// Appends all the pieces in one step. One may be a view of `text` only if that has the capacity for all.
+template <class... Pieces>
+inline void append_all(std::string& text, const Pieces&... pieces) {
+  const std::size_t start = text.size();
+  const std::size_t size = (start + ... + view_of(pieces).size());
+  text.resize_and_overwrite(size, [&](char* first, std::size_t /*room*/) {
+    char* end = first + start;
+    ((end += view_of(pieces).copy(end, std::string_view::npos)), ...);
+    return size;
+  });
+}
+
+/// A number as text, in base 10 or 16.
+class Digits {
+ public:
+  explicit Digits(std::uint64_t number, int base = 10) {
+    size_ = static_cast<std::size_t>(std::to_chars(text_.data(), text_.data() + text_.size(), number, base).ptr -
+                                     text_.data());
+  }
+
+  [[nodiscard]] std::string_view view() const { return {text_.data(), size_}; }
+
+ private:
+  std::array<char, 20> text_{};
+  std::size_t size_ = 0;
+};
 
 }  // namespace polder::support

@@ -80,6 +80,7 @@ FIBER_TEST(HttpServer, RefusesWhatIsMalformedOrAmbiguousAndReadsNoFurther) {
       {"400", request_for("GET nowhere")},
       {"400", request_for("GET /%zz")},
       {"400", request_for("GET /%00")},
+      {"400", request_for(std::string("GET /a") + '\0')},
       {"501", request_for("CONNECT site:443")},
       {"505", "GET / HTTP/2.0\r\nHost: site\r\n\r\n"},
       {"417", request_for("GET /", "Expect: miracles\r\n")},

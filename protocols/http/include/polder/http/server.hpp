@@ -63,7 +63,7 @@ class Request {
 
   detail::Connection& connection_;
   std::string_view target_;
-  std::string path_;
+  std::string_view path_;
   std::string_view rest_of_path_;
   std::vector<Headers::Field> parameters_;
 };
