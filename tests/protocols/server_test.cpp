@@ -350,8 +350,8 @@ VIRTUAL_TIME_TEST(HttpServer, RunsEachConnectionInOneFiberWithTheGivenOptions) {
   const auto server = spawn_parked(
       [&] { return http::serve(listener, hello, {.secure = stall, .max_connections = 1, .fiber = {.name = "mine"}}); });
   const std::size_t before = list_fibers().size();
-  const TcpStream admitted = connect_to(listener);
-  const TcpStream refused = connect_to(listener);
+  const TcpStream admitted = must(dial(listener.address()));
+  const TcpStream refused = must(dial(listener.address()));
   must(sleep(1s));
   EXPECT_EQ(std::ranges::count(list_fibers(), "mine", &FiberInfo::name), 2);
   EXPECT_EQ(list_fibers().size(), before + 2);
@@ -374,7 +374,7 @@ VIRTUAL_TIME_TEST(HttpServer, AConnectionFreesItsPlaceHoweverItEnds) {
       return http::serve(listener, hello, {.secure = secure, .max_connections = limit, .on_error = on_error});
     }));
     for (const std::string status : {"", "", "200", "200"}) {
-      TcpStream client = connect_to(listener);
+      TcpStream client = must(dial(listener.address()));
       if (!status.empty()) must(write_and_end(client, request_for("GET /")));
       EXPECT_EQ(status_of(read_to_end(client)), status);
     }
