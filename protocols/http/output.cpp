@@ -34,14 +34,13 @@ Result<> Output::send_with(Bytes tail) {
 
 Result<> Output::write(Bytes bytes) {
   if (pending_.size() + bytes.size() >= batch_size || failure_) return send_with(bytes);
-  pending_ += as_text(bytes);
+  support::append_all(pending_, as_text(bytes));
   return {};
 }
 
 Result<> Output::write_chunk(Bytes bytes) {
   if (bytes.empty()) return {};
-  support::append_number(pending_, bytes.size(), 16);
-  pending_ += "\r\n";
+  support::append_all(pending_, support::Digits(bytes.size(), 16).view(), "\r\n");
   POLDER_TRY(write(bytes));
   pending_ += "\r\n";
   return {};
@@ -62,7 +61,7 @@ Result<> Output::write_file(File& file, std::uint64_t offset, std::uint64_t leng
     const Result<std::size_t> count = file.read_at(offset + length - room.size(), room);
     if (count.value_or(0) == 0) {
       pending_.resize(start);
-      return count ? fail(Errc::io_error, "the file is shorter than the range to send") : fail(count.error());
+      return count ? fail(Errc::unexpected_end, "the file is shorter than the range to send") : fail(count.error());
     }
     room = room.subspan(*count);
   }
