@@ -1,7 +1,4 @@
 // Switching, on Boost.Context's `fcontext`.
-#include <exception>
-#include <string>
-
 #include "native/exception_state.hpp"
 #include "native/jump.hpp"
 #include "native/sanitizers.hpp"
@@ -74,17 +71,6 @@ POLDER_NOINLINE detail::Worker* current_worker() {
 void set_current_worker(detail::Worker* worker) {
   this_thread.worker = worker;
   this_thread.exceptions = find_live_exceptions();
-}
-
-Result<> call_catching(detail::Callback call) {
-  try {
-    call();
-    return {};
-  } catch (const std::exception& exception) {
-    return fail(Errc::exception, std::string("uncaught exception: ") + exception.what());
-  } catch (...) {
-    return fail(Errc::exception);
-  }
 }
 
 }  // namespace polder::platform

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <polder/catching.hpp>
 #include <polder/error.hpp>
 
 namespace polder {
@@ -112,6 +113,10 @@ Error Error::after(std::uint64_t bytes) const {
 bool Error::operator==(std::errc code) const noexcept {
   return code != std::errc{} &&
          std::ranges::any_of(meanings, [&](const Meaning& row) { return row.code == code_ && row.standard == code; });
+}
+
+std::unexpected<Error> detail::fail_by_exception(const char* what) {
+  return fail(Errc::exception, std::string("uncaught exception: ") + what);
 }
 
 std::unexpected<Error> fail(Errc code, std::string_view reason) { return fail(Error(code, reason)); }

@@ -70,10 +70,11 @@ set(never_parks
   vfprintf __vfprintf_internal fwrite __fwritex fflush __overflow __stdio_exit
   "polder::detail::Handle::~Handle*" "polder::detail::Fiber::create*" "polder::wasi::*"
   "polder::detail::ChannelCore::try_transfer*" "polder::detail::IdleWorkers::*" "polder::detail::ThreadPool::*")
+# A pattern also takes the function's lambdas, unless it ends with the parameters.
 # On WASI these only ever run on the thread's own stack, which is never unwound. On the web it is.
 if(NOT KIND STREQUAL "web")
   list(APPEND never_parks _start main __main_void __original_main
-    "polder::Runtime::run_first_fiber*" "polder::Runtime::stop*" "polder::Runtime::State::*" "polder::detail::Scheduler::*"
+    "polder::Runtime::run_first_fiber(*source_location)" "polder::Runtime::stop*" "polder::Runtime::State::*" "polder::detail::Scheduler::*"
     "polder::detail::Worker::run*" "polder::detail::Worker::find_fiber*" "polder::detail::Worker::tick*"
     "polder::detail::Worker::sleep*" "polder::detail::Worker::poll*" "polder::detail::WasiBackend::poll*"
     "polder::detail::WasiBackend::fire*" "polder::detail::WasiBackend::run_postponed*"

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <functional>
 #include <polder/capabilities.hpp>
-#include <polder/detail/invoke.hpp>
 #include <polder/time.hpp>
 #include <span>
 
@@ -30,15 +29,9 @@ struct Context {
 inline const std::byte* saved_stack_pointer(const Context& context) { return context.stack_pointer; }
 inline void prefetch(const void* /*address*/) {}
 
-// These two are inline to keep their frames, and their calls, out of every switch.
-
+// Inline, to keep a call out of every switch.
 inline detail::Worker* only_worker = nullptr;
 inline detail::Worker* current_worker() { return only_worker; }
-
-inline Result<> call_catching(detail::Callback call) {
-  call();
-  return {};
-}
 
 struct Mutex {
   void lock() {}

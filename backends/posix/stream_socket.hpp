@@ -33,7 +33,8 @@ class StreamSocket : public SocketHandle {
   auto retry_until_writable(Attempt attempt) -> decltype(attempt()) {
     for (bool has_waited = false;; has_waited = true) {
       if (auto result = attempt(); result || result.error() != Errc::would_block) return result;
-      if (const Status status = has_waited ? desc().may_go_on(Lane::write) : Status(); !status) return fail(status.error());
+      if (const Status status = has_waited ? desc().may_go_on(Lane::write) : Status(); !status)
+        return fail(status.error());
       POLDER_TRY(wait_until(Interest::writable));
     }
   }

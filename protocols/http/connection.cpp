@@ -1,11 +1,11 @@
 #include "http/connection.hpp"
 
 #include <cstdio>
+#include <polder/catching.hpp>
 #include <polder/fiber.hpp>
 #include <polder/http/url.hpp>
 
 #include "http/decoding.hpp"
-#include "support/catching.hpp"
 #include "support/linger.hpp"
 #include "support/text.hpp"
 
@@ -54,7 +54,7 @@ void Service::begin_shutdown() {
 }
 
 void Service::report(const Error& error) const {
-  const Result<> told = support::catching([&]() -> Result<> {
+  const Result<> told = catching([&]() -> Result<> {
     if (!options.on_error) return fail(error);
     options.on_error(error);
     return {};
@@ -171,7 +171,7 @@ bool Connection::can_go_on() {
 }
 
 Result<> Connection::run_handler() {
-  POLDER_TRY(support::catching([this] { return service_.handler(request_, responder_.response()); }));
+  POLDER_TRY(catching([this] { return service_.handler(request_, responder_.response()); }));
   return responder_.finish();
 }
 

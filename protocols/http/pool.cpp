@@ -15,11 +15,12 @@ Link::Link(std::unique_ptr<Stream> connected, std::string to, const ClientOption
       }) {}
 
 Result<bool> Link::is_quiet() {
-  // A stream can only be asked by waiting, so this never waits for longer than the link has idled, unless
+  // A stream can only be asked by waiting, so this waits a tenth of the time that the link has idled, unless
   // there is cause for doubt. Requests that follow each other closely would otherwise be held to its pace.
-  constexpr std::chrono::milliseconds patience(1);
-  if (!may_get_stray_body && Clock::now() - idle_since < patience) return true;
-  stream->set_read_deadline(patience);
+  constexpr Clock::duration longest_wait = std::chrono::milliseconds(1);
+  const Clock::duration idle = Clock::now() - idle_since;
+  if (!may_get_stray_body && idle < longest_wait) return true;
+  stream->set_read_deadline(may_get_stray_body ? longest_wait : std::min(idle / 10, longest_wait));
   const Result<std::size_t> count = reader.input().fill();
   if (!count && (count.error() == Errc::cancelled || count.error() == Errc::not_in_fiber)) return fail(count.error());
   return !count && count.error() == Errc::timed_out;

@@ -1,10 +1,10 @@
 // The opening handshake, from both sides.
 #include <boost/beast/core/detail/base64.hpp>
 #include <boost/beast/core/detail/sha1.hpp>
+#include <polder/catching.hpp>
 #include <polder/fiber.hpp>
 #include <polder/websocket.hpp>
 
-#include "support/catching.hpp"
 #include "support/host.hpp"
 #include "support/text.hpp"
 

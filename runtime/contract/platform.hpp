@@ -54,9 +54,6 @@ bool is_stack_guard(const Context& context, const void* address);
 detail::Worker* current_worker();
 void set_current_worker(detail::Worker* worker);
 
-/// Calls `call`, and turns an exception that leaves it into an error.
-Result<> call_catching(detail::Callback call);
-
 /// On wasm the backend defines this, since the clock is the host's.
 Time now();
 

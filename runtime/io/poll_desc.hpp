@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <deque>
 #include <mutex>
-#include <utility>
 #include <polder/detail/spin_lock.hpp>
 #include <polder/time.hpp>
+#include <utility>
 #include <vector>
 
 #include "runtime/scheduler/wait.hpp"

@@ -22,7 +22,7 @@ bool Turn::take() {
     status_ = handle_->desc().take_turn(lane_);
     if (!status_) return false;
   }
-  is_held_ = true;
+  held_.emplace(handle_->desc(), lane_);
   if (fiber) status_ = fiber->checkpoint();
   return static_cast<bool>(status_);
 }
@@ -39,7 +39,7 @@ std::unexpected<Error> Turn::refusal() const {
 }
 
 void Turn::describe(Error& error) const {
-  const std::optional<Address>& peer = is_held_ ? handle_->peer : peer_;
+  const std::optional<Address>& peer = held_ ? handle_->peer : peer_;
   error = error.during(operation_, peer ? peer->to_string() : "");
 }
 

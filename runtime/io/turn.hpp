@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "runtime/contract/backend.hpp"
+#include "runtime/io/held_turn.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
 
@@ -19,11 +20,6 @@ Result<Backend*> current_backend();
 class Turn {
  public:
   Turn(Handle* handle, Lane lane, std::string_view operation) : handle_(handle), lane_(lane), operation_(operation) {}
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    if (is_held_) handle_->desc().end_turn(lane_);
-  }
 
   /// Waits for the lane, and checks that the call may start. If not, `refusal` says why.
   bool take();
@@ -37,9 +33,9 @@ class Turn {
 
   Handle* handle_;
   Lane lane_;
-  bool is_held_ = false;
   Status status_;
   std::string_view operation_;
+  std::optional<HeldTurn> held_;
   std::optional<Address> peer_;  // A copy for when the turn is not had.
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/net/names.hpp"
 
 #include <memory>
+#include <polder/catching.hpp>
 #include <polder/task.hpp>
 #include <utility>
 
@@ -51,10 +52,7 @@ Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vecto
   };
   const auto shared = std::make_shared<Shared>();
   ThreadPool::Job job{{}, [shared, lookup = std::move(lookup)] {
-                        const auto call = [&] { shared->addresses = lookup(); };
-                        if (Result<> caught = platform::call_catching(call); !caught) {
-                          shared->addresses = fail(std::move(caught).error());
-                        }
+                        shared->addresses = catching(lookup);
                         shared->completion.finish();
                       }};
   POLDER_TRY(threads.submit(job));

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
+#include <polder/catching.hpp>
 #include <polder/fiber.hpp>
 #include <polder/serve.hpp>
 #include <polder/sync.hpp>
 
-#include "runtime/contract/platform.hpp"
 #include "runtime/fatal.hpp"
 #include "runtime/io/turn.hpp"
 
@@ -51,8 +51,7 @@ class Server {
       pause = std::min(pause * 2, longest_pause);
     }
     if (options_.on_shutdown) {
-      const auto call = [this] { options_.on_shutdown(); };
-      if (const Result<> caught = platform::call_catching(call); !caught) report(caught.error().during("on_shutdown"));
+      if (const Result<> caught = catching(options_.on_shutdown); !caught) report(caught.error().during("on_shutdown"));
     }
     static_cast<void>(with_timeout(options_.grace, [this] { return connections_.join(); }));
     return {};
@@ -86,17 +85,14 @@ class Server {
   }
 
   void handle(Connection& connection) {
-    Result<> outcome;
-    const auto call = [&] { outcome = handler_(std::move(connection)); };
-    if (Result<> caught = platform::call_catching(call); !caught) outcome = std::move(caught);
+    const Result<> outcome = catching([&] { return handler_(std::move(connection)); });
     places_.release();
     if (!outcome) report(outcome.error());
   }
 
   void report(const Error& error) const {
     if (options_.on_error) {
-      const auto call = [&] { options_.on_error(error); };
-      if (const Result<> caught = platform::call_catching(call); !caught) {
+      if (const Result<> caught = catching([&] { options_.on_error(error); }); !caught) {
         detail::print_diagnostic(caught.error().during("on_error").message());
       }
     } else if (!any_client_can_cause(error)) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <polder/catching.hpp>
 #include <polder/detail/blocking_site.hpp>
 
 #include "runtime/scheduler/completion.hpp"
@@ -17,7 +18,7 @@ constexpr std::chrono::milliseconds mild_delay(1);
 
 Result<> call_and_learn(BlockingSite* site, Callback call) {
   const Time start = platform::now();
-  Result<> outcome = platform::call_catching(call);
+  Result<> outcome = catching(call);
   if (!site) return outcome;
   const auto took = platform::now() - start;
   const unsigned probation = site->probation.load(std::memory_order_relaxed);
@@ -35,10 +36,10 @@ Result<> call_and_learn(BlockingSite* site, Callback call) {
 
 Result<> run_blocking(BlockingSite* site, Callback call) {
   Fiber* fiber = current_fiber();
-  if (!fiber) return platform::call_catching(call);
+  if (!fiber) return catching(call);
   if (const Status status = fiber->checkpoint(); !status) return fail(status.error());
   Scheduler& scheduler = fiber->scheduler();
-  if (!platform::has_threads || scheduler.is_simulated()) return platform::call_catching(call);
+  if (!platform::has_threads || scheduler.is_simulated()) return catching(call);
 
   // In place, only the monitor limits the harm of a wrong guess, and with one thread it may not step in.
   if (site && site->probation.load(std::memory_order_relaxed) == 0 && !scheduler.options().one_thread) {

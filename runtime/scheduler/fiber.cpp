@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <polder/catching.hpp>
 #include <string>
 #include <utility>
 
@@ -88,9 +89,7 @@ platform::Context& Fiber::run(void* self) {
   Fiber& fiber = *static_cast<Fiber*>(self);
   fiber.worker->finish_switch();
   {
-    Result<> outcome;
-    const auto call = [&] { outcome = fiber.run_body_(fiber.body_); };
-    if (Result<> caught = platform::call_catching(call); !caught) outcome = std::move(caught);
+    Result<> outcome = catching([&] { return fiber.run_body_(fiber.body_); });
     // One at a time, newest first, since a value's destructor may use or make other locals.
     while (std::unique_ptr<LocalValue> value = std::move(fiber.locals)) fiber.locals = std::move(value->next);
     TimerHeap::forget(fiber.timer);

@@ -81,7 +81,7 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
     if (on_thread.load(std::memory_order_acquire)) return;
     const std::byte* start = platform::saved_stack_pointer(context) - 4 * cache_line;
     prefetch(start,
-             std::min(static_cast<std::size_t>(reinterpret_cast<const std::byte*>(this) - start), 32 * cache_line));
+             std::min(static_cast<std::size_t>(reinterpret_cast<const std::byte*>(this) - start), 22 * cache_line));
   }
 
   static void prefetch(const void* start, std::size_t size) {

@@ -1,5 +1,6 @@
 #include <mutex>
 #include <polder/capabilities.hpp>
+#include <polder/catching.hpp>
 #include <polder/runtime.hpp>
 #include <utility>
 
@@ -75,7 +76,7 @@ Result<> Runtime::run_first_fiber(detail::Callback body, std::source_location wh
   Group first;
   Result<> outcome;
   const auto run_then_stop = [&] {
-    outcome = platform::call_catching(body);
+    outcome = catching(body);
     scheduler.stop();
   };
   const Result<> spawned = first.spawn_on(*this, run_then_stop, {.name = "main"}, where);

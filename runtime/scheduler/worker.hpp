@@ -9,6 +9,7 @@
 #include "runtime/scheduler/idle_workers.hpp"
 #include "runtime/scheduler/processor.hpp"
 #include "runtime/scheduler/stack_pool.hpp"
+#include "runtime/scheduler/thread_scope.hpp"
 
 namespace polder::detail {
 
@@ -106,10 +107,10 @@ inline Fiber* current_fiber() {
 }
 
 /// Begins an operation that might not park: spends some of the calling fiber's budget, and fails if it
-/// is cancelled. On a plain thread it does nothing.
+/// is cancelled. A plain thread has no budget, and only a timeout cancels it.
 inline Status checkpoint() {
-  Fiber* fiber = current_fiber();
-  return fiber ? fiber->checkpoint() : Status();
+  if (Fiber* fiber = current_fiber()) return fiber->checkpoint();
+  return thread_scope_deadline.has_passed() ? Errc::cancelled : Status();
 }
 
 }  // namespace polder::detail

@@ -194,11 +194,6 @@ Time now() { return clock_now; }
 unsigned available_processors() { return 1; }
 std::optional<std::size_t> process_thread_count() { return std::nullopt; }
 
-Result<> call_catching(detail::Callback call) {
-  call();
-  return {};
-}
-
 }  // namespace platform
 
 }  // namespace polder

@@ -1,5 +1,11 @@
 #pragma once
 
+#include <version>
+
+#ifndef __cpp_lib_expected
+#error "Polder needs C++23 with std::expected. Pass -std=c++23, to GCC 12 or later or to a recent Clang."
+#endif
+
 #include <cstddef>
 #include <cstdint>
 #include <expected>

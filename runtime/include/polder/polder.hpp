@@ -5,6 +5,7 @@
 #include <polder/blocking.hpp>
 #include <polder/buffered_reader.hpp>
 #include <polder/capabilities.hpp>
+#include <polder/catching.hpp>
 #include <polder/channel.hpp>
 #include <polder/descriptor.hpp>
 #include <polder/error.hpp>

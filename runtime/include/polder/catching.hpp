@@ -1,0 +1,30 @@
+#pragma once
+
+#include <exception>
+#include <polder/detail/invoke.hpp>
+#include <polder/error.hpp>
+
+namespace polder {
+
+namespace detail {
+std::unexpected<Error> fail_by_exception(const char* what);
+}
+
+/// Calls a function that returns nothing, a value or a `Result`, and turns an exception that leaves it into
+/// the error `exception`. Unlike `try`, it also compiles for wasm.
+template <class Function>
+Result<detail::ValueOf<Function&>> catching(Function&& function) {
+#ifdef __cpp_exceptions
+  try {
+    return detail::invoke_to_result(function);
+  } catch (const std::exception& exception) {
+    return detail::fail_by_exception(exception.what());
+  } catch (...) {
+    return fail(Errc::exception);
+  }
+#else
+  return detail::invoke_to_result(function);
+#endif
+}
+
+}  // namespace polder
