@@ -11,7 +11,7 @@ import { startBridge } from "../../../web/bridge/src/server.js";
 import { lines, memoryFiles, start } from "../../../web/host/polder.js";
 import { diskFiles } from "../../../web/node/disk-files.js";
 import { grantsFor } from "../../../web/node/grants.js";
-import { setUp, tcpServer } from "../../../web/tests/support/fixtures.js";
+import { setUp, tcpServer } from "../../bridge/support/fixtures.js";
 import { exchange } from "../support/clients.js";
 import { binary, freePort, scratchDirectory } from "../support/programs.js";
 

@@ -12,6 +12,7 @@ const PERIOD = 1_000_003;
 const noise = createHash("shake128", { outputLength: PERIOD }).digest();
 const pattern = Buffer.concat([noise, noise]);
 
+/** @type {(offset: number, length: number) => Buffer} */
 const expected = (offset, length) => pattern.subarray(offset % PERIOD, (offset % PERIOD) + length);
 
 export function* blocks() {
@@ -23,7 +24,10 @@ export function* blocks() {
 export class SliceChecker {
   #offset = 0;
 
-  /** Checks the next bytes, and returns whether the slice is complete. */
+  /**
+   * Checks the next bytes, and returns whether the slice is complete.
+   * @param {Uint8Array} bytes
+   */
   add(bytes) {
     for (let start = 0; start < bytes.length; start += PERIOD) {
       const part = bytes.subarray(start, start + PERIOD);

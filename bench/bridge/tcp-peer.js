@@ -6,6 +6,7 @@ import { Readable } from "node:stream";
 import { blocks, DOWNLOAD, SliceChecker } from "./slice.js";
 
 const server = net.createServer({ noDelay: true }, (socket) => {
+  /** @type {SliceChecker | undefined} */
   let upload;
   socket.on("error", () => socket.destroy()); // a relay that is stopped resets its connection
   socket.on("data", (bytes) => {
@@ -19,4 +20,7 @@ const server = net.createServer({ noDelay: true }, (socket) => {
     socket.write("!");
   });
 });
-server.listen(0, "127.0.0.1", () => console.log(`listening on ${server.address().port}`));
+server.listen(0, "127.0.0.1", () => {
+  const { port } = /** @type {net.AddressInfo} */ (server.address());
+  console.log(`listening on ${port}`);
+});

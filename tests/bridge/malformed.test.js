@@ -7,7 +7,7 @@ import {
   INITIAL_WINDOW_BYTES,
   MAX_MESSAGE_BYTES,
   MAX_WINDOW_BYTES,
-} from "../bridge/protocol/constants.js";
+} from "../../web/bridge/protocol/constants.js";
 import { connectedPair, LOOPBACK, rawClient, setUp, tcpServer } from "./support/fixtures.js";
 import { Program } from "./support/program.js";
 

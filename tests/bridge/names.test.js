@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { test } from "node:test";
-import { MAX_PENDING_NAMES } from "../bridge/src/limits.js";
+import { MAX_PENDING_NAMES } from "../../web/bridge/src/limits.js";
+import { Permissions } from "../../web/bridge/src/permissions.js";
+import { Resolver } from "../../web/bridge/src/resolver.js";
+import { parseRules } from "../../web/bridge/src/rules.js";
 import { LOOPBACK, setUp } from "./support/fixtures.js";
 
 /** A resolver that answers nothing until `release` is called. */
@@ -19,6 +22,26 @@ test("a domain pattern covers the names under it and no others", async (t) => {
     await assert.rejects(program.resolve(name), { code: "EACCES" });
   }
   await assert.rejects(program.resolve("other.test\0.corp.test"), { code: "EINVAL" });
+});
+
+test("a final dot reaches the resolver, and the rules ignore it", async (t) => {
+  const { lookup, release } = stuckResolver(t);
+  const { program } = await setUp(t, { allowDial: ["db:5432"], lookup });
+  const answers = ["DB.", "db", "db."].map((name) => program.resolve(name));
+  await program.roundTrip();
+  release();
+  await Promise.all(answers);
+  assert.deepEqual(
+    lookup.mock.calls.map((call) => call.arguments[0]),
+    ["db.", "db"],
+  );
+});
+
+test("a rule with a name covers what its absolute form resolves to", async () => {
+  const address = { host: "192.0.2.1", port: 5432 }; // It is only judged, never dialled.
+  const permissions = new Permissions(parseRules({ allowDial: ["db:5432"] }));
+  await new Resolver(permissions, async () => [address.host]).resolve("db.");
+  assert.ok(permissions.allows("dial", address));
 });
 
 test("a failed lookup has the resolver's error code", async (t) => {

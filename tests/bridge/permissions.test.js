@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { WebSocket } from "ws";
-import { Permissions } from "../bridge/src/permissions.js";
-import { parseRules } from "../bridge/src/rules.js";
+import { Permissions } from "../../web/bridge/src/permissions.js";
+import { parseRules } from "../../web/bridge/src/rules.js";
 import { assertUntouched, echoServer, LOOPBACK, setUp, tcpServer } from "./support/fixtures.js";
 import { Program } from "./support/program.js";
 
@@ -17,7 +17,7 @@ function pageAt(origin, bridge) {
   return new Program(bridge.url, { WebSocket: PageWebSocket });
 }
 
-test("F41: by default no page is let in, and the target sees nothing", async (t) => {
+test("by default no page is let in, and the target sees nothing", async (t) => {
   const { bridge } = await setUp(t);
   const target = await tcpServer(t);
   const page = pageAt("http://localhost:8000", bridge);
@@ -25,7 +25,7 @@ test("F41: by default no page is let in, and the target sees nothing", async (t)
   await assertUntouched(t, target);
 });
 
-test("F41: only the exact origin is let in", async (t) => {
+test("only the exact origin is let in", async (t) => {
   const { bridge } = await setUp(t, { allowOrigin: ["http://LOCALHOST:8000/"] });
   const { port } = await echoServer(t);
   assert.equal(await pageAt("http://localhost:8000", bridge).exchange(port, "in"), "in");
@@ -35,7 +35,7 @@ test("F41: only the exact origin is let in", async (t) => {
   }
 });
 
-test("F41: by default nothing is dialled, listened on or looked up", async (t) => {
+test("by default nothing is dialled, listened on or looked up", async (t) => {
   const lookup = t.mock.fn();
   const { program } = await setUp(t, { allowDial: undefined, allowListen: undefined, lookup });
   const target = await tcpServer(t);

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { WOULD_BLOCK } from "../host/bridge-client.js";
+import { WOULD_BLOCK } from "../../web/host/bridge-client.js";
 import { connectedPair, echoServer, LOOPBACK, MIB, setUp, tcpServer } from "./support/fixtures.js";
 
 const payload = randomBytes(10 * MIB);
@@ -47,7 +47,7 @@ test("a refused connection has the system's error code", async (t) => {
   await assert.rejects(program.dial(port), { code: "ECONNREFUSED" });
 });
 
-test("F38: a slow peer gets all 10 MB from a program that exits at once", async (t) => {
+test("a slow peer gets all 10 MB from a program that exits at once", async (t) => {
   const { program, client, handle, peer } = await connectedPair(t);
   const received = readSlowly(peer);
   await program.writeAll(handle, payload);
@@ -55,13 +55,13 @@ test("F38: a slow peer gets all 10 MB from a program that exits at once", async 
   assert.ok((await received).equals(payload));
 });
 
-test("F38: a slow program gets all 10 MB from a peer that closes at once", async (t) => {
+test("a slow program gets all 10 MB from a peer that closes at once", async (t) => {
   const { program, handle, peer } = await connectedPair(t);
   peer.end(payload, () => peer.destroy());
   assert.ok((await program.readToEnd(handle, 1000)).equals(payload));
 });
 
-test("F40: after a shutdown the program still gets the whole reply", async (t) => {
+test("after a shutdown the program still gets the whole reply", async (t) => {
   const { program, client, handle, peer } = await connectedPair(t);
   peer.resume().on("end", () => peer.end(payload));
   assert.equal(client.shutdown(handle), 0);
@@ -69,7 +69,7 @@ test("F40: after a shutdown the program still gets the whole reply", async (t) =
   assert.ok((await program.readToEnd(handle)).equals(payload));
 });
 
-test("F40: after the peer's shutdown the program can still write", async (t) => {
+test("after the peer's shutdown the program can still write", async (t) => {
   const { program, client, handle, peer } = await connectedPair(t);
   peer.end();
   assert.equal(await program.read(handle), 0);

@@ -2,18 +2,29 @@
 // client, the same TCP peer and 64 KiB writes. They take turns, so that other load hits both.
 
 import { once } from "node:events";
-import net from "node:net";
 import { fileURLToPath } from "node:url";
 import { WebSocket } from "ws";
-import { BRIDGE_COMMAND, startBridgeProcess, startServer } from "../tests/support/process.js";
-import { Program } from "../tests/support/program.js";
+import {
+  BRIDGE_COMMAND,
+  startBridgeProcess,
+  startServer,
+} from "../../tests/bridge/support/process.js";
+import { Program } from "../../tests/bridge/support/program.js";
+import { freePort } from "../../tests/system/support/ports.js";
+import { median } from "../runner/measure.js";
 import { BLOCK_BYTES, blocks, DOWNLOAD, SLICE_BYTES, SliceChecker, UPLOAD } from "./slice.js";
+
+/**
+ * @typedef {"download" | "upload"} Direction
+ * @typedef {Record<Direction, () => Promise<void>>} Relay Each call moves one slice.
+ */
 
 const ROUNDS = 21;
 const HOST = "127.0.0.1";
 /** What the websockify client may have queued: the window that such writes earn at the bridge. */
 const QUEUED_BLOCKS = 16;
 
+/** @type {{ stop: () => Promise<void> }[]} */
 const servers = [];
 const stopServers = () => Promise.all(servers.map((server) => server.stop()));
 process.once("SIGINT", () => stopServers().then(() => process.exit(130)));
@@ -25,13 +36,19 @@ try {
   const port = Number(peer.match[1]);
   const relays = [await throughBridge(port), await throughWebsockify(port)];
   console.log(`${ROUNDS} slices of ${SLICE_BYTES / 2 ** 20} MiB each; medians, in MiB/s`);
-  for (const direction of ["download", "upload"]) await compare(direction, relays);
+  await compare("download", relays);
+  await compare("upload", relays);
 } finally {
   await stopServers();
 }
 
+/**
+ * @param {Direction} direction
+ * @param {Relay[]} relays The bridge, then websockify.
+ */
 async function compare(direction, relays) {
   for (const relay of relays) await relay[direction](); // warm-up
+  /** @type {number[][]} */
   const rates = [[], []];
   for (let round = 0; round < ROUNDS; round++) {
     for (const index of round % 2 ? [1, 0] : [0, 1]) {
@@ -49,10 +66,10 @@ async function compare(direction, relays) {
   );
 }
 
-function median(values) {
-  return values.toSorted((a, b) => a - b)[values.length >> 1];
-}
-
+/**
+ * @param {number} port
+ * @returns {Promise<Relay>}
+ */
 async function throughBridge(port) {
   const flags = [`--bind=${HOST}:0`, `--allow-dial=${HOST}:${port}`];
   const bridge = await startBridgeProcess(process.execPath, [BRIDGE_COMMAND, ...flags]);
@@ -79,17 +96,24 @@ async function throughBridge(port) {
   };
 }
 
+/**
+ * @param {number} port
+ * @returns {Promise<Relay>}
+ */
 async function throughWebsockify(port) {
   const address = `${HOST}:${await freePort()}`;
-  const options = { ready: /proxying from/, from: "stderr" };
+  const options = /** @type {const} */ ({ ready: /proxying from/, from: "stderr" });
   servers.push(await startServer("websockify", [address, `${HOST}:${port}`], options));
   const webSocket = new WebSocket(`ws://${address}`, "binary");
   await once(webSocket, "open");
   // As in a browser, and as the bridge's client has it.
   webSocket.binaryType = "arraybuffer";
+  /** @type {(isDone: (bytes: Uint8Array) => boolean) => Promise<void>} */
   const receiveUntil = (isDone) =>
     new Promise((resolve, reject) => {
-      webSocket.onmessage = ({ data }) => isDone(new Uint8Array(data)) && resolve();
+      webSocket.onmessage = ({ data }) => {
+        if (isDone(new Uint8Array(/** @type {ArrayBuffer} */ (data)))) resolve();
+      };
       webSocket.onclose = () => reject(new Error("websockify closed the connection"));
     });
   return {
@@ -109,12 +133,4 @@ async function throughWebsockify(port) {
       return receiveUntil(() => true);
     },
   };
-}
-
-async function freePort() {
-  const server = net.createServer();
-  await once(server.listen(0, HOST), "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
 }

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { WOULD_BLOCK } from "../host/bridge-client.js";
+import { WOULD_BLOCK } from "../../web/host/bridge-client.js";
 import { LOOPBACK, MIB, setUp, tcpClient, tcpServer } from "./support/fixtures.js";
 import { Program } from "./support/program.js";
 
@@ -31,7 +31,7 @@ test("an outside client is served by the program, even after the listener closes
   assert.equal(await text(outsider), "ping");
 });
 
-test("F38: a slow program gets all 10 MB from an outside client", async (t) => {
+test("a slow program gets all 10 MB from an outside client", async (t) => {
   const { program } = await setUp(t);
   const { listener, port } = await program.listen();
   const payload = randomBytes(10 * MIB);

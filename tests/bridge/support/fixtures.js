@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { on, once } from "node:events";
 import net from "node:net";
 import { WebSocket } from "ws";
-import { FrameBatcher } from "../../bridge/protocol/batcher.js";
-import { SUBPROTOCOL } from "../../bridge/protocol/constants.js";
-import { decodeMessage } from "../../bridge/protocol/frames.js";
-import { startBridge } from "../../bridge/src/server.js";
+import { FrameBatcher } from "../../../web/bridge/protocol/batcher.js";
+import { SUBPROTOCOL } from "../../../web/bridge/protocol/constants.js";
+import { decodeMessage } from "../../../web/bridge/protocol/frames.js";
+import { startBridge } from "../../../web/bridge/src/server.js";
 import { Program } from "./program.js";
 
 export const LOOPBACK = "127.0.0.1";

@@ -6,9 +6,9 @@ import path from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { parseCommandLine } from "../bridge/src/command-line.js";
-import { parseRules } from "../bridge/src/rules.js";
-import { DEFAULT_BIND } from "../bridge/src/server.js";
+import { parseCommandLine } from "../../web/bridge/src/command-line.js";
+import { parseRules } from "../../web/bridge/src/rules.js";
+import { DEFAULT_BIND } from "../../web/bridge/src/server.js";
 import { echoServer, LOOPBACK, tcpServer } from "./support/fixtures.js";
 import { BRIDGE_COMMAND, startBridgeProcess } from "./support/process.js";
 import { Program } from "./support/program.js";
@@ -64,7 +64,7 @@ test("the packed archive runs with npx outside the checkout", async (t) => {
   t.after(() => rm(cwd, { recursive: true }));
   const env = { ...process.env, npm_config_cache: path.join(cwd, "cache") };
   // Packing the installed ws too keeps the test off the network.
-  const folders = ["../bridge", "../../node_modules/ws"].map((folder) =>
+  const folders = ["../../web/bridge", "../../node_modules/ws"].map((folder) =>
     fileURLToPath(new URL(folder, import.meta.url)),
   );
   const { stdout } = await run("npm", ["pack", "--offline", "--silent", ...folders], { cwd, env });

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { echoServer, LOOPBACK, MIB, rawClient, setUp, tcpServer } from "./support/fixtures.js";
@@ -56,6 +57,21 @@ test("a killed bridge fails every waiting call, and a later dial reconnects", as
   await assert.rejects(program.read(handle), lost);
   await program.client.disconnect();
 });
+
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+  test(`a bridge that ${signal} ends resets its streams`, async (t) => {
+    const flags = [`--bind=${LOOPBACK}:0`, `--allow-dial=${LOOPBACK}:*`];
+    const bridge = await startBridgeProcess(process.execPath, [BRIDGE_COMMAND, ...flags]);
+    t.after(bridge.stop);
+    const server = await tcpServer(t);
+    await new Program(bridge.url).dial(server.port);
+    const peer = await server.next();
+    const ended = once(bridge.child, "exit");
+    bridge.child.kill(signal);
+    await assert.rejects(text(peer), { code: "ECONNRESET" });
+    assert.deepEqual(await ended, [null, signal]);
+  });
+}
 
 test("a client that vanishes has its bytes delivered and its port freed", async (t) => {
   const { bridge, program } = await setUp(t);

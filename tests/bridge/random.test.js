@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { CloseCode } from "../bridge/protocol/constants.js";
+import { CloseCode } from "../../web/bridge/protocol/constants.js";
 import { connectedPair, echoServer, LOOPBACK, rawClient } from "./support/fixtures.js";
 
 const SEEDS = Number(process.env.POLDER_SEEDS ?? 200);

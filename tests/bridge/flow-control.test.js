@@ -4,15 +4,15 @@ import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { test } from "node:test";
 import { WebSocket } from "ws";
-import { ByteQueue } from "../bridge/protocol/byte-queue.js";
+import { ByteQueue } from "../../web/bridge/protocol/byte-queue.js";
 import {
   INITIAL_WINDOW_BYTES,
   MAX_MESSAGE_BYTES,
   MAX_WINDOW_BYTES,
-} from "../bridge/protocol/constants.js";
-import { DEFAULT_POOL_BYTES, ReceiveWindow } from "../bridge/protocol/flow-control.js";
-import { MAX_UNSENT_BYTES } from "../bridge/src/limits.js";
-import { WOULD_BLOCK } from "../host/bridge-client.js";
+} from "../../web/bridge/protocol/constants.js";
+import { DEFAULT_POOL_BYTES, ReceiveWindow } from "../../web/bridge/protocol/flow-control.js";
+import { MAX_UNSENT_BYTES } from "../../web/bridge/src/limits.js";
+import { WOULD_BLOCK } from "../../web/host/bridge-client.js";
 import {
   connectedPair,
   echoServer,
@@ -39,7 +39,7 @@ async function writeUntilBlocked(program, handle) {
   return sent;
 }
 
-test("F39: a program that does not read holds one window, and stalls no other stream", async (t) => {
+test("a program that does not read holds one window, and stalls no other stream", async (t) => {
   const { program, client, handle, peer } = await connectedPair(t);
   peer.end(flood);
   await program.read(handle);
@@ -51,7 +51,7 @@ test("F39: a program that does not read holds one window, and stalls no other st
   assert.ok((await program.readToEnd(handle)).equals(flood.subarray(taken)));
 });
 
-test("F39: a peer that does not read blocks the writer, and stalls no other stream", async (t) => {
+test("a peer that does not read blocks the writer, and stalls no other stream", async (t) => {
   const { program, client, handle, peer } = await connectedPair(t);
   const sent = await writeUntilBlocked(program, handle);
   assert.ok(sent < flood.length, "the sender is blocked");
@@ -70,7 +70,7 @@ test("a closed stream that cannot drain is given up", async (t) => {
   assert.equal(await program.exchange((await echoServer(t)).port, "freed"), "freed");
 });
 
-test("F39: a client that grants credit and does not read cannot fill the bridge", async (t) => {
+test("a client that grants credit and does not read cannot fill the bridge", async (t) => {
   const { bridge, program } = await setUp(t);
   const streams = 8;
   const source = await tcpServer(t);
