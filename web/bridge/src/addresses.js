@@ -48,7 +48,7 @@ export function dialledHost(host) {
 }
 
 /**
- * Names ignore case and a final dot.
+ * A name as the rules know it: they ignore case and a final dot.
  * @param {string} name
  */
 export const canonicalName = (name) => name.toLowerCase().replace(/\.$/, "");

@@ -35,22 +35,24 @@ export class Resolver {
     if (!isHostName(name)) throw new NetError("EINVAL", "not a host name");
     this.#permissions.requireName(name);
 
-    let answer = this.#pending.get(name);
+    // The rules ignore a final dot, but to a resolver it means that no search domain applies.
+    const query = spelling.toLowerCase();
+    let answer = this.#pending.get(query);
     if (!answer) {
       if (this.#pending.size >= MAX_PENDING_NAMES) {
         throw new NetError("EAI_AGAIN", `${MAX_PENDING_NAMES} names are already being looked up`);
       }
-      answer = this.#ask(name).finally(() => this.#pending.delete(name));
-      this.#pending.set(name, answer);
+      answer = this.#ask(query).finally(() => this.#pending.delete(query));
+      this.#pending.set(query, answer);
     }
     return answer;
   }
 
-  /** @param {string} name */
-  async #ask(name) {
-    const found = new Set((await this.#lookup(name)).map(canonicalHost));
+  /** @param {string} query */
+  async #ask(query) {
+    const found = new Set((await this.#lookup(query)).map(canonicalHost));
     const hosts = [...found].slice(0, MAX_ADDRESSES_PER_NAME);
-    this.#permissions.learn(name, hosts);
+    this.#permissions.learn(canonicalName(query), hosts);
     return hosts;
   }
 }
