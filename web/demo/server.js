@@ -107,6 +107,7 @@ const bridge = await startBridge({
   allowListen: [`${LOOPBACK}:0`],
   log: (message) => console.error(`bridge: ${message}`),
 });
+process.on("exit", () => void bridge.close());
 site.set("/addresses.json", JSON.stringify({ bridge: bridge.url, chat, echo }));
 console.log(`Open      http://${LOOPBACK}:${port}/
 Join in   nc ${chat.replace(":", " ")}

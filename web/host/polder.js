@@ -31,7 +31,7 @@ export { memoryFiles } from "./memory-files.js";
 
 const DEFAULT_BRIDGE = "ws://127.0.0.1:8765";
 
-/** A peer that never reads would otherwise hold up `exited`. The bridge goes on trying. */
+/** A peer that never reads would otherwise hold up `exited`. A bridge that lives on keeps trying. */
 const LONGEST_DRAIN_MS = 10_000;
 
 /**
@@ -57,8 +57,9 @@ async function compile(source) {
 /** A running program. */
 export class Program {
   /**
-   * The exit status, once what the program wrote to its sockets has been delivered. It is null
-   * after `stop`, and rejects if the program traps, as it does in `abort`.
+   * The exit status, once what the program wrote to its sockets has been delivered, or left to
+   * the bridge after 10 s. It is null after `stop`, and rejects if the program traps, as it does in
+   * `abort`.
    * @type {Promise<number | null>}
    */
   exited;

@@ -4,10 +4,13 @@ import { readFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { parseArgs } from "node:util";
 import { WebSocket } from "ws";
+import { parseCommandLine } from "../bridge/src/command-line.js";
+import { DEFAULT_LIMITS } from "../bridge/src/limits.js";
 import { startBridge } from "../bridge/src/server.js";
 import { start } from "../host/polder.js";
 import { diskFiles } from "./disk-files.js";
 import { grantsFor } from "./grants.js";
+import { OutputClosed, report, writeAll } from "./output.js";
 
 const HELP = `Usage: node run.js [OPTION]... MODULE.wasm [ARGUMENT]...
 Runs a Polder program that was built for the web. It may use the addresses and read the
@@ -15,7 +18,8 @@ files that its arguments name: --listen, --to, a URL, --root, --cert, --key and 
 
   --allow-dial HOST:PORTS    let it connect there too
   --allow-listen HOST:PORTS  let it listen there too
-  --allow-resolve NAME       let it look up NAME too`;
+  --allow-resolve NAME       let it look up NAME too
+  --drain-seconds N          how long a closed stream waits for a stalled peer (default ${DEFAULT_LIMITS.drainSeconds})`;
 
 /** As a shell reports SIGABRT and SIGPIPE. */
 const Status = { usage: 2, aborted: 134, outputClosed: 141 };
@@ -24,21 +28,19 @@ const Status = { usage: 2, aborted: 134, outputClosed: 141 };
 async function run(words) {
   const split = words.findIndex((word) => word.endsWith(".wasm"));
   if (split === -1) {
-    console.log(HELP);
+    writeAll(1, Buffer.from(`${HELP}\n`));
     return words.includes("--help") ? 0 : Status.usage;
   }
   const [path, ...args] = words.slice(split);
-  const list = /** @type {const} */ ({ type: "string", multiple: true });
-  const { values } = parseArgs({
-    args: words.slice(0, split),
-    options: { "allow-dial": list, "allow-listen": list, "allow-resolve": list },
-  });
+  const options = parseOptions(words.slice(0, split));
   const grants = grantsFor(args);
   const bridge = await startBridge({
     bind: { host: "127.0.0.1", port: 0 },
-    allowDial: grants.allowDial.concat(values["allow-dial"] ?? []),
-    allowListen: grants.allowListen.concat(values["allow-listen"] ?? []),
-    allowResolve: values["allow-resolve"],
+    allowDial: grants.allowDial.concat(options.allowDial ?? []),
+    allowListen: grants.allowListen.concat(options.allowListen ?? []),
+    allowResolve: options.allowResolve,
+    drainSeconds: options.drainSeconds,
+    log: warn,
   });
   const program = await start(await readFile(path), {
     bridge: bridge.url,
@@ -49,13 +51,33 @@ async function run(words) {
     // The program inherits this variable, and TLS looks there for the roots to trust.
     files: diskFiles(grants.files.concat(process.env.SSL_CERT_FILE || [])),
     stdin: lazyInput(),
-    stdout: (bytes) => process.stdout.write(bytes),
-    stderr: (bytes) => process.stderr.write(bytes),
+    stdout: (bytes) => writeAll(1, bytes),
+    stderr: (bytes) => writeAll(2, bytes),
   });
-  return program.exited.catch((error) => {
-    console.error(`${basename(path)} crashed: ${error.stack}`);
+  const status = await program.exited.catch((error) => {
+    if (error instanceof OutputClosed) return Status.outputClosed;
+    report(`${basename(path)} crashed: ${error.stack}`);
     return Status.aborted;
   });
+  // `exited` leaves slow peers to the bridge, and this bridge ends with the process.
+  if (bridge.isDraining()) warn("the program has ended; waiting for a peer to read what it wrote");
+  await bridge.idle();
+  return status;
+}
+
+/** @param {string} message */
+function warn(message) {
+  report(`run.js: ${message}`);
+}
+
+/**
+ * They mean what they mean to the bridge, but only some of its flags make sense here.
+ * @param {string[]} args
+ */
+function parseOptions(args) {
+  const flags = ["allow-dial", "allow-listen", "allow-resolve", "drain-seconds"];
+  parseArgs({ args, options: Object.fromEntries(flags.map((flag) => [flag, { type: "string" }])) });
+  return parseCommandLine(args);
 }
 
 /** Leaves the terminal alone until the program reads, or a background job would be stopped. */
@@ -72,11 +94,8 @@ function lazyInput() {
   return new ReadableStream({ pull }, { highWaterMark: 0 });
 }
 
-const outputs = [process.stdout, process.stderr];
-for (const output of outputs) output.on("error", () => process.exit(Status.outputClosed));
 const status = await run(process.argv.slice(2)).catch((error) => {
-  console.error(`run.js: ${error.message}`);
+  warn(error.message);
   return Status.usage;
 });
-for (const output of outputs) await new Promise((resolve) => output.write("", resolve));
 process.exit(status);

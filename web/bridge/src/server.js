@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import http from "node:http";
 import { WebSocketServer } from "ws";
 import { CloseCode, MAX_MESSAGE_BYTES, SUBPROTOCOL } from "../protocol/constants.js";
@@ -21,7 +21,11 @@ import { Session } from "./session.js";
  * @typedef {object} Bridge
  * @property {string} url
  * @property {Address} address
- * @property {() => Promise<void>} close Drops every client and resets its streams.
+ * @property {() => boolean} isDraining Whether a closed stream still has bytes for its peer.
+ * @property {() => Promise<void>} idle Waits until every client has left, and each of its streams
+ *   has been delivered or, after `drainSeconds` without progress, reset.
+ * @property {() => Promise<void>} close Drops every client and resets its streams, before it
+ *   returns. A process that ends without it gives peers an orderly end in place of the bytes held.
  */
 
 export const DEFAULT_BIND = { host: "127.0.0.1", port: 8765 };
@@ -37,6 +41,7 @@ export async function startBridge(options = {}) {
   const settings = settingsFrom(options);
   /** @type {Set<Session>} */
   const sessions = new Set();
+  const departures = new EventEmitter();
 
   const server = http.createServer((_request, response) => {
     response.writeHead(426, { Connection: "close", "Content-Type": "text/plain" });
@@ -61,7 +66,10 @@ export async function startBridge(options = {}) {
       return;
     }
     socket.setKeepAlive(true, KEEP_ALIVE_MS);
-    const session = new Session(webSocket, socket, settings, () => void sessions.delete(session));
+    const session = new Session(webSocket, socket, settings, () => {
+      sessions.delete(session);
+      departures.emit("gone");
+    });
     sessions.add(session);
   });
 
@@ -70,6 +78,10 @@ export async function startBridge(options = {}) {
   return {
     url: `ws://${formatAddress(address)}`,
     address,
+    isDraining: () => [...sessions].some((session) => session.isDraining),
+    async idle() {
+      while (sessions.size > 0) await once(departures, "gone");
+    },
     async close() {
       for (const webSocket of webSockets.clients) webSocket.terminate();
       for (const session of sessions) session.abort();

@@ -58,6 +58,10 @@ export class Session {
     return this.#channels.size >= this.limits.maxStreams;
   }
 
+  get isDraining() {
+    return [...this.#channels.values()].some((each) => each instanceof Stream && each.isDraining);
+  }
+
   /**
    * Makes a stream of an accepted connection, and returns its id.
    * @param {net.Socket} socket

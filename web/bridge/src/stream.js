@@ -79,6 +79,10 @@ export class Stream extends Channel {
     });
   }
 
+  get isDraining() {
+    return this.#drainTimer !== undefined && !this.#fromPage.isEmpty;
+  }
+
   /** @param {Frame} frame */
   receive(frame) {
     if (this.#socket.connecting) throw new ProtocolError(`${frame.type} before connected`);
@@ -103,8 +107,10 @@ export class Stream extends Channel {
     if (this.#socket.connecting || this.#writeError) return this.reset();
     if (this.#drainTimer) return;
     this.#drainTimer = setTimeout(() => {
+      const problem = "the peer did not read in time; see --drain-seconds";
+      this.session.log(`reset a closed stream: ${problem}`);
       this.#resetSocket();
-      this.fail(new NetError("ETIMEDOUT", "the peer did not read in time; see --drain-seconds"));
+      this.fail(new NetError("ETIMEDOUT", problem));
     }, this.session.limits.drainSeconds * 1000);
     this.#pageEnded = true;
     this.#fromPeer.discard();
