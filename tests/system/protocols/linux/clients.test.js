@@ -4,11 +4,11 @@ import { X509Certificate, createHash } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { chromium } from "playwright-core";
 
+import { launchChromium } from "../../support/chromium.js";
 import { open } from "../../support/clients.js";
 import { launch, runToEnd, serve } from "../../support/programs.js";
-import { makeCertificates, makeSite, run, serveHttps } from "../support.js";
+import { makeCertificates, makeSite, serveHttps } from "../support.js";
 
 test("openssl s_client verifies TLS 1.2 and 1.3, and is refused anything weaker", async (t) => {
   const certificate = makeCertificates(t);
@@ -58,21 +58,9 @@ test("Chromium loads a page, posts and opens a WebSocket over TLS", async (t) =>
   const { port } = await serveHttps(t, certificate, "localhost", ["--root", site]);
   const { publicKey } = new X509Certificate(readFileSync(certificate("localhost.pem")));
   const pin = createHash("sha256").update(publicKey.export({ type: "spki", format: "der" }));
-  const browser = await chromium.launch({
-    executablePath: (await run("sh", ["-c", "command -v chromium"])).stdout.trim(),
-    args: [
-      ...[
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-sync",
-        "--no-proxy-server",
-      ],
-      ...["--disable-background-networking", "--disable-component-update"],
-      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-      `--ignore-certificate-errors-spki-list=${pin.digest("base64")}`,
-    ],
-  });
+  const browser = await launchChromium([
+    `--ignore-certificate-errors-spki-list=${pin.digest("base64")}`,
+  ]);
   t.after(() => browser.close());
   const page = await browser.newPage();
   await page.goto(`https://127.0.0.1:${port}/`);
