@@ -1,37 +1,27 @@
-// The demo and the loader in headless Chromium. CHROMIUM names another browser than the PATH's.
+// The demo and the loader in headless Chromium.
 /* global document, requestAnimationFrame, Worker, location */
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { test } from "node:test";
-import { chromium } from "playwright-core";
 
+import { launchChromium } from "../support/chromium.js";
 import { exchange, lineReader, open } from "../support/clients.js";
 import { binary, launch } from "../support/programs.js";
 
 const PATIENCE_MS = 120_000;
-const OFFLINE_FLAGS = [
-  "--disable-gpu",
-  "--disable-quic",
-  "--no-first-run",
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-];
 
 const portIn = (text) => Number(text.match(/\d+$/)[0]);
 
 test("in Chromium", async (t) => {
   const demo = launch(t, "./dev", ["demo", "web", "--port", "0"], { killSignal: "SIGTERM" });
   const [, url, chatPort] = await demo.waitFor(/Open +(\S+)\nJoin in +nc \S+ (\d+)\n/);
-  const executablePath =
-    process.env.CHROMIUM ?? String(execFileSync("sh", ["-c", "command -v chromium"])).trim();
-  const browser = await chromium.launch({ executablePath, args: OFFLINE_FLAGS });
+  const browser = await launchChromium();
   t.after(() => browser.close());
 
   const complaints = [];
-  async function openTab(t) {
+  async function openTab(t, prepare = () => {}) {
     const page = await browser.newPage();
+    await prepare(page);
     t.after(() => page.close());
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => complaints.push(error.message));
@@ -141,6 +131,22 @@ test("in Chromium", async (t) => {
   });
 
   await t.test("the console shows no errors", () => assert.deepEqual(complaints, []));
+
+  await t.test("the cause of a program's end stays on the page", async (t) => {
+    // `echo` refuses the arguments that are meant for `tab`.
+    const page = await openTab(t, (page) =>
+      page.route("**/tab.wasm", (route) => route.fulfill({ path: binary("echo.wasm") })),
+    );
+    const banner = page.locator("#problem");
+    await banner.getByText(/the program ended with status \d/).waitFor();
+    const cause = await banner.textContent();
+    await page.clock.install();
+    await page.fill("#crowd", "10");
+    assert.ok((await banner.textContent()).includes(cause));
+    await page.clock.fastForward("01:00");
+    assert.equal(await banner.textContent(), cause);
+    assert.ok(await banner.isVisible());
+  });
 
   await t.test("the page says so when the bridge goes away", async (t) => {
     const page = await openTab(t);

@@ -9,17 +9,28 @@ import { Picture } from "./picture.js";
 /** Longer than a connection waits before it tries again, so a lasting problem stays up. */
 const PROBLEM_MS = 5000;
 
+/** @type {string[]} Why programs have ended. These stay up, whatever follows from them. */
+const failures = [];
+
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let problemTimer;
 
-/**
- * @param {string} text
- * @param {{ isFinal?: boolean }} [options]
- */
-function showProblem(text, { isFinal = false } = {}) {
-  const banner = Object.assign(byId("problem"), { textContent: text, hidden: false });
+/** @param {string[]} texts */
+function showBanner(texts) {
+  Object.assign(byId("problem"), { textContent: texts.join("\n"), hidden: texts.length === 0 });
+}
+
+/** @param {string} text */
+function showProblem(text) {
+  showBanner([...failures, text]);
   clearTimeout(problemTimer);
-  if (!isFinal) problemTimer = setTimeout(() => (banner.hidden = true), PROBLEM_MS);
+  problemTimer = setTimeout(() => showBanner(failures), PROBLEM_MS);
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  failures.push(/** @type {Error} */ (error).message);
+  showBanner(failures);
 }
 
 /** @type {(id: string, address: string) => void} */
@@ -86,7 +97,8 @@ async function runEchoServer(bridge) {
 try {
   const addresses = await (await fetch("/addresses.json")).json();
   showCommand("chat-command", addresses.chat);
-  await Promise.all([runTab(addresses), runEchoServer(addresses.bridge)]);
+  runTab(addresses).catch(showFailure);
+  runEchoServer(addresses.bridge).catch(showFailure);
 } catch (error) {
-  showProblem(/** @type {Error} */ (error).message, { isFinal: true });
+  showFailure(error);
 }
