@@ -66,7 +66,10 @@ jobs:
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 75
     # Debian 12, which ./dev installs its tools on, with the Rust that builds Wasmtime.
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # Docker's default profile forbids io_uring.
+      options: --security-opt seccomp=unconfined
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5

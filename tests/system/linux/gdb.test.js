@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { binary, launch } from "../support/programs.js";
 
 test("gdb lists fibers and prints a parked one's backtrace", async (t) => {
+  if (process.arch !== "x64") return t.skip("the gdb commands know only x86-64's registers");
   // The deadlock stops the program at a moment that is always the same.
   const commands = ["run", "polder-fibers", "polder-backtrace 3", "polder-backtrace 9"];
   const flags = [
