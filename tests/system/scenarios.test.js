@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { release } from "node:os";
 import { test } from "node:test";
 
 import { isWasm, runToEnd, start, target } from "./support/programs.js";
@@ -14,19 +16,31 @@ for (const scenario of ["overflow", "overflow-by-a-leap", "overflow-while-parkin
   });
 }
 
-test("100,000 fibers park at once, or spawn says why not", async (t) => {
-  const count = target === "windows" ? 10_000 : 100_000; // Wine takes minutes over more.
-  const { output } = await runToEnd(t, "scenarios", ["park-many", String(count)]);
-  assert.match(output, new RegExp(`^${count} fibers ran$|raise vm.max_map_count`, "m"));
+const crowd = target === "windows" ? 10_000 : 100_000; // Wine takes minutes over more.
+
+/**
+ * Before Linux 6.13, and under qemu, a stack takes two mappings, and stacks get 7/8 of the limit.
+ */
+function hasTooFewMappings() {
+  if (isWasm || target === "windows") return false;
+  const [major, minor] = release().split(".").map(Number);
+  const guardsAreFree = target !== "arm64" && (major > 6 || (major === 6 && minor >= 13));
+  return !guardsAreFree && Number(readFileSync("/proc/sys/vm/max_map_count", "utf8")) < 2.3 * crowd;
+}
+
+test(`${crowd.toLocaleString("en")} fibers park at once`, async (t) => {
+  const { status, output } = await runToEnd(t, "scenarios", ["park-many", String(crowd)]);
+  if (status !== 0 && hasTooFewMappings()) {
+    assert.match(output, /raise vm.max_map_count/);
+    return t.skip("vm.max_map_count is too low here, and spawn says so");
+  }
+  assert.match(output, new RegExp(`^${crowd} fibers ran$`, "m"));
+  assert.equal(status, 0);
 });
 
-test("a deadlock ends the program with a dump, where it can count its threads", async (t) => {
-  if (target === "arm64") {
-    // qemu has a thread of its own, which for all Polder knows could still wake a fiber.
-    const { status } = await runToEnd(t, "scenarios", ["deadlock"], { timeout: 3000 });
-    assert.equal(status, "SIGTERM");
-    return;
-  }
+test("a deadlock ends the program with a dump", async (t) => {
+  if (target === "arm64")
+    return t.skip("qemu's own thread could, for all Polder knows, wake a fiber");
   const { status, output } = await runToEnd(t, "scenarios", ["deadlock"]);
   assert.notEqual(status, 0);
   assert.match(output, /deadlock: no fiber can ever wake\n/);
@@ -42,10 +56,9 @@ test("reading standard input parks only its fiber", async (t) => {
   assert.equal(status, 0);
 });
 
-if (isWasm) {
-  test("running out of linear memory for stacks is an error", async (t) => {
-    const { status, output } = await runToEnd(t, "scenarios", ["exhaust-stacks"]);
-    assert.match(output, /spawn greedy: no memory for a stack of 262144 KiB/);
-    assert.equal(status, 1);
-  });
-}
+test("running out of linear memory for stacks is an error", async (t) => {
+  if (!isWasm) return t.skip("only wasm has a linear memory");
+  const { status, output } = await runToEnd(t, "scenarios", ["exhaust-stacks"]);
+  assert.match(output, /spawn greedy: no memory for a stack of 262144 KiB/);
+  assert.equal(status, 1);
+});

@@ -12,7 +12,7 @@ async function copyInputFrom(t, path) {
     stdio: [input, "pipe", "pipe"],
   });
   assert.equal(status, 0);
-  return output.match(/^got .*/gm) ?? [];
+  return output.match(/^got [^\n]*/gm) ?? [];
 }
 
 test("standard input that is a file is read to its end", async (t) => {

@@ -114,8 +114,12 @@ test("http_server names the file that is wrong", async (t) => {
   assert.match(output, /other\.key: the key belongs to no certificate in .*rsa\.pem/);
 });
 
-if (canDial) {
-  test("fetch gets an HTTPS page from nginx, and refuses a wrong name and an expired certificate", async (t) => {
+const dialling = { skip: !canDial && "this target cannot dial" };
+
+test(
+  "fetch gets an HTTPS page from nginx, and refuses a wrong name and an expired certificate",
+  dialling,
+  async (t) => {
     const certificate = makeCertificates(t);
     const secure = (name, version) =>
       `ssl; ssl_protocols ${version}; ssl_prefer_server_ciphers on;
@@ -142,9 +146,13 @@ if (canDial) {
       assert.equal(status, 1);
       assert.match(output, cause);
     }
-  });
+  },
+);
 
-  test("fetch follows Node's redirect to a chunked body, and fails on an error status", async (t) => {
+test(
+  "fetch follows Node's redirect to a chunked body, and fails on an error status",
+  dialling,
+  async (t) => {
     const server = createServer((request, response) => {
       if (request.url === "/") return response.writeHead(302, { location: "next page" }).end();
       if (request.url !== "/next%20page") return response.writeHead(404).end();
@@ -158,5 +166,5 @@ if (canDial) {
     const { status, output } = await runToEnd(t, "fetch", [`${base}/missing`]);
     assert.equal(status, 1);
     assert.match(output, /404 Not Found/);
-  });
-}
+  },
+);

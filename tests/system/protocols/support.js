@@ -7,7 +7,8 @@ import { dirname, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { promisify } from "node:util";
 
-import { freePort, launch, root, scratchDirectory, serve } from "../support/programs.js";
+import { freePorts } from "../support/ports.js";
+import { launch, root, scratchDirectory, serve } from "../support/programs.js";
 
 export const run = promisify(execFile);
 
@@ -43,11 +44,7 @@ export function serveHttps(t, certificate, name, args = []) {
 /** Starts nginx with a server for each list of directives, and gives their ports. */
 export async function startNginx(t, servers) {
   const folder = scratchDirectory(t);
-  const ports = [];
-  while (ports.length < servers.length) {
-    const port = await freePort();
-    if (!ports.includes(port)) ports.push(port);
-  }
+  const ports = await freePorts(servers.length);
   const blocks = servers.map(
     (each, index) => `server { listen 127.0.0.1:${ports[index]} ${each} }`,
   );

@@ -24,7 +24,7 @@ test("the redis example talks to a real Redis", async (t) => {
     "--value",
     value,
   ]);
-  assert.match(output, /value: one\nFLUSHALL\ncafé\n20 fibers counted to 1000\n/);
+  assert.match(output, /value: one\r\nFLUSHALL\r\ncafé\n20 fibers counted to 1000\n/);
   assert.equal(status, 0);
   const count = await launch(t, "redis-cli", [
     "-h",

@@ -2,10 +2,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+
+import { freePort } from "./ports.js";
+
+export { freePort };
 
 export const root = fileURLToPath(new URL("../../..", import.meta.url));
 export const target = process.env.POLDER_TARGET ?? "linux";
@@ -22,22 +26,29 @@ export function scratchDirectory(t) {
   return directory;
 }
 
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+/** Waits for a condition that no event announces. The test's time limit ends the wait. */
+export async function until(t, holds) {
+  while (!(await holds())) await pause(20, undefined, { signal: t.signal });
 }
 
 /** Runs a command for the length of the test. `output` collects both of its streams. */
 export function launch(t, command, args, { env, ...options } = {}) {
   const child = spawn(command, args, { cwd: root, env: { ...process.env, ...env }, ...options });
-  const program = { child, output: "" };
+  let written = "";
+  const program = {
+    child,
+    // Windows' C library ends lines with CRLF, and a chunk may end between the two.
+    get output() {
+      return target === "windows" ? written.replaceAll("\r\n", "\n") : written;
+    },
+    set output(text) {
+      written = text;
+    },
+  };
   const lookers = new Set();
   for (const stream of [child.stdout, child.stderr]) {
     stream?.setEncoding("utf8").on("data", (text) => {
-      program.output += text.replaceAll("\r\n", "\n");
+      written += text;
       for (const look of lookers) look();
     });
   }
@@ -72,8 +83,9 @@ export function runToEnd(t, name, args, options) {
 
 /** Starts a server on a free loopback port, and waits until it listens. */
 export async function serve(t, name, args = [], options = {}) {
-  const port = await freePort();
-  const program = start(t, name, [...args, "--listen", `127.0.0.1:${port}`], options);
-  await program.waitFor(new RegExp(`listening on 127.0.0.1:${port}\n`));
-  return Object.assign(program, { port });
+  // On WASI preview 1 the host binds, and the program cannot learn which port it got.
+  const wanted = target === "wasip1" ? await freePort() : 0;
+  const program = start(t, name, [...args, "--listen", `127.0.0.1:${wanted}`], options);
+  const [, port] = await program.waitFor(/listening on 127\.0\.0\.1:(\d+)\n/);
+  return Object.assign(program, { port: Number(port) });
 }

@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import { connect } from "node:net";
 import { test } from "node:test";
 
-import { freePort, scratchDirectory, start } from "../support/programs.js";
+import { freePorts } from "../support/ports.js";
+import { scratchDirectory, start } from "../support/programs.js";
 
 const options = { host: "127.0.0.1", allowHalfOpen: true, noDelay: true };
 
@@ -13,7 +14,7 @@ function relay(from, to) {
 }
 
 test("the shared suite passes", async (t) => {
-  const [listener, switchboard] = [await freePort(), await freePort()];
+  const [listener, switchboard] = await freePorts(2);
   const sockets = [];
   const open = (port) => {
     const socket = connect({ port, ...options }).on("error", () => {});

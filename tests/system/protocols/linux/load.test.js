@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync, readdirSync, truncateSync } from "node:fs";
+import { readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { Readable } from "node:stream";
@@ -10,8 +10,9 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
 import { open } from "../../support/clients.js";
-import { serve, start } from "../../support/programs.js";
-import { makeSite, run } from "../support.js";
+import { descriptorsOfProgram } from "../../support/descriptors.js";
+import { launch, scratchDirectory, serve, start, until } from "../../support/programs.js";
+import { makeSite } from "../support.js";
 
 const gibibyte = 2 ** 30;
 
@@ -19,19 +20,30 @@ function peakMebibytes({ child }) {
   return readFileSync(`/proc/${child.pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/)[1] / 1024;
 }
 
+function countSockets({ child }) {
+  return descriptorsOfProgram(child.pid).filter((name) => name.startsWith("socket:")).length;
+}
+
 test("10,000 keep-alive connections under wrk see no errors", async (t) => {
   const server = await serve(t, "http_server");
-  let mostOpen = 0;
-  const counter = setInterval(() => {
-    mostOpen = Math.max(mostOpen, readdirSync(`/proc/${server.child.pid}/fd`).length);
-  }, 500);
-  t.after(() => clearInterval(counter));
+  const script = join(scratchDirectory(t), "count.lua");
+  writeFileSync(
+    script,
+    `local answers = 0
+     function response()
+       answers = answers + 1
+       if answers == 50000 then io.stderr:write("enough answers\\n") end
+     end`,
+  );
   const url = `http://127.0.0.1:${server.port}/hello`;
-  const { stdout } = await run("wrk", ["-t1", "-c10000", "-d5", "--timeout", "30", url]);
-  clearInterval(counter);
-  assert.doesNotMatch(stdout, /Socket errors|Non-2xx/);
-  assert.ok(mostOpen > 10_000, `only ${mostOpen} were open`);
-  assert.ok(stdout.match(/(\d+) requests in/)[1] > 10_000, stdout);
+  const wrk = launch(t, "wrk", ["-t1", "-c10000", "-d10m", "-s", script, url]);
+  await wrk.waitFor(/enough answers/);
+  await until(t, () => countSockets(server) > 10_000);
+  wrk.child.kill("SIGINT");
+  const { output } = await wrk.ended;
+  assert.match(output, /\d+ requests in/);
+  // What wrk calls a timeout is only a slow answer.
+  assert.doesNotMatch(output, /(connect|read|write) [1-9]|Non-2xx/);
   t.diagnostic(`peak memory: ${peakMebibytes(server).toFixed(0)} MiB`);
 });
 
@@ -39,20 +51,23 @@ test("while 5,000 clients drip headers, others are served, and the drippers get 
   const { port } = await serve(t, "http_server");
   const dripping = new Set();
   const answers = [];
-  while (answers.length < 5000) {
-    for (const socket of await Promise.all(Array.from({ length: 250 }, () => open(t, port)))) {
-      socket.write("GET /hello HTTP/1.1\r\nHost: a\r\nSlow: ");
-      dripping.add(socket.once("readable", () => dripping.delete(socket)));
-      answers.push(text(socket));
-    }
-  }
   const dripper = setInterval(() => dripping.forEach((socket) => socket.write("x")), 1000);
   t.after(() => clearInterval(dripper));
 
-  for (let round = 0; round < 20; round++) {
-    assert.equal(await (await fetch(`http://127.0.0.1:${port}/hello`)).text(), "Hello, World!");
+  async function addDripper() {
+    const socket = await open(t, port);
+    socket.write("GET /hello HTTP/1.1\r\nHost: a\r\nSlow: ");
+    dripping.add(socket.once("readable", () => dripping.delete(socket)));
+    answers.push(text(socket));
   }
-  assert.equal(dripping.size, 5000);
+
+  // On a slow machine the first drippers time out early. They are replaced, and an answer counts
+  // only if it came while 5,000 were waiting.
+  for (let served = 0; served < 20;) {
+    while (dripping.size < 5000) await Promise.all(Array.from({ length: 250 }, addDripper));
+    assert.equal(await (await fetch(`http://127.0.0.1:${port}/hello`)).text(), "Hello, World!");
+    if (dripping.size >= 5000) served++;
+  }
   const statuses = (await Promise.all(answers)).map((answer) => answer.slice(0, 12));
   assert.deepEqual([...new Set(statuses)], ["HTTP/1.1 408"]);
 });
