@@ -3,7 +3,7 @@ import globals from "globals";
 
 // These also run in pages and workers, so they may use only what Node.js and browsers share.
 const portable = ["web/host/**", "web/bridge/protocol/**"];
-const page = ["web/demo/page/**"];
+const page = ["web/demo/page/**", "starter/web/**"];
 
 export default [
   { ignores: ["build/"] },

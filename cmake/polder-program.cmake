@@ -1,17 +1,18 @@
-# polder_program(TARGET [OPTIMISE LEVEL])
+# polder_program(TARGET [OPTIMISE LEVEL] [WEB_FILES FILE...])
 #
 # Makes an executable target a Polder program for the toolchain in use: a native program, a WASI module,
 # a WASI 0.2 component or a module for the web. LEVEL is what Binaryen gets after the Asyncify pass;
-# the default is -Os.
+# the default is -Os. For the web, WEB_FILES are copied beside the module, and so is the host script, as
+# polder/host/polder.js.
 function(polder_program target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMISE "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMISE WEB_FILES)
   target_link_libraries(${target} PRIVATE polder::polder)
   get_target_property(kind polder::polder POLDER_TARGET)
   if(NOT kind MATCHES "^(wasi|web$)")
     return()
   endif()
 
-  get_target_property(root polder::polder POLDER_FILES)
+  cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)
   if(NOT arg_OPTIMISE)
     set(arg_OPTIMISE -Os)
   endif()
@@ -21,11 +22,14 @@ function(polder_program target)
   set(component "")
   if(kind STREQUAL "wasip2")
     _polder_find_tool(POLDER_JCO jco @bytecodealliance/jco)
-    list(APPEND inputs "${root}/backends/wasip2/imports.wit")
+    list(APPEND inputs "${root}/backends/wasip2/imports.wit" "${root}/wasm/strip-component.mjs")
     set(component "-DJCO=${POLDER_JCO}" "-DWIT=${root}/backends/wasip2/imports.wit")
   elseif(kind STREQUAL "web")
     add_custom_command(TARGET ${target} POST_BUILD VERBATIM
       COMMAND "${CMAKE_COMMAND}" "-DMODULE=$<TARGET_FILE:${target}>" -P "${root}/wasm/check-web-imports.cmake")
+    if(arg_WEB_FILES)
+      _polder_copy_web_files(${target} "${root}" ${arg_WEB_FILES})
+    endif()
   endif()
 
   set_target_properties(${target} PROPERTIES SUFFIX .wasm)
@@ -34,6 +38,16 @@ function(polder_program target)
     COMMAND "${CMAKE_COMMAND}" "-DMODULE=$<TARGET_FILE:${target}>" "-DWASM_OPT=${POLDER_WASM_OPT}"
             "-DWASM_MERGE=${POLDER_WASM_MERGE}" "-DKIND=${kind}" "-DOPTIMISE=${arg_OPTIMISE}" ${component}
             -P "${root}/wasm/link.cmake")
+endfunction()
+
+# A target of its own, so that a change to a page needs no new link.
+function(_polder_copy_web_files target root)
+  set(site "$<TARGET_FILE_DIR:${target}>")
+  add_custom_target(${target}_web_files VERBATIM WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    COMMAND "${CMAKE_COMMAND}" -E copy_directory "${root}/web/host" "${site}/polder/host"
+    COMMAND "${CMAKE_COMMAND}" -E copy_directory "${root}/web/bridge/protocol" "${site}/polder/bridge/protocol"
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${ARGN} "${site}")
+  add_dependencies(${target} ${target}_web_files)
 endfunction()
 
 function(_polder_find_tool variable name package)

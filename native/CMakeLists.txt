@@ -23,6 +23,13 @@ elseif(WIN32)
   endif()
 endif()
 
+# tools/gdb/polder.py needs the types that these two files see, in optimised builds too.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  set_source_files_properties(context.cpp ../runtime/scheduler/scheduler_views.cpp TARGET_DIRECTORY polder PROPERTIES
+    COMPILE_OPTIONS "-g;$<$<CXX_COMPILER_ID:Clang>:-fstandalone-debug>")
+endif()
+
 find_package(Threads REQUIRED)
+target_link_libraries(polder PRIVATE Threads::Threads)
+set_property(GLOBAL APPEND PROPERTY POLDER_SYSTEM_DEPENDENCIES "find_dependency(Threads)")
 include(boost-context.cmake)
-target_link_libraries(polder PRIVATE Boost::context Threads::Threads)

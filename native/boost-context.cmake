@@ -1,14 +1,26 @@
-# Defines Boost::context: an installed one, or else one assembled from Boost's source, for cross builds.
-set(POLDER_BOOST_CONTEXT_DIR "$ENV{POLDER_BOOST_CONTEXT_DIR}" CACHE PATH "libs/context in Boost's source")
-set(POLDER_BOOST_INCLUDE_DIR "$ENV{POLDER_BOOST_INCLUDE_DIR}" CACHE PATH "The folder that holds boost/")
-
+# Links Boost.Context: an installed one, or else one assembled from Boost's source.
 if(NOT POLDER_BOOST_CONTEXT_DIR)
   if(NOT DEFINED Boost_USE_STATIC_LIBS)
     set(Boost_USE_STATIC_LIBS ON)
   endif()
-  find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
-  return()
+  find_package(Boost 1.74 CONFIG QUIET COMPONENTS context)
+  if(TARGET Boost::context)
+    target_link_libraries(polder PRIVATE Boost::context)
+    set_property(GLOBAL APPEND PROPERTY POLDER_SYSTEM_DEPENDENCIES "_polder_require_boost_context(1.74)")
+    return()
+  endif()
 endif()
+
+if(MSVC OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|x86_64|amd64|AMD64)$")
+  message(FATAL_ERROR "Polder needs Boost.Context 1.74 or later. Install it, for example with "
+                      "`vcpkg install boost-context`, and add its prefix to CMAKE_PREFIX_PATH.")
+endif()
+if(NOT POLDER_BOOST_CONTEXT_DIR)
+  _polder_fetch_boost(POLDER_BOOST_CONTEXT_DIR)
+  set(POLDER_BOOST_INCLUDE_DIR "${POLDER_BOOST_CONTEXT_DIR}")
+  string(APPEND POLDER_BOOST_CONTEXT_DIR /libs/context)
+endif()
+_polder_need_boost_headers()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(flavour arm64_aapcs)
@@ -28,8 +40,6 @@ endif()
 enable_language(ASM)
 set(assembly make jump ontop)
 list(TRANSFORM assembly REPLACE ".+" "${POLDER_BOOST_CONTEXT_DIR}/src/asm/\\0_${flavour}")
-add_library(polder_boost_context STATIC ${assembly})
-add_library(Boost::context ALIAS polder_boost_context)
+_polder_add_third_party(boost_context "" ${assembly}) # Its licence asks for no notice with binaries.
 set_source_files_properties(${assembly} PROPERTIES LANGUAGE ASM COMPILE_OPTIONS "-x;assembler-with-cpp")
-set_target_properties(polder_boost_context PROPERTIES COMPILE_OPTIONS "" EXPORT_COMPILE_COMMANDS OFF)
-target_include_directories(polder_boost_context SYSTEM INTERFACE "${POLDER_BOOST_INCLUDE_DIR}")
+target_link_libraries(polder PRIVATE polder_boost_context $<BUILD_INTERFACE:polder_boost_headers>)

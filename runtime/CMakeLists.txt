@@ -38,9 +38,3 @@ set(sources
   sync/sync.cpp)
 target_sources(polder PRIVATE ${sources})
 set_source_files_properties(${sources} TARGET_DIRECTORY polder PROPERTIES UNITY_GROUP runtime)
-
-# tools/gdb/polder.py needs the types that these two files see, in optimised builds too.
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  set_source_files_properties(scheduler/scheduler_views.cpp ../native/context.cpp TARGET_DIRECTORY polder PROPERTIES
-    COMPILE_OPTIONS "-g;$<$<CXX_COMPILER_ID:Clang>:-fstandalone-debug>")
-endif()

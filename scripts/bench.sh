@@ -1,11 +1,17 @@
 # shellcheck shell=bash
-# ./dev bench [WORKLOAD...]
+# ./dev bench [WORKLOAD...], or ./dev bench bridge
 
 cd "${root:?}" || exit
+if [[ $* == bridge ]]; then
+  need_packages python3-websockify
+  need_node_modules
+  exec node bench/bridge/bulk-transfer.js
+fi
+
 need_go_and_rust
 need_packages nginx-light
 need_node
-need_wasmtime 48.0.8
+need_wasmtime "${wasip2_wasmtime:?}"
 ./dev build linux echo http_server load loops micro primitives >&2
 ./dev build wasip2 echo micro wasip2_loop >&2
 

@@ -63,12 +63,7 @@ need_build_tools() {
 
 need_boost() { need_packages libboost-context1.81-dev; }
 
-# Sets $POLDER_BOOST_INCLUDE_DIR to a folder with Boost's headers and none of the host's others.
-need_boost_headers() {
-  need_packages libboost1.81-dev
-  cached boost-headers "a link to Boost's headers" ln -s /usr/include/boost boost
-  export POLDER_BOOST_INCLUDE_DIR=$cache/boost-headers
-}
+need_boost_headers() { need_packages libboost1.81-dev; }
 
 # Uses lists of its own, from the machine's Debian mirror, and leaves the system's apt settings alone.
 unpack_debian_source() {
@@ -152,6 +147,9 @@ build_wasmtime() {
   CARGO_PROFILE_RELEASE_OPT_LEVEL=2 cargo install wasmtime-cli --version "$1" --locked --root . \
     --no-default-features --features run,cranelift,component-model,parallel-compilation,cache >&2
 }
+
+# shellcheck disable=SC2034 # For the targets. The last line with preview 1 sockets, and the one after it.
+wasip1_wasmtime=36.0.20 wasip2_wasmtime=48.0.8
 
 # Sets $WASMTIME to that version's command.
 need_wasmtime() {

@@ -1,5 +1,4 @@
 # Helpers for users' tests. Their GoogleTest comes from them.
-add_library(polder_testing INTERFACE)
-add_library(polder::testing ALIAS polder_testing)
-target_include_directories(polder_testing INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+_polder_add_library(testing)
+_polder_publish_headers(polder_testing include)
 target_link_libraries(polder_testing INTERFACE polder)

@@ -100,6 +100,7 @@ add_subdirectory(protocols)
 add_subdirectory(web)
 
 if(TARGET protocol_suite)
+  add_subdirectory(docs)
   target_sources(protocol_suite PRIVATE simulated/services_test.cpp)
   set_source_files_properties(simulated/services_test.cpp TARGET_DIRECTORY protocol_suite PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,7 +1,7 @@
 # Turns a linked module into one whose fibers can switch, in place. Run with `cmake -P`, and:
 #   MODULE, WASM_OPT, WASM_MERGE   paths
 #   KIND                           wasip1, wasip2 or web
-#   OPTIMISE                       Binaryen's level, such as -O2
+#   OPTIMISE                       Binaryen's level, such as -Os
 #   JCO, WIT                       paths, to go on and make a WASI 0.2 component
 # If the environment has POLDER_WASM_CACHE, results are kept in that folder and used again.
 cmake_minimum_required(VERSION 3.25)
@@ -13,7 +13,7 @@ file(RENAME "${MODULE}" "${work}")
 # These steps take longer than compiling, and no compiler cache sees them.
 if(NOT "$ENV{POLDER_WASM_CACHE}" STREQUAL "")
   set(key "${KIND};${WASM_OPT};${JCO};${OPTIMISE}")
-  foreach(input "${work}" "${CMAKE_CURRENT_LIST_FILE}" ${WIT})
+  foreach(input "${work}" "${CMAKE_CURRENT_LIST_FILE}" "${CMAKE_CURRENT_LIST_DIR}/strip-component.mjs" ${WIT})
     file(SHA256 "${input}" digest)
     string(SHA256 key "${key};${digest}")
   endforeach()

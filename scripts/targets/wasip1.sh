@@ -6,7 +6,7 @@ tidy_rank=3
 prepare() { need_wasi_compiler; }
 
 become() {
-  need_wasmtime 36.0.20
+  need_wasmtime "${wasip1_wasmtime:?}"
   grant_files "$@"
   local address addresses
   addresses=$(flag_values --listen "$@")
@@ -24,7 +24,7 @@ become() {
 
 run_tests() {
   build
-  need_wasmtime 36.0.20
+  need_wasmtime "${wasip1_wasmtime:?}"
   run_system_tests wasi wasip1
   run_protocol_tests
 }

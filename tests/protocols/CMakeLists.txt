@@ -1,4 +1,4 @@
-if(NOT POLDER_BUILD_PROTOCOLS)
+if(NOT TARGET polder::tls OR NOT TARGET polder::websocket)
   return()
 endif()
 

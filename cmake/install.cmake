@@ -1,0 +1,46 @@
+# The installed package. Each target keeps its libraries and its exports apart, so that one prefix can hold a
+# native Polder and the wasm ones.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_folder share/cmake/polder)
+set(library_folder "${CMAKE_INSTALL_LIBDIR}")
+if(NOT POLDER_IS_NATIVE)
+  set(library_folder lib/polder/${POLDER_TARGET})
+endif()
+
+get_property(libraries GLOBAL PROPERTY POLDER_LIBRARIES)
+install(TARGETS polder ${libraries} EXPORT polder ARCHIVE DESTINATION "${library_folder}")
+install(EXPORT polder NAMESPACE polder:: DESTINATION ${package_folder}/${POLDER_TARGET} FILE targets.cmake)
+
+# The calls that find again what this build took from the system.
+get_property(calls GLOBAL PROPERTY POLDER_SYSTEM_DEPENDENCIES)
+list(JOIN calls "\n" calls)
+file(CONFIGURE OUTPUT package/dependencies.cmake CONTENT "@calls@\n" @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/package/dependencies.cmake" DESTINATION ${package_folder}/${POLDER_TARGET})
+
+write_basic_package_version_file(package/polder-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+install(FILES cmake/polder-config.cmake "${PROJECT_BINARY_DIR}/package/polder-config-version.cmake"
+  DESTINATION ${package_folder})
+
+# share/polder has the layout of the source tree, so that these find each other in both.
+foreach(file
+    backends/wasip2/imports.wit cmake/polder-program.cmake cmake/polder-toolchain-checks.cmake cmake/toolchain.cmake
+    tools/gdb/polder.py wasm/check-web-imports.cmake wasm/emscripten-toolchain.cmake wasm/link.cmake
+    wasm/strip-component.mjs wasm/wasi-toolchain.cmake)
+  cmake_path(GET file PARENT_PATH folder)
+  install(FILES ${file} DESTINATION share/polder/${folder})
+endforeach()
+install(DIRECTORY web/bridge web/host DESTINATION share/polder/web USE_SOURCE_PERMISSIONS PATTERN node_modules EXCLUDE)
+install(DIRECTORY starter DESTINATION share/polder PATTERN build EXCLUDE)
+install(FILES CHANGELOG.md LICENSE DESTINATION share/doc/polder)
+
+if(POLDER_IS_NATIVE AND NOT MSVC) # A wasm program also needs the steps of polder_program().
+  include(cmake/pkg-config.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME polder-${PROJECT_VERSION}-${POLDER_TARGET}-${CMAKE_SYSTEM_PROCESSOR})
+  include(CPack)
+endif()

@@ -1,0 +1,16 @@
+# shellcheck shell=bash
+# ./dev package [TARGET...]: one archive with Polder for each of the targets, and one with the bridge.
+
+(($# > 0)) || set -- linux wasip1 wasip2 web
+projects=
+for name in "$@"; do
+  "${root:?}/dev" build "$name" polder polder_http polder_simulation polder_tls polder_websocket >&2
+  projects+="$root/build/${name,,};polder;ALL;/;"
+done
+
+need_node
+rm -rf "$root/build/archives"
+quietly cpack --config "$root/build/${1,,}/CPackConfig.cmake" -B "$root/build/archives" -D "CPACK_INSTALL_CMAKE_PROJECTS=${projects%;}"
+rm -rf "$root/build/archives/_CPack_Packages"
+quietly npm pack --pack-destination "$root/build/archives" "$root/web/bridge"
+ls "$root"/build/archives/*

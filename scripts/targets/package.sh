@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Not a preset: the tests of Polder in somebody else's project, which need the tools of three targets.
+
+build() { "${root:?}/dev" package; }
+
+run_tests() {
+  build
+  local name
+  for name in linux wasip2 web; do
+    # shellcheck disable=SC1090 # Each is checked on its own.
+    source "$root/scripts/targets/$name.sh" && prepare
+  done
+  need_build_tools
+  need_debian_source bookworm boost1.81
+  export POLDER_BOOST_SOURCE=${cache:?}/bookworm-boost1.81/source
+  prepare_protocols
+  need_packages chromium g++-11 git pkgconf
+  need_wasmtime "${wasip2_wasmtime:?}"
+  run_node_tests package
+}

@@ -1,0 +1,44 @@
+# Compiles every C++ block of the manual, each in a namespace of its own. They are never linked.
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+
+set(samples "")
+set(count 0)
+foreach(page IN LISTS pages)
+  file(READ "${page}" rest)
+  cmake_path(GET page STEM topic)
+  string(MAKE_C_IDENTIFIER "${topic}" topic)
+  while(rest MATCHES "```cpp\r?\n(.*)")
+    set(rest "${CMAKE_MATCH_1}")
+    string(FIND "${rest}" "```" length)
+    string(SUBSTRING "${rest}" 0 ${length} sample)
+    string(REGEX MATCHALL "#include <[^>]+>\n" includes "${sample}")
+    string(REGEX REPLACE "#include <[^>]+>" "" sample "${sample}")
+    math(EXPR count "${count} + 1")
+    string(APPEND samples ${includes} "namespace ${topic}_${count} {\n${sample}}\n")
+  endwhile()
+endforeach()
+if(count EQUAL 0)
+  message(FATAL_ERROR "The manual has no C++ blocks to compile.")
+endif()
+file(CONFIGURE OUTPUT samples.cpp @ONLY CONTENT [[
+#include <array>
+#include <cstdio>
+#include <polder/http.hpp>
+#include <polder/polder.hpp>
+#include <polder/simulation.hpp>
+#include <polder/tls.hpp>
+#include <polder/websocket.hpp>
+#include <string>
+#include <vector>
+using namespace std::chrono_literals;
+@samples@]])
+add_library(doc_samples OBJECT "${CMAKE_CURRENT_BINARY_DIR}/samples.cpp")
+target_link_libraries(doc_samples PRIVATE polder::simulation polder::tls polder::websocket)
+
+# So that the warnings and the linter reach the starter too. tests/system/package builds it as users do.
+set(starter "${PROJECT_SOURCE_DIR}/starter")
+add_library(starter_sources OBJECT "${starter}/src/main.cpp" "${starter}/src/service.cpp" "${starter}/test/service_test.cpp")
+target_include_directories(starter_sources PRIVATE "${starter}/src")
+target_link_libraries(starter_sources PRIVATE polder::http polder::simulation)
+set_target_properties(starter_sources PROPERTIES UNITY_BUILD OFF)
