@@ -8,7 +8,8 @@ if [[ $* == bridge ]]; then
   exec node bench/bridge/bulk-transfer.js
 fi
 
-need_go_and_rust
+need_go
+need_rust
 need_packages nginx-light
 need_node
 need_wasmtime "${wasip2_wasmtime:?}"

@@ -25,7 +25,8 @@ sources '*.py' | xargs python3 -m ruff check --no-cache
 python3 -m mypy --strict --cache-dir "${cache:?}/mypy" scripts/run_component.py tools/gdb/polder.py
 
 say "gofmt, go vet, rustfmt and Clippy"
-need_go_and_rust
+need_go
+need_rust
 [[ -z $(gofmt -l bench/peers/go) ]] || die "run gofmt on bench/peers/go"
 go vet -C bench/peers/go
 cargo fmt --check --manifest-path bench/peers/tokio/Cargo.toml

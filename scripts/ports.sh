@@ -8,15 +8,9 @@ need_boost_source() {
   export POLDER_BOOST_CONTEXT_DIR=${cache:?}/bookworm-boost1.81/source/libs/context
 }
 
-# need_conda_program NAME VERSION: sets $conda_bin to the folder that holds it.
-need_conda_program() {
-  cached "$1-$2" "$1 $2 from conda-forge" conda_install "$1=$2"
-  conda_bin=$cache/$1-$2/env/bin
-}
-
 need_zig() {
   need_conda_program zig 0.15.2
-  export PATH=$PATH:$conda_bin ZIG_GLOBAL_CACHE_DIR=$cache/zig-objects ZIG_LOCAL_CACHE_DIR=$cache/zig-objects
+  export PATH=$PATH:${conda_bin:?} ZIG_GLOBAL_CACHE_DIR=$cache/zig-objects ZIG_LOCAL_CACHE_DIR=$cache/zig-objects
   # Each build folder has its own script for a compiler, and by their dates ccache would share nothing.
   export CCACHE_COMPILERCHECK=content
 }

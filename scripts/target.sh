@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2119,SC2120 # The targets' files pass the arguments.
-# What ./dev does with a target. Each file in targets/ is named after a preset, defines `prepare` to
+# What ./dev does with a target. Each file in targets/ but one is named after a preset, defines `prepare` to
 # install its toolchain, and may replace `become` and `run_tests`. If it compiles sources that the
 # targets before it do not, it sets `tidy_rank` to its place in the order in which clang-tidy takes them.
 
@@ -24,8 +24,10 @@ configure() {
     locked "$root-$target" quietly cmake -S "$root" --preset "$target"
 }
 
-# Builds the named programs, or everything.
-build() {
+# Builds the named programs, or everything. A target may replace it.
+build() { build_preset "$@"; }
+
+build_preset() {
   configure
   locked "$root-$target" cmake --build "$root/build/$target" --parallel "$(nproc --all)" ${1:+--target "$@"} -- -k 0
 }
@@ -67,6 +69,7 @@ grant_files() {
 # The GoogleTest suite. A hang must end too, so it has a time limit.
 run_suite() {
   local scratch
+  ulimit -n "$(ulimit -Hn)"
   scratch=$(mktemp -d)
   # shellcheck disable=SC2064 # The name is local.
   trap "rm -rf '$scratch'" EXIT

@@ -30,10 +30,8 @@ locked() {
 }
 
 need_packages() {
-  command -v dpkg-query >/dev/null ||
-    die "./dev installs its tools on Debian only. Elsewhere, use CMake directly, as the README shows."
   [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$@" 2>&1 | sort -u) != installed ]] || return 0
-  say "installing Debian packages: $*"
+  say "installing Debian packages$( ((EUID == 0)) || echo ", with sudo"): $*"
   locked apt quietly as_root apt-get update
   locked apt quietly as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install --yes --no-install-recommends --no-upgrade "$@"
@@ -55,7 +53,7 @@ fill_cache() {
 }
 
 need_build_tools() {
-  need_packages ccache cmake g++ googletest ninja-build
+  need_packages ccache cmake g++ git googletest ninja-build
   export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
   # With relative paths, every checkout shares the results.
   export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=${root:?} CCACHE_NOHASHDIR=1
@@ -88,8 +86,7 @@ need_debian_source() { cached "$1-$2" "the source of Debian's $2" unpack_debian_
 need_clang() { need_packages clang-22 libclang-rt-22-dev lld-22 llvm-22; }
 
 need_node() {
-  command -v npm >/dev/null || need_packages nodejs npm
-  node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' || die "Node.js 20 or later is needed."
+  { command -v npm >/dev/null && is_at_least 20 node --version; } || use_conda_program nodejs 22
 }
 
 install_npm_project() {
@@ -100,21 +97,50 @@ install_npm_project() {
 # Prints a cache name that changes with the folder's lock file.
 npm_cache_name() { echo "$1-$(cksum <"$2/package-lock.json" | cut -d' ' -f1)"; }
 
+forget_if_emptied() { [[ -d $1/node_modules/ws ]] || rm -f "$1/.complete"; }
+
 need_node_modules() {
   need_node
   local name
   name=$(npm_cache_name node "$root")
+  # `npm ci` in the checkout empties the cached folder through the link, and leaves one of the user's own.
+  [[ -d $cache/$name/node_modules/ws ]] || locked "$name" forget_if_emptied "$cache/$name"
+  [[ -L $root/node_modules || ! -e $root/node_modules ]] || return 0
   cached "$name" "the npm packages for tests and linting" install_npm_project "$root"
-  [[ $(readlink "$root/node_modules") == "$cache/$name/node_modules" ]] || {
-    rm -rf "$root/node_modules"
+  [[ $(readlink "$root/node_modules") == "$cache/$name/node_modules" ]] ||
     ln -sfn "$cache/$name/node_modules" "$root/node_modules"
-  }
+}
+
+need_micromamba() {
+  command -v micromamba >/dev/null ||
+    die "$1 would come from conda-forge. Put micromamba on the PATH: see https://mamba.readthedocs.io"
 }
 
 conda_install() {
-  command -v micromamba >/dev/null || die "Installing $1 needs micromamba: see https://mamba.readthedocs.io"
+  need_micromamba "$1"
   quietly micromamba create --yes --prefix "$PWD/env" --override-channels --channel conda-forge "$1"
 }
+
+# need_conda_program NAME VERSION: sets $conda_bin to the folder that holds it.
+need_conda_program() {
+  cached "$1-$2" "$1 $2 from conda-forge" conda_install "$1=$2"
+  conda_bin=$cache/$1-$2/env/bin
+}
+
+# For a tool that the machine lacks, or has in a version that is too old.
+use_conda_program() {
+  need_conda_program "$@"
+  export PATH=$conda_bin:$PATH
+}
+
+# is_at_least VERSION COMMAND...: whether the command prints that version or a later one.
+is_at_least() {
+  [[ $("${@:2}" 2>/dev/null) =~ [0-9]+\.[0-9]+ ]] && printf '%s\n' "$1" "${BASH_REMATCH[0]}" | sort --check=quiet -V
+}
+
+need_rust() { is_at_least 1.95 cargo --version || use_conda_program rust 1.95; }
+
+need_go() { is_at_least 1.25 go version || use_conda_program go-nocgo 1.26; }
 
 install_native_binaryen() {
   conda_install binaryen=121
@@ -143,7 +169,7 @@ need_wasi_compiler() {
 }
 
 build_wasmtime() {
-  command -v cargo >/dev/null || die "Building Wasmtime needs Rust 1.95 or later. Install it with rustup."
+  need_rust
   CARGO_PROFILE_RELEASE_OPT_LEVEL=2 cargo install wasmtime-cli --version "$1" --locked --root . \
     --no-default-features --features run,cranelift,component-model,parallel-compilation,cache >&2
 }
@@ -170,11 +196,6 @@ need_python_package() {
 
 # It installs in seconds, where Wasmtime's command takes minutes to build. From 48 on it cannot open TCP.
 need_python_wasmtime() { need_python_package wasmtime 46.0.1; }
-
-need_go_and_rust() {
-  command -v go >/dev/null || die "The benchmarks' peers need Go 1.25 or later."
-  command -v cargo >/dev/null || die "The benchmarks' peers need Rust. Install it with rustup."
-}
 
 # Prints the project's files that match the patterns, relative to the current folder.
 sources() {

@@ -2,9 +2,11 @@
 // generator the second.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { connect, createServer } from "node:net";
+import { connect } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as pause } from "node:timers/promises";
+
+import { freePort } from "../../tests/system/support/ports.js";
 
 const rounds = 11;
 
@@ -17,14 +19,6 @@ const rounds = 11;
 
 /** @param {number[]} values */
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
-async function freePort() {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = /** @type {import("node:net").AddressInfo} */ (probe.address());
-  await once(probe.close(), "close");
-  return port;
-}
 
 /** @param {number} port */
 async function awaitListener(port) {

@@ -6,8 +6,7 @@ source "${root:?}/scripts/targets/freebsd.sh"
 build() {
   local target
   for target in macos macos-x86-64; do
-    configure
-    locked "$root-$target" cmake --build "$root/build/$target" --parallel "$(nproc --all)" ${1:+--target "$@"}
+    build_preset "$@"
   done
 }
 

@@ -3,16 +3,10 @@
 
 tidy_rank=6
 
-install_emscripten() {
-  command -v micromamba >/dev/null ||
-    die "Installing Emscripten needs micromamba. Install that, or activate an emsdk with Emscripten 4.0 or later."
-  conda_install "emscripten=$1"
-}
-
 prepare() {
   if [[ -z ${EMSDK:-} ]]; then
     local version=4.0.9
-    cached "emscripten-$version" "Emscripten $version" install_emscripten "$version"
+    need_conda_program emscripten "$version"
     local prefix=${cache:?}/emscripten-$version/env
     # Not its bin folder, whose Node.js and Binaryen would hide the ones that the tests expect.
     export PATH=$prefix/lib/emscripten-$version:$PATH EMSDK_PYTHON=$prefix/bin/python3

@@ -16,7 +16,7 @@ const everything = `#include <polder/http.hpp>
   #include <polder/tls.hpp>
   #include <polder/websocket.hpp>
   int main() {
-    return polder::Simulation({}).run([] {
+    return polder::Simulation().run([] {
       const polder::http::Client client;
       return client.get("http://10.0.0.1/") || polder::websocket::connect(client, "ws://10.0.0.1/") ||
              polder::tls::Roots::parse("none") ? 1 : 7;
@@ -144,7 +144,7 @@ test("a mistake gets a message that says what to do", async (t) => {
     "no wasm-opt": {
       flags: forWasi,
       env: { PATH: withoutBinaryen },
-      advice: /needs wasm-opt .* npm install --global binaryen/,
+      advice: /needs wasm-opt .*npm install --global binaryen/,
     },
     "a wasm target without its toolchain": {
       flags: ["-DPOLDER_TARGET=web"],
