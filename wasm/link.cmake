@@ -68,7 +68,7 @@ run("${WASM_MERGE}" "${work}" env -o "${work}" -g ${features})
 set(never_parks
   "operator new*" "std::terminate*" "std::*::__release_weak*" "__cxxabiv1::*" __dynamic_cast
   vfprintf __vfprintf_internal fwrite __fwritex fflush __overflow __stdio_exit
-  "polder::detail::Handle::~Handle*" "polder::detail::Fiber::create*" "polder::wasi::*"
+  "polder::detail::Handle::~Handle*" "polder::wasi::*"
   "polder::detail::ChannelCore::try_transfer*" "polder::detail::IdleWorkers::*" "polder::detail::ThreadPool::*")
 # A pattern also takes the function's lambdas, unless it ends with the parameters.
 # On WASI these only ever run on the thread's own stack, which is never unwound. On the web it is.

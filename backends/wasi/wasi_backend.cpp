@@ -69,7 +69,6 @@ Clock::duration WasiBackend::quiet_period() const {
   return std::min<Clock::duration>(period_for_each * quiet_count_, longest_period);
 }
 
-// Returns whether there were any.
 bool WasiBackend::run_postponed(WakeList& woken) {
   const bool has_any = !postponed_.empty();
   while (Watch* watch = postponed_.front()) {

@@ -57,6 +57,9 @@ class WasiBackend : public Backend {
     return Start::with_batch;
   }
 
+  /// Makes the calls that wait for their batch. Returns whether there were any.
+  bool run_postponed(WakeList& woken);
+
   void poll(Duration timeout, WakeList& woken) final;
 
   /// With one thread, nobody can call this during a poll.
@@ -74,7 +77,6 @@ class WasiBackend : public Backend {
 
  private:
   Status complete(Watch& watch, Start start);
-  bool run_postponed(WakeList& woken);
   [[nodiscard]] Clock::duration quiet_period() const;
 
   List<Watch> busy_;

@@ -46,7 +46,11 @@ class Connection final : public Handle {
         desc(), Lane::write, host_->writable.id(), [&] { return write_now(pieces); }, wasi_backend().start_of_write());
   }
 
-  Result<> close_write() override { return host_->end_output(); }
+  Result<> close_write() override {
+    WakeList woken;
+    wasi_backend().run_postponed(woken);  // A write that only waits for its batch came first.
+    return host_->end_output();
+  }
 
   Result<> set_option(SocketOption option, int value) override {
     if (option == SocketOption::keep_alive_seconds) return set_keep_alive(host_->socket.id(), value);

@@ -130,6 +130,7 @@ Result<> SecureStream::receive() {
 }
 
 Result<std::size_t> SecureStream::read(std::span<std::byte> into) {
+  const support::CallsUnderWay::Call call(calls_);
   POLDER_TRY_ASSIGN(const auto turn, read_turn_.acquire());
   POLDER_TRY(check(read_deadline_));
   while (!into.empty() && !peer_has_ended_) {
@@ -198,6 +199,7 @@ Result<> SecureStream::send_pieces(std::span<const Bytes> pieces, std::uint64_t&
 }
 
 Result<> SecureStream::write_vectored(std::span<const Bytes> pieces) {
+  const support::CallsUnderWay::Call call(calls_);
   POLDER_TRY_ASSIGN(const auto turn, write_turn_.acquire());
   std::uint64_t total = 0;
   const Result<> sent = send_pieces(pieces, total);
@@ -214,6 +216,7 @@ Result<> SecureStream::send_closing_alert() {
 }
 
 Result<> SecureStream::close_write() {
+  const support::CallsUnderWay::Call call(calls_);
   POLDER_TRY_ASSIGN(const auto turn, write_turn_.acquire());
   if (is_closed_) return fail(Errc::closed);
   POLDER_TRY(send_closing_alert());
@@ -221,6 +224,7 @@ Result<> SecureStream::close_write() {
 }
 
 void SecureStream::close() {
+  const support::CallsUnderWay::Call call(calls_);
   // A call that this fails may go on to destroy the stream. That closes it too, and so waits for this turn.
   const auto closing = wait_for_turn(close_turn_);
   // A write that is under way is cut short, and the alert would tell the peer that nothing is missing.
@@ -233,8 +237,6 @@ void SecureStream::close() {
     static_cast<void>(with_timeout(close_limit, [this] { return send_closing_alert(); }));
   }
   transport_->close();
-  // The caller may destroy the stream too, so the calls that were woken leave it first.
-  for (Mutex* turn : {&read_turn_, &write_turn_}) static_cast<void>(wait_for_turn(*turn));
 }
 
 void SecureStream::set_read_deadline(Deadline deadline) {

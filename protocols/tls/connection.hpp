@@ -4,6 +4,7 @@
 #include <polder/buffered_reader.hpp>
 #include <polder/sync.hpp>
 
+#include "support/calls_under_way.hpp"
 #include "tls/library.hpp"
 
 namespace polder::tls::detail {
@@ -14,7 +15,10 @@ class SecureStream final : public Connection {
  public:
   SecureStream(std::unique_ptr<Stream> transport, std::shared_ptr<Settings> settings)
       : settings_(std::move(settings)), transport_(std::move(transport)), input_(*transport_) {}
-  ~SecureStream() override { close(); }
+  ~SecureStream() override {
+    close();
+    calls_.wait();
+  }
 
   /// `host` is empty on a server. Call it once, before any other fiber has the stream.
   [[nodiscard]] Result<> shake_hands(const std::string& host);
@@ -56,6 +60,7 @@ class SecureStream final : public Connection {
   std::atomic<Time> read_deadline_ = Time::max();
   std::atomic<Time> write_deadline_ = Time::max();
 
+  support::CallsUnderWay calls_;
   Mutex close_turn_;  // Taken before any other.
 
   Mutex read_turn_;  // Guards the next two.

@@ -6,6 +6,7 @@
 #include <polder/sync.hpp>
 #include <polder/websocket.hpp>
 
+#include "support/calls_under_way.hpp"
 #include "support/linger.hpp"
 #include "websocket/frames.hpp"
 
@@ -49,15 +50,13 @@ class Socket::State {
         decoder_(input_, side == Side::server, options.max_message_size),
         encoder_(side == Side::client) {}
 
-  // One call can end another, whose fiber then destroys the socket while the first is still inside.
   ~State() {
-    if (--users_ == 0) return;
-    drop();
-    static_cast<void>(shielded([this] { return unused_.acquire(); }));
+    if (calls_.any()) drop();
+    calls_.wait();
   }
 
   Result<std::optional<Message>> receive() {
-    const Use use(*this);
+    const support::CallsUnderWay::Call call(calls_);
     POLDER_TRY_ASSIGN(const auto turn, receive_turn_.acquire());
     while (!outcome_) {
       auto item = decoder_.next();
@@ -77,7 +76,7 @@ class Socket::State {
   }
 
   Result<> send(std::string_view data, Kind kind) {
-    const Use use(*this);
+    const support::CallsUnderWay::Call call(calls_);
     if (kind == Kind::text && !is_utf8(data)) return fail(Errc::invalid_argument, "a text message must be UTF-8");
     POLDER_TRY_ASSIGN(const auto turn, send_turn_.acquire());
     for (Opcode opcode = kind == Kind::text ? Opcode::text : Opcode::binary;; opcode = Opcode::continuation) {
@@ -90,7 +89,7 @@ class Socket::State {
   }
 
   Result<> close(const Closing& closing) {
-    const Use use(*this);
+    const support::CallsUnderWay::Call call(calls_);
     if (!is_close_code(closing.code) || closing.reason.size() > largest_control_payload - 2 ||
         !is_utf8(closing.reason)) {
       return fail(Errc::invalid_argument,
@@ -116,20 +115,6 @@ class Socket::State {
   std::atomic<bool> is_open = true;
 
  private:
-  // Holds up the destructor for as long as it lives.
-  class Use {
-   public:
-    explicit Use(State& state) : state_(state) { ++state_.users_; }
-    Use(const Use&) = delete;
-    Use& operator=(const Use&) = delete;
-    ~Use() {
-      if (--state_.users_ == 0) state_.unused_.release();
-    }
-
-   private:
-    State& state_;
-  };
-
   // Fails only if the fiber is cancelled. Any other trouble becomes the outcome.
   Result<> wait_for_input() {
     if (!quiet_until_) quiet_until_ = half_idle_timeout_;
@@ -273,8 +258,7 @@ class Socket::State {
   const Duration write_timeout_;
   const Duration close_timeout_;
 
-  std::atomic<std::size_t> users_ = 1;  // The owner, and the calls that are under way.
-  Semaphore unused_;
+  support::CallsUnderWay calls_;
 
   Mutex receive_turn_;  // Guards the next six.
   BufferedReader input_;

@@ -145,6 +145,21 @@ VIRTUAL_TIME_TEST(Tls, TheDestructorWaitsForACloseThatIsUnderWay) {
   must(owner.join());
 }
 
+FIBER_TEST_WITH(one_thread, Tls, TheDestructorWaitsForACallThatHasOnlyGivenWay) {
+  StreamPair pair = secure_pair(tls::Version::tls_1_3);
+  bool has_left = false;
+  auto reader = must(spawn([&has_left, stream = pair.first.get()] {
+    Result<std::size_t> count;
+    while (count) count = stream->read({});
+    has_left = true;
+    return count;
+  }));
+  must(yield());
+  pair.first.reset();
+  EXPECT_TRUE(has_left);
+  EXPECT_TRUE(fails_with(reader.join(), Errc::closed));
+}
+
 FIBER_TEST(Tls, ACutOrForgedTransportIsNoCleanEnd) {
   for (const bool is_forged : {false, true}) {
     StreamPair transports = memory_stream_pair();

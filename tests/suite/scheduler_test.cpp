@@ -76,6 +76,38 @@ FIBER_TEST_WITH(one_thread, Scheduler, ADeadlineFiresBesideConstantTraffic) {
   EXPECT_TRUE(fails_with(with_timeout(5ms, [&] { return read_some(quiet.second); }), Errc::timed_out));
 }
 
+// More than Wasmtime admits to be ready at one time.
+FIBER_TEST_WITH(one_thread, Scheduler, AmongManyBusyConnectionsEachGetsOn) {
+  constexpr int connections = 150;
+  Channel<int> got_on(connections);
+  Group fibers;
+  for (int index = 0; index < connections; ++index) {
+    auto pair = tcp_pair();
+    must(fibers.spawn([server = std::move(pair.second)]() mutable { static_cast<void>(echo(std::move(server))); }));
+    must(fibers.spawn([&, client = std::move(pair.first)]() mutable {
+      for (int round = 1; client.write_all("x") && read_some(client); ++round) {
+        if (round == 20) static_cast<void>(got_on.send(round));
+      }
+    }));
+  }
+  for (int index = 0; index < connections; ++index) EXPECT_EQ(must(got_on.receive()), 20);
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, ACaptureMayWaitWhileItIsCopied) {
+  struct Yielding {
+    Yielding() = default;
+    Yielding(const Yielding& other) : copies(other.copies + 1) { must(yield()); }
+    Yielding& operator=(const Yielding&) = delete;
+    int copies = 0;
+  };
+  const auto other = must(spawn([] {
+    while (yield()) {
+    }
+  }));
+  const Yielding original;
+  EXPECT_GT(must(must(spawn([original] { return original.copies; })).join()), 1);
+}
+
 FIBER_TEST(Scheduler, AnIdleRuntimeDoesNotPoll) {
   auto pair = tcp_pair();
   const auto reader = spawn_parked([&] { return read_some(pair.first); });

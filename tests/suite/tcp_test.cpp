@@ -41,6 +41,25 @@ FIBER_TEST(Tcp, SetsOptionsWhereTheHostHasThem) {
   EXPECT_TRUE(fails_with(pair.first.set_no_delay(true), Errc::closed));
 }
 
+FIBER_TEST(Tcp, WithoutThreadsAWriteThatHasRoomPrecedesALaterHalfClose) {
+  if (supports(Capability::threads)) GTEST_SKIP() << "Here the two calls race.";
+  std::vector<std::pair<TcpStream, TcpStream>> pairs(8);
+  for (auto& pair : pairs) pair = tcp_pair();
+  std::vector<Task<>> servers;
+  servers.reserve(pairs.size());
+  for (auto& pair : pairs) {
+    servers.push_back(spawn_parked([&server = pair.second]() -> Result<> {
+      POLDER_TRY(read_some(server));
+      auto closer = must(spawn([&] { return server.close_write(); }));
+      POLDER_TRY(server.write_all("bye"));
+      return closer.join();
+    }));
+  }
+  for (auto& pair : pairs) must(pair.first.write_all("x"));  // So that one poll wakes them together.
+  for (auto& server : servers) must(server.join());
+  for (auto& pair : pairs) EXPECT_EQ(read_text(pair.first, 3), "bye");
+}
+
 FIBER_TEST(Tcp, MalformedAddressesAreNamed) {
   EXPECT_TRUE(fails_with(listen("localhost"), Errc::invalid_argument, "listen localhost: the port is missing"));
   EXPECT_TRUE(fails_with(dial("1.2.3:80"), Errc::invalid_argument, "dial 1.2.3:80: an IPv4 address"));
