@@ -2,7 +2,7 @@
 #
 # Makes an executable target a Polder program for the toolchain in use: a native program, a WASI module,
 # a WASI 0.2 component or a module for the web. LEVEL is what Binaryen gets after the Asyncify pass;
-# the default is -Os. For the web, WEB_FILES are copied beside the module, and so is the host script, as
+# the default is -Oz. For the web, WEB_FILES are copied beside the module, and so is the host script, as
 # polder/host/polder.js.
 function(polder_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMISE WEB_FILES)
@@ -14,7 +14,7 @@ function(polder_program target)
 
   cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)
   if(NOT arg_OPTIMISE)
-    set(arg_OPTIMISE -Os)
+    set(arg_OPTIMISE -Oz)
   endif()
   _polder_find_tool(POLDER_WASM_OPT wasm-opt binaryen)
   _polder_find_tool(POLDER_WASM_MERGE wasm-merge binaryen)

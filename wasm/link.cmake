@@ -1,7 +1,7 @@
 # Turns a linked module into one whose fibers can switch, in place. Run with `cmake -P`, and:
 #   MODULE, WASM_OPT, WASM_MERGE   paths
 #   KIND                           wasip1, wasip2 or web
-#   OPTIMISE                       Binaryen's level, such as -Os
+#   OPTIMISE                       Binaryen's level, such as -Oz
 #   JCO, WIT                       paths, to go on and make a WASI 0.2 component
 # If the environment has POLDER_WASM_CACHE, results are kept in that folder and used again.
 cmake_minimum_required(VERSION 3.25)
@@ -69,12 +69,17 @@ set(never_parks
   "operator new*" "std::terminate*" "std::*::__release_weak*" "__cxxabiv1::*" __dynamic_cast
   vfprintf __vfprintf_internal fwrite __fwritex fflush __overflow __stdio_exit
   "polder::detail::Handle::~Handle*" "polder::wasi::*"
+  "polder::detail::(anonymous namespace)::address_from*"
+  "polder::detail::(anonymous namespace)::Connection::set_option*"
+  "polder::detail::Wasip2Backend::~*" "polder::detail::WasiBackend::~*"
+  "std::__2::shared_ptr<polder::detail::Scheduler>::*" "std::__2::shared_ptr<polder::detail::*Backend>::*"
   "polder::detail::ChannelCore::try_transfer*" "polder::detail::IdleWorkers::*" "polder::detail::ThreadPool::*")
 # A pattern also takes the function's lambdas, unless it ends with the parameters.
 # On WASI these only ever run on the thread's own stack, which is never unwound. On the web it is.
 if(NOT KIND STREQUAL "web")
   list(APPEND never_parks _start main __main_void __original_main
-    "polder::Runtime::run_first_fiber(*source_location)" "polder::Runtime::stop*" "polder::Runtime::State::*" "polder::detail::Scheduler::*"
+    "polder::Runtime::run_first_fiber(*source_location)" "polder::Runtime::stop*"
+    "polder::Runtime::State::*" "polder::detail::Scheduler::*"
     "polder::detail::Worker::run*" "polder::detail::Worker::find_fiber*" "polder::detail::Worker::tick*"
     "polder::detail::Worker::sleep*" "polder::detail::Worker::poll*" "polder::detail::WasiBackend::poll*"
     "polder::detail::WasiBackend::fire*" "polder::detail::WasiBackend::run_postponed*"

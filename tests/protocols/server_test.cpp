@@ -367,7 +367,7 @@ VIRTUAL_TIME_TEST(HttpServer, AConnectionFreesItsPlaceHoweverItEnds) {
     return fail(Errc::io_error);
   };
   const auto on_error = [](const Error& error) { EXPECT_EQ(error.code(), Errc::exception); };
-  for (const std::size_t limit : {std::size_t{1}, SIZE_MAX}) {
+  for (const std::size_t limit : {std::size_t{1}, std::size_t{SIZE_MAX}}) {
     attempts = 0;
     TcpListener listener = must(listen("10.0.0.1:1"));
     const auto server = must(spawn([&] {
