@@ -1,17 +1,20 @@
 cmake_minimum_required(VERSION 3.25)
-project(polder VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Blocking-style sockets on fibers, natively and on wasm")
+project(polder VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "Blocking-style sockets on fibers, natively and on wasm")
 
 option(POLDER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(POLDER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(POLDER_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/polder-toolchain-checks.cmake)
+include(cmake/polder-system-libraries.cmake)
 include(cmake/polder-program.cmake)
 include(cmake/libraries.cmake)
 include(cmake/dependencies.cmake)
 
-_polder_choose_target()
-_polder_check_compiler()
+_polder_check_toolchain(problem)
+if(problem)
+  message(FATAL_ERROR "${problem}")
+endif()
 if(NOT POLDER_TARGET MATCHES "^(wasip1|wasip2|web)$")
   set(POLDER_IS_NATIVE TRUE)
 endif()

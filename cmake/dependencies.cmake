@@ -25,7 +25,15 @@ function(_polder_need_boost_headers)
   if(TARGET polder_boost_headers)
     return()
   endif()
-  find_path(POLDER_BOOST_INCLUDE_DIR boost/beast/http/basic_parser.hpp
+  # The program's own Boost comes first, since two versions of Beast cannot be linked together.
+  if(POLDER_IS_NATIVE AND NOT TARGET Boost::headers)
+    find_package(Boost CONFIG QUIET)
+  endif()
+  set(own "")
+  if(TARGET Boost::headers)
+    get_target_property(own Boost::headers INTERFACE_INCLUDE_DIRECTORIES)
+  endif()
+  find_path(POLDER_BOOST_INCLUDE_DIR boost/beast/http/basic_parser.hpp HINTS ${own}
     PATHS /usr/local/include /opt/homebrew/include /usr/include NO_CMAKE_FIND_ROOT_PATH)
   if(NOT POLDER_BOOST_INCLUDE_DIR)
     _polder_fetch_boost(POLDER_BOOST_INCLUDE_DIR)

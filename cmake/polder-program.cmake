@@ -6,6 +6,9 @@
 # polder/host/polder.js.
 function(polder_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMISE WEB_FILES)
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "polder_program takes OPTIMISE and WEB_FILES, and not: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
   target_link_libraries(${target} PRIVATE polder::polder)
   get_target_property(kind polder::polder POLDER_TARGET)
   if(NOT kind MATCHES "^(wasi|web$)")
@@ -43,11 +46,11 @@ endfunction()
 # A target of its own, so that a change to a page needs no new link.
 function(_polder_copy_web_files target root)
   set(site "$<TARGET_FILE_DIR:${target}>")
-  add_custom_target(${target}_web_files VERBATIM WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+  add_custom_target(${target}_web_files ALL VERBATIM WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMAND "${CMAKE_COMMAND}" -E copy_directory "${root}/web/host" "${site}/polder/host"
     COMMAND "${CMAKE_COMMAND}" -E copy_directory "${root}/web/bridge/protocol" "${site}/polder/bridge/protocol"
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${ARGN} "${site}")
-  add_dependencies(${target} ${target}_web_files)
+  add_dependencies(${target}_web_files ${target})
 endfunction()
 
 function(_polder_find_tool variable name package)

@@ -26,7 +26,7 @@ endif()
 # tools/gdb/polder.py needs the types that these two files see, in optimised builds too.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   set_source_files_properties(context.cpp ../runtime/scheduler/scheduler_views.cpp TARGET_DIRECTORY polder PROPERTIES
-    COMPILE_OPTIONS "-g;$<$<CXX_COMPILER_ID:Clang>:-fstandalone-debug>")
+    COMPILE_OPTIONS "-g;-fdebug-prefix-map=${PROJECT_BINARY_DIR}=.;$<$<CXX_COMPILER_ID:Clang>:-fstandalone-debug>")
 endif()
 
 find_package(Threads REQUIRED)

@@ -1,7 +1,9 @@
-option(POLDER_BUILD_PROTOCOLS "The default of the next three" ON)
-option(POLDER_BUILD_HTTP "Offer polder::http, and get Boost.Beast" ${POLDER_BUILD_PROTOCOLS})
-option(POLDER_BUILD_WEBSOCKET "Offer polder::websocket and polder::http, and get wslay" ${POLDER_BUILD_PROTOCOLS})
-option(POLDER_BUILD_TLS "Offer polder::tls, and get Mbed TLS" ${POLDER_BUILD_PROTOCOLS})
+option(POLDER_BUILD_PROTOCOLS "The default of POLDER_BUILD_HTTP, POLDER_BUILD_WEBSOCKET and POLDER_BUILD_TLS" ON)
+foreach(choice POLDER_BUILD_HTTP POLDER_BUILD_WEBSOCKET POLDER_BUILD_TLS)
+  if(NOT DEFINED ${choice}) # Not cached, so that it goes on following the default.
+    set(${choice} ${POLDER_BUILD_PROTOCOLS})
+  endif()
+endforeach()
 if(NOT (POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET OR POLDER_BUILD_TLS))
   return()
 endif()

@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 
 # Polder comes from git if there is a URL, and else from an installed package. It is located before project(),
 # which needs its toolchain file.
-set(POLDER_GIT_URL "$ENV{POLDER_GIT_URL}" CACHE STRING "Polder's repository")
+if(NOT POLDER_GIT_URL AND NOT polder_files)
+  set(POLDER_GIT_URL "$ENV{POLDER_GIT_URL}" CACHE STRING "Polder's repository" FORCE)
+endif()
 set(POLDER_GIT_TAG main CACHE STRING "The commit, tag or branch to take from it")
 if(POLDER_GIT_URL)
   include(FetchContent)
@@ -24,7 +26,7 @@ if(POLDER_GIT_URL)
   set(POLDER_BUILD_WEBSOCKET OFF)
   add_subdirectory("${polder_SOURCE_DIR}" "${polder_BINARY_DIR}")
 else()
-  find_package(polder 0.1 REQUIRED COMPONENTS http simulation)
+  find_package(polder 0.2 REQUIRED COMPONENTS http simulation)
 endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

@@ -1,7 +1,7 @@
 # Builds for the web with the Emscripten whose emcc is on the PATH.
 find_program(POLDER_EMCC emcc)
 if(NOT POLDER_EMCC)
-  message(FATAL_ERROR "No emcc on the PATH. Activate Emscripten 4.0 or later, or let `./dev build web` install it.")
+  message(FATAL_ERROR "No emcc on the PATH. Install Emscripten 4.0 or later with emsdk, and source its emsdk_env.sh.")
 endif()
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES POLDER_EMCC)
 file(REAL_PATH "${POLDER_EMCC}" emcc)

@@ -19,8 +19,9 @@ endif()
 find_program(CMAKE_C_COMPILER clang${compiler_suffix} ${compiler_hints})
 find_program(CMAKE_CXX_COMPILER clang++${compiler_suffix} ${compiler_hints})
 if(NOT CMAKE_CXX_COMPILER)
-  message(FATAL_ERROR "No compiler for WASI. Set WASI_SDK_PATH to wasi-sdk 33 or later, "
-                      "or on Debian let `./dev build wasip1` install its parts.")
+  message(FATAL_ERROR "No compiler for WASI. Set WASI_SDK_PATH to wasi-sdk 33 or later, or on Debian install "
+                      "clang-22, lld-22, llvm-22, wasi-libc, libc++-22-dev-wasm32, libc++abi-22-dev-wasm32 and "
+                      "libclang-rt-22-dev-wasm32.")
 endif()
 
 foreach(language C CXX)

@@ -28,8 +28,9 @@ function writeProject(home, getPolder, source = core, links = []) {
   writeFileSync(join(home, "main.cpp"), source);
   writeFileSync(
     join(home, "CMakeLists.txt"),
-    `cmake_minimum_required(VERSION 3.25)
+    `cmake_minimum_required(VERSION 3.5)
      project(user CXX)
+     find_package(Threads)
      ${getPolder}
      add_executable(program main.cpp)
      target_link_libraries(program PRIVATE ${links.map((name) => `polder::${name}`).join(" ")})
@@ -96,7 +97,7 @@ test("add_subdirectory gives every library, from dependencies that it fetches", 
 test("the package gives every library to CMake, natively and for preview 1, and to pkg-config", async (t) => {
   const user = makeUser(t);
   const prefix = unpackPackage(user.home);
-  const find = `find_package(polder 0.1 REQUIRED COMPONENTS ${libraries.join(" ")})`;
+  const find = `find_package(polder 0.2 REQUIRED COMPONENTS ${libraries.join(" ")})`;
   writeProject(user.home, find, everything, libraries);
   await buildAndRun(user, [`-DCMAKE_PREFIX_PATH=${prefix}`]);
 
@@ -117,6 +118,23 @@ test("the package gives every library to CMake, natively and for preview 1, and 
     user,
     [...toolchain, "-DPOLDER_TARGET=wasip1"],
     [process.env.WASMTIME, "build/program.wasm"],
+  );
+});
+
+test("the package leaves the user's variables alone, and may be optional", async (t) => {
+  const user = makeUser(t);
+  user.env.CMAKE_PREFIX_PATH = unpackPackage(user.home);
+  writeProject(
+    user.home,
+    `set(Boost_LIBRARIES own)
+     find_package(polder QUIET)
+     message("found=\${polder_FOUND} \${Boost_LIBRARIES} static=\${Boost_USE_STATIC_LIBS}.")
+     return()`,
+  );
+  assert.match(await user.run("cmake", configure), /found=1 own static=\./);
+  assert.match(
+    await user.run("cmake", [...configure, "--fresh", "-DCMAKE_CXX_COMPILER=g++-11"]),
+    /found=0 /,
   );
 });
 
@@ -149,6 +167,14 @@ test("a mistake gets a message that says what to do", async (t) => {
     "a wasm target without its toolchain": {
       flags: ["-DPOLDER_TARGET=web"],
       advice: /builds for linux\. .* --toolchain \S+toolchain.cmake/,
+    },
+    "a target that does not exist": {
+      flags: ["-DPOLDER_TARGET=wasm"],
+      advice: /must be wasip1, wasip2 or web/,
+    },
+    "a misspelt argument": {
+      getPolder: `${find}\npolder_program(program OPTIMIZE -O0)`,
+      advice: /takes OPTIMISE and WEB_FILES/,
     },
     "an unknown component": {
       getPolder: "find_package(polder REQUIRED COMPONENTS quic)",

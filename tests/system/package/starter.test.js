@@ -29,7 +29,7 @@ async function serveInATab(t, cwd) {
   const [, sitePort] = await launch(t, "python3", site, { cwd }).waitFor(/ port (\d+)/);
   const origin = `http://localhost:${sitePort}`;
 
-  const npx = "--yes --package ./build/browser/polder-bridge-0.1.0.tgz polder-bridge".split(" ");
+  const npx = "--yes --package ./build/browser/polder-bridge-0.2.0.tgz polder-bridge".split(" ");
   const flags = `--bind 127.0.0.1:0 --allow-origin ${origin} --allow-listen 127.0.0.1:0`.split(" ");
   // npx passes no signal on, so it gets a process group that can be ended as a whole.
   t.after(() => process.kill(-bridge.child.pid, "SIGKILL"));
@@ -60,10 +60,12 @@ const routes = {
 
 for (const [route, getPolder] of Object.entries(routes)) {
   test(`the starter, from ${route}`, async (t) => {
-    const { home, run } = makeUser(t);
+    const { home, attempt, run } = makeUser(t);
     const { starter, env, flags = [] } = getPolder(home);
     const cwd = join(home, "mailbox");
     cpSync(starter, cwd, { recursive: true });
+    const unset = await attempt("cmake", ["--preset", "native"], { cwd });
+    assert.match(unset.output, /No Polder found\. Set CMAKE_PREFIX_PATH/);
     const build = async (preset) => {
       await run("cmake", ["--preset", preset, ...flags], { cwd, env });
       await run("cmake", ["--build", "--preset", preset], { cwd });

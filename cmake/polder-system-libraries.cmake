@@ -1,0 +1,24 @@
+# How both the sources and an installed package find native libraries. Static ones come first, so that programs
+# need nothing installed to run. Each function makes its target only if the library is there.
+
+# polder::NAME, for a library that has no CMake package.
+function(_polder_import_library name)
+  string(TOUPPER "POLDER_LIB${name}" variable)
+  find_library(${variable} NAMES lib${name}.a ${name})
+  if(${variable} AND NOT TARGET polder::${name})
+    add_library(polder::${name} UNKNOWN IMPORTED GLOBAL)
+    set_target_properties(polder::${name} PROPERTIES IMPORTED_LOCATION "${${variable}}")
+  endif()
+endfunction()
+
+# Boost::context. The function's scope keeps the user's own Boost_LIBRARIES and the like as they were.
+function(_polder_import_boost_context)
+  if(NOT DEFINED Boost_USE_STATIC_LIBS)
+    set(Boost_USE_STATIC_LIBS ON)
+    find_package(Boost 1.74 CONFIG QUIET OPTIONAL_COMPONENTS context)
+    unset(Boost_USE_STATIC_LIBS)
+  endif()
+  if(NOT TARGET Boost::context)
+    find_package(Boost 1.74 CONFIG QUIET OPTIONAL_COMPONENTS context)
+  endif()
+endfunction()

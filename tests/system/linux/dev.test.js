@@ -1,0 +1,17 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { launch } from "../support/programs.js";
+
+test("on macOS and Windows, ./dev says what to run instead", async (t) => {
+  for (const [system, advice] of [
+    ["darwin24", /brew install/],
+    ["msys", /vcpkg install/],
+  ]) {
+    const { status, output } = await launch(t, "./dev", ["test"], { env: { OSTYPE: system } })
+      .ended;
+    assert.match(output, advice);
+    assert.match(output, /cmake --build/);
+    assert.equal(status, 1);
+  }
+});
