@@ -65,7 +65,7 @@ for (const [route, getPolder] of Object.entries(routes)) {
     const cwd = join(home, "mailbox");
     cpSync(starter, cwd, { recursive: true });
     const unset = await attempt("cmake", ["--preset", "native"], { cwd });
-    assert.match(unset.output, /No Polder found\. Set CMAKE_PREFIX_PATH/);
+    assert.match(unset.output, /No Polder found\. +Set CMAKE_PREFIX_PATH/);
     const build = async (preset) => {
       await run("cmake", ["--preset", preset, ...flags], { cwd, env });
       await run("cmake", ["--build", "--preset", preset], { cwd });
