@@ -104,7 +104,7 @@ FIBER_TEST_WITH(one_thread, Scheduler, ACaptureMayWaitWhileItIsCopied) {
     while (yield()) {
     }
   }));
-  const Yielding original;
+  Yielding original;  // If it were const, Clang would fold the read below to zero.
   EXPECT_GT(must(must(spawn([original] { return original.copies; })).join()), 1);
 }
 
