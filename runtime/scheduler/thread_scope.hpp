@@ -6,6 +6,7 @@ namespace polder::detail {
 
 /// What `Fiber::scope_deadline` is to a fiber, for a plain thread: the earliest of its enclosing
 /// `with_timeout`s. No fiber touches it, so its address never has to survive a switch.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is a constant.
 inline constinit thread_local Deadline thread_scope_deadline = Deadline::never();
 
 }  // namespace polder::detail

@@ -258,7 +258,8 @@ FIBER_TEST(HttpClient, GivesAnEarlyAnswerAtOnceAndTheSourcesFailureAtItsEnd) {
       EXPECT_EQ(must(reply.read(buffer)), 2U);
     }
     fed.release();
-    EXPECT_TRUE(fails_with(reply.read_body(), Errc::io_error, "the disk broke"));
+    EXPECT_TRUE(fails_with(http::Reply(std::move(reply)).read_body(), Errc::io_error, "the disk broke"));
+    must(server.fibers.join());  // The reply is gone, and its connection with it.
   }
 }
 
