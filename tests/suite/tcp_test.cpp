@@ -43,7 +43,7 @@ FIBER_TEST(Tcp, SetsOptionsWhereTheHostHasThem) {
 
 FIBER_TEST(Tcp, WithoutThreadsAWriteThatHasRoomPrecedesALaterHalfClose) {
   if (supports(Capability::threads)) GTEST_SKIP() << "Here the two calls race.";
-  std::vector<std::pair<TcpStream, TcpStream>> pairs(8);
+  std::vector<std::pair<TcpStream, TcpStream>> pairs(64);
   for (auto& pair : pairs) pair = tcp_pair();
   std::vector<Task<>> servers;
   servers.reserve(pairs.size());
