@@ -75,15 +75,13 @@ Result<> Responder::begin(std::optional<std::uint64_t> length, std::string_view 
   if (!headers.get("Date")) {
     const std::chrono::sys_seconds now{std::chrono::seconds(std::time(nullptr))};
     if (now != date_.time()) date_ = DateText(now);
-    support::append_all(head, "Date: ", date_.view(), "\r\n");
+    append_field(head, "Date", date_.view());
   }
   if (!keeps_alive_ || request.is_http_1_0) append_field(head, "Connection", keeps_alive_ ? "keep-alive" : "close");
   if (allows_body(status)) {
-    if (!content_type.empty() && !headers.get("Content-Type")) {
-      support::append_all(head, "Content-Type: ", content_type, "\r\n");
-    }
+    if (!content_type.empty() && !headers.get("Content-Type")) append_field(head, "Content-Type", content_type);
     if (framing == Stage::chunked) head += "Transfer-Encoding: chunked\r\n";
-    if (length) support::append_all(head, "Content-Length: ", support::Digits(*length).view(), "\r\n");
+    if (length) append_field(head, "Content-Length", support::Digits(*length).view());
   }
   support::append_all(head, "\r\n");
   return {};

@@ -14,7 +14,7 @@ run_tests() {
   need_debian_source bookworm boost1.81
   export POLDER_BOOST_SOURCE=${cache:?}/bookworm-boost1.81/source
   prepare_protocols
-  need_packages chromium g++-11 git pkgconf
+  need_packages chromium g++-11 pkgconf
   need_wasmtime "${wasip2_wasmtime:?}"
   run_node_tests package
 }

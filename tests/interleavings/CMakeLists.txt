@@ -10,8 +10,7 @@ target_compile_options(instrumented_runtime PRIVATE -fsanitize=thread --param=ts
 target_include_directories(instrumented_runtime PUBLIC . ../.. ../../runtime/include ../../testing/include)
 set_target_properties(instrumented_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost CONFIG REQUIRED COMPONENTS context)
+_polder_import_boost_context()
 add_executable(interleavings atomics.cpp explorer.cpp protocols_test.cpp)
 target_link_libraries(interleavings PRIVATE instrumented_runtime googletest Boost::context)
 add_test(NAME interleavings COMMAND interleavings)
