@@ -204,17 +204,21 @@ need_wasi_compiler() {
 build_wasmtime() {
   need_rust
   CARGO_PROFILE_RELEASE_OPT_LEVEL=2 cargo install wasmtime-cli --version "$1" --locked --root . \
-    --no-default-features --features run,cranelift,component-model,parallel-compilation,cache >&2
+    --no-default-features --features "run,cranelift,component-model,parallel-compilation,cache${2:+,$2}" >&2
 }
 
-# shellcheck disable=SC2034 # For the targets. The last line with preview 1 sockets, and the one after it.
-wasip1_wasmtime=36.0.20 wasip2_wasmtime=48.0.8
+# shellcheck disable=SC2034 # For the targets. It is the last line with preview 1 sockets.
+wasip1_wasmtime=36.0.20
 
-# Sets $WASMTIME to that version's command.
+# need_wasmtime VERSION [FEATURES]: sets $WASMTIME to that version's command.
 need_wasmtime() {
-  cached "wasmtime-$1" "Wasmtime $1 (a Rust build of about five minutes)" build_wasmtime "$1"
-  export WASMTIME=$cache/wasmtime-$1/bin/wasmtime
+  local name=wasmtime-$1${2:+-${2%%,*}}
+  cached "$name" "Wasmtime $1 (a Rust build of about five minutes)" build_wasmtime "$@"
+  export WASMTIME=$cache/$name/bin/wasmtime
 }
+
+# One build hosts WASI 0.2, WASI 0.3 and wasi:http.
+need_component_wasmtime() { need_wasmtime 48.0.8 serve,component-model-async; }
 
 pip_install() {
   python3 -m pip --version >/dev/null 2>&1 || need_packages python3-pip

@@ -15,6 +15,6 @@ run_tests() {
   export POLDER_BOOST_SOURCE=${cache:?}/bookworm-boost1.81/source
   prepare_protocols
   need_packages chromium g++-11 pkgconf valgrind
-  need_wasmtime "${wasip2_wasmtime:?}"
+  need_component_wasmtime
   run_node_tests package
 }

@@ -6,7 +6,7 @@ tidy_rank=2
 prepare() { need_wasi_compiler; }
 
 become() {
-  need_wasmtime "${wasip2_wasmtime:?}"
+  need_component_wasmtime
   grant_files "$@"
   # Wasmtime's command line grants the whole network or none of it.
   grants+=(-S inherit-network -S allow-ip-name-lookup)
@@ -15,7 +15,7 @@ become() {
 
 run_tests() {
   build
-  need_wasmtime "${wasip2_wasmtime:?}"
+  need_component_wasmtime
   run_suite
   run_suite posix_suite
   run_system_tests wasi wasip2 wasm posix soak
