@@ -11,7 +11,7 @@ set(posix_sources
 set(shared_sources ${posix_sources})
 list(FILTER shared_sources EXCLUDE REGEX "^files/")
 set_source_files_properties(${shared_sources} TARGET_DIRECTORY polder PROPERTIES UNITY_GROUP posix)
-set(wasi_sources files/posix_file.cpp wasi/wasi_backend.cpp wasi/wasi_stream.cpp)
+set(wasi_sources files/posix_file.cpp wasi/wasi_poller.cpp wasi/wasi_stream.cpp)
 
 # Each target's file adds its sources, and sets `host` to its column in the table of capabilities.
 include(targets/${POLDER_TARGET}.cmake OPTIONAL RESULT_VARIABLE found)

@@ -1,6 +1,7 @@
 set(sources
   capabilities.cpp
-  contract/backend.cpp
+  contract/handle.cpp
+  contract/network.cpp
   error.cpp
   fatal.cpp
   io/buffered_reader.cpp
@@ -17,14 +18,17 @@ set(sources
   net/names.cpp
   net/serve.cpp
   net/sockets.cpp
+  runtime.cpp
   scheduler/blocking.cpp
   scheduler/fiber.cpp
   scheduler/fiber_local.cpp
   scheduler/group.cpp
   scheduler/idle_workers.cpp
+  scheduler/mailbox.cpp
   scheduler/monitor.cpp
   scheduler/processor.cpp
-  scheduler/runtime.cpp
+  scheduler/run_order.cpp
+  scheduler/run_queue.cpp
   scheduler/scheduler.cpp
   scheduler/scheduler_views.cpp
   scheduler/spin_lock.cpp
@@ -36,7 +40,9 @@ set(sources
   scheduler/wait.cpp
   scheduler/watcher.cpp
   scheduler/worker.cpp
+  scheduler/worker_idle.cpp
   sync/channel.cpp
+  sync/mutex.cpp
   sync/rate_limiter.cpp
   sync/select.cpp
   sync/shared_mutex.cpp

@@ -3,7 +3,7 @@
 #include <thread>
 #include <tuple>
 
-#include "backends/iocp/iocp_backend.hpp"
+#include "backends/iocp/iocp_network.hpp"
 #include "runtime/io/byte_queue.hpp"
 
 namespace polder::detail {
@@ -15,8 +15,8 @@ constexpr std::size_t queue_capacity = std::size_t{64} * 1024;
 /// A handle that listens to a queue, and reads from it.
 class QueueHandle : public Handle {
  public:
-  QueueHandle(Backend& backend, std::shared_ptr<ByteQueue> queue, Lane lane = Lane::read)
-      : Handle(backend, backend.new_desc()), queue_(std::move(queue)) {
+  QueueHandle(Network& network, std::shared_ptr<ByteQueue> queue, Lane lane = Lane::read)
+      : Handle(network), queue_(std::move(queue)) {
     queue_->add_listener(desc(), lane);
   }
 
@@ -39,8 +39,8 @@ class QueueHandle : public Handle {
 // was read. Both ends stay in the process, so a queue does the same job exactly.
 class PipeEnd final : public QueueHandle {
  public:
-  PipeEnd(Backend& backend, std::shared_ptr<ByteQueue> queue, Lane direction)
-      : QueueHandle(backend, std::move(queue), direction), direction_(direction) {}
+  PipeEnd(Network& network, std::shared_ptr<ByteQueue> queue, Lane direction)
+      : QueueHandle(network, std::move(queue), direction), direction_(direction) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override {
     // NOLINTNEXTLINE(bugprone-parent-virtual-call): `Handle` has the refusal.
@@ -133,7 +133,7 @@ class InputPump {
 
 class StandardInput final : public QueueHandle {
  public:
-  explicit StandardInput(Backend& backend) : QueueHandle(backend, InputPump::instance().queue) {}
+  explicit StandardInput(Network& network) : QueueHandle(network, InputPump::instance().queue) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override {
     return desc().retry(Lane::read, [&] { return InputPump::instance().take(into); });
@@ -149,8 +149,8 @@ class StandardInput final : public QueueHandle {
 // Windows calls a console handler on a new thread, so unlike a signal handler it may take locks.
 class SignalQueue final : public QueueHandle {
  public:
-  SignalQueue(Backend& backend, std::span<const Signal> signals)
-      : QueueHandle(backend, std::make_shared<ByteQueue>(queue_capacity)), signals_(signals.begin(), signals.end()) {}
+  SignalQueue(Network& network, std::span<const Signal> signals)
+      : QueueHandle(network, std::make_shared<ByteQueue>(queue_capacity)), signals_(signals.begin(), signals.end()) {}
 
   Result<> subscribe() {
     // It stays installed, and passes on what nobody watches.
@@ -205,15 +205,15 @@ class SignalQueue final : public QueueHandle {
 
 }  // namespace
 
-Result<std::pair<OwnedHandle, OwnedHandle>> IocpBackend::open_pipe() {
+Result<std::pair<OwnedHandle, OwnedHandle>> IocpNetwork::open_pipe() {
   const auto queue = std::make_shared<ByteQueue>(queue_capacity);
   OwnedHandle reader(new PipeEnd(*this, queue, Lane::read));
   return std::pair(std::move(reader), OwnedHandle(new PipeEnd(*this, queue, Lane::write)));
 }
 
-Result<OwnedHandle> IocpBackend::open_standard_input() { return OwnedHandle(new StandardInput(*this)); }
+Result<OwnedHandle> IocpNetwork::open_standard_input() { return OwnedHandle(new StandardInput(*this)); }
 
-Result<OwnedHandle> IocpBackend::watch_signals(std::span<const Signal> signals) {
+Result<OwnedHandle> IocpNetwork::watch_signals(std::span<const Signal> signals) {
   auto* watch = new SignalQueue(*this, signals);
   OwnedHandle owned(watch);
   POLDER_TRY(watch->subscribe());

@@ -47,13 +47,13 @@ Lane lane_for(Interest interest) { return interest == Interest::writable ? Lane:
 // It works on a duplicate, so that the owner may close the original, and see its value reused, at any time.
 class ForeignSocket final : public Handle {
  public:
-  ForeignSocket(IocpBackend& backend, Socket duplicate, HANDLE base)
-      : Handle(backend, backend.new_desc()), duplicate_(std::move(duplicate)), base_(base) {}
+  ForeignSocket(IocpNetwork& network, Socket duplicate, HANDLE base)
+      : Handle(network), duplicate_(std::move(duplicate)), base_(base) {}
 
   Result<> wait_until(Interest interest) override {
     for (;;) {
       const bool may_park = !has_parked_poll_.exchange(true);
-      const Result<bool> is_ready = static_cast<IocpBackend&>(backend()).poll_socket(desc(), base_, interest, may_park);
+      const Result<bool> is_ready = static_cast<IocpNetwork&>(network()).poll_socket(desc(), base_, interest, may_park);
       if (may_park) has_parked_poll_.store(false);
       if (!is_ready) return fail(is_ready.error());
       if (*is_ready) return {};
@@ -73,7 +73,7 @@ class ForeignSocket final : public Handle {
 
 }  // namespace
 
-Result<> IocpBackend::open_socket_driver() {
+Result<> IocpNetwork::open_socket_driver() {
   // Any name below the device gives a handle that is not a socket.
   std::wstring path = L"\\Device\\Afd\\Polder";
   const auto size = static_cast<USHORT>(path.size() * sizeof(wchar_t));
@@ -85,7 +85,7 @@ Result<> IocpBackend::open_socket_driver() {
                                        FILE_SHARE_READ | FILE_SHARE_WRITE, FILE_OPEN, 0, nullptr, 0);
   if (status < 0) return fail(win32_error(RtlNtStatusToDosError(status)).during("open the socket driver"));
   socket_driver_.reset(driver);
-  return attach(driver);
+  return ports_.front().attach(driver);
 }
 
 void PollStopper::stop() {
@@ -108,14 +108,14 @@ Status PollStopper::await(Operation& operation, HANDLE target) {
   return status;
 }
 
-Result<bool> IocpBackend::poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park,
+Result<bool> IocpNetwork::poll_socket(PollDesc& desc, HANDLE base, Interest interest, bool may_park,
                                       PollStopper* stopper) {
   POLDER_TRY_ASSIGN(const ULONG seen,
                     poll_driver(desc, lane_for(interest), base, events_for(interest), may_park, stopper));
   return seen != 0;
 }
 
-Result<HangUp> IocpBackend::poll_for_hang_up(PollDesc& desc, HANDLE base, HangUp extent, PollStopper& stopper) {
+Result<HangUp> IocpNetwork::poll_for_hang_up(PollDesc& desc, HANDLE base, HangUp extent, PollStopper& stopper) {
   const ULONG events = afd_failure | (extent == HangUp::input ? afd_disconnect : 0);
   POLDER_TRY_ASSIGN(const ULONG seen, poll_driver(desc, Lane::watch, base, events, true, &stopper));
   if ((seen & events) == 0) return fail(Errc::would_block);
@@ -123,7 +123,7 @@ Result<HangUp> IocpBackend::poll_for_hang_up(PollDesc& desc, HANDLE base, HangUp
 }
 
 // Gives the events that it saw.
-Result<ULONG> IocpBackend::poll_driver(PollDesc& desc, Lane lane, HANDLE base, ULONG events, bool may_park,
+Result<ULONG> IocpNetwork::poll_driver(PollDesc& desc, Lane lane, HANDLE base, ULONG events, bool may_park,
                                        PollStopper* stopper) {
   const HANDLE driver = socket_driver_.get();
   for (;;) {
@@ -144,7 +144,7 @@ Result<ULONG> IocpBackend::poll_driver(PollDesc& desc, Lane lane, HANDLE base, U
   }
 }
 
-Result<OwnedHandle> IocpBackend::watch_descriptor(std::intptr_t descriptor) {
+Result<OwnedHandle> IocpNetwork::watch_descriptor(std::intptr_t descriptor) {
   POLDER_TRY_ASSIGN(Socket duplicate, Socket::duplicate(static_cast<SOCKET>(descriptor)));
   POLDER_TRY_ASSIGN(const HANDLE base, duplicate.base_handle());
   return OwnedHandle(new ForeignSocket(*this, std::move(duplicate), base));

@@ -48,8 +48,8 @@ Result<HANDLE> Socket::base_handle() const {
 }
 
 Result<> SocketHandle::attach(bool skip_packets) {
-  POLDER_TRY(port().attach(socket_.handle()));
-  skips_packets_ = skip_packets && port().may_skip_packets() &&
+  POLDER_TRY(iocp_network().poller(processor()).attach(socket_.handle()));
+  skips_packets_ = skip_packets && iocp_network().may_skip_packets() &&
                    SetFileCompletionNotificationModes(
                        socket_.handle(), FILE_SKIP_COMPLETION_PORT_ON_SUCCESS | FILE_SKIP_SET_EVENT_ON_HANDLE);
   return {};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/iocp/iocp_backend.hpp"
+#include "backends/iocp/iocp_network.hpp"
 #include "backends/sockets/socket_address.hpp"
 
 namespace polder::detail {
@@ -62,7 +62,7 @@ inline WSABUF to_buffer(Bytes bytes, std::size_t most = std::size_t{1} << 30U) {
 /// What every kind of socket has.
 class SocketHandle : public Handle {
  public:
-  SocketHandle(IocpBackend& backend, Socket socket) : Handle(backend, backend.new_desc()), socket_(std::move(socket)) {}
+  SocketHandle(IocpNetwork& network, Socket socket) : Handle(network), socket_(std::move(socket)) {}
 
   /// Joins the completion port. With `skip_packets`, a call that succeeds at once does not park.
   Result<> attach(bool skip_packets);
@@ -72,7 +72,7 @@ class SocketHandle : public Handle {
   void release() final { socket_.close(); }
 
  protected:
-  [[nodiscard]] IocpBackend& port() const { return static_cast<IocpBackend&>(backend()); }
+  [[nodiscard]] IocpNetwork& iocp_network() const { return static_cast<IocpNetwork&>(network()); }
   [[nodiscard]] const Socket& socket() const { return socket_; }
 
   /// On a connection, the kernel's timeout means that it is dead, while `timed_out` promises that it is usable.
@@ -114,8 +114,8 @@ class SocketHandle : public Handle {
 
 /// Makes a `Kind` of `SocketHandle` on the port, and gives it to `prepare` before it is handed out.
 template <class Kind, class Prepare>
-Result<OwnedHandle> open_socket_handle(IocpBackend& backend, Socket socket, bool skip_packets, Prepare prepare) {
-  auto* handle = new Kind(backend, std::move(socket));
+Result<OwnedHandle> open_socket_handle(IocpNetwork& network, Socket socket, bool skip_packets, Prepare prepare) {
+  auto* handle = new Kind(network, std::move(socket));
   OwnedHandle owned(handle);
   POLDER_TRY(handle->attach(skip_packets));
   POLDER_TRY(prepare(*handle));

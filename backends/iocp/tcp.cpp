@@ -91,7 +91,7 @@ class TcpConnection final : public SocketHandle {
     for (;;) {
       POLDER_TRY_ASSIGN(const auto right, right_to_poll_.acquire());
       if (const Status status = desc().check(Lane::watch); !status) return fail(status.error());
-      Result<HangUp> seen = port().poll_for_hang_up(desc(), base_, extent, hang_up_stopper_);
+      Result<HangUp> seen = iocp_network().poll_for_hang_up(desc(), base_, extent, hang_up_stopper_);
       if (seen || seen.error() != Errc::would_block) return seen;
     }
   }
@@ -134,7 +134,7 @@ class TcpConnection final : public SocketHandle {
     hang_up_stopper_.stop();
     const std::lock_guard right(right_to_poll_);
     hang_up_stopper_.resume();
-    POLDER_TRY(port().poll_socket(desc(), base_, Interest::writable, true, &room_stopper_));
+    POLDER_TRY(iocp_network().poll_socket(desc(), base_, Interest::writable, true, &room_stopper_));
     if (room_stopper_.is_stopped()) return fail(Errc::broken_pipe);
     // A run of false answers would otherwise win every race against the deadline's timer.
     if (const Status status = desc().may_go_on(Lane::write); !status) return fail(status.error());
@@ -205,7 +205,7 @@ class TcpListenerHandle final : public SocketHandle {
     int remote_size = 0;
     parse_addresses_(addresses.data(), 0, address_room, address_room, &local, &local_size, &remote, &remote_size);
     const auto other_end = SocketAddress::to_address(remote, static_cast<std::size_t>(remote_size));
-    return open_socket_handle<TcpConnection>(port(), std::move(client), true, [&](TcpConnection& connection) {
+    return open_socket_handle<TcpConnection>(iocp_network(), std::move(client), true, [&](TcpConnection& connection) {
       return connection.start(other_end.value_or(Address()));
     });
   }
@@ -217,14 +217,14 @@ class TcpListenerHandle final : public SocketHandle {
 
 }  // namespace
 
-Result<OwnedHandle> IocpBackend::listen(const Address& address, const ListenOptions& options) {
+Result<OwnedHandle> IocpNetwork::listen(const Address& address, const ListenOptions& options) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_STREAM));
   return open_socket_handle<TcpListenerHandle>(*this, std::move(socket), true, [&](TcpListenerHandle& listener) {
     return listener.listen(address, options.backlog);
   });
 }
 
-Result<OwnedHandle> IocpBackend::dial(const Address& address) {
+Result<OwnedHandle> IocpNetwork::dial(const Address& address) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_STREAM));
   return open_socket_handle<TcpConnection>(*this, std::move(socket), true,
                                            [&](TcpConnection& connection) { return connection.connect(address); });

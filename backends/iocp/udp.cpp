@@ -51,7 +51,7 @@ class UdpHandle final : public SocketHandle {
 
 }  // namespace
 
-Result<OwnedHandle> IocpBackend::bind_udp(const Address& address) {
+Result<OwnedHandle> IocpNetwork::bind_udp(const Address& address) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_DGRAM));
   // No skipping: in that mode, it cannot be told whether a packet follows a datagram that did not fit.
   return open_socket_handle<UdpHandle>(*this, std::move(socket), false,

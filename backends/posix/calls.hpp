@@ -9,7 +9,7 @@
 
 #include "backends/sockets/socket_address.hpp"
 #include "backends/system/system_call.hpp"
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/network.hpp"
 
 namespace polder::detail {
 

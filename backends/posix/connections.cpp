@@ -59,7 +59,7 @@ class TcpListenerHandle final : public Listener {
   Result<OwnedHandle> accept() override {
     SocketAddress client;
     POLDER_TRY_ASSIGN(Descriptor socket, accept_next(client));
-    POLDER_TRY_ASSIGN(OwnedHandle handle, posix_backend().adopt_tcp(std::move(socket)));
+    POLDER_TRY_ASSIGN(OwnedHandle handle, posix_network().adopt_tcp(std::move(socket)));
     handle->peer = client.to_address().value_or(Address());  // macOS gives none for a client that has left.
     return handle;
   }
@@ -88,13 +88,13 @@ class SocketFile {
 
 class UnixListenerHandle final : public Listener {
  public:
-  UnixListenerHandle(PosixBackend& backend, Descriptor socket, const SocketFile& file)
-      : Listener(backend, std::move(socket)), file_(file) {}
+  UnixListenerHandle(PosixNetwork& network, Descriptor socket, const SocketFile& file)
+      : Listener(network, std::move(socket)), file_(file) {}
 
   Result<OwnedHandle> accept() override {
     SocketAddress client;
     POLDER_TRY_ASSIGN(Descriptor socket, accept_next(client));
-    return open<StreamSocket>(posix_backend(), std::move(socket), false);
+    return open<StreamSocket>(posix_network(), std::move(socket), false);
   }
 
   void release() override {
@@ -155,11 +155,11 @@ Result<Address> connected_peer(int socket) {
 
 }  // namespace
 
-Result<OwnedHandle> PosixBackend::adopt_tcp(Descriptor socket) {
+Result<OwnedHandle> PosixNetwork::adopt_tcp(Descriptor socket) {
   return PosixHandle::open<StreamSocket>(*this, std::move(socket), true);
 }
 
-Result<OwnedHandle> PosixBackend::listen(const Address& address, const ListenOptions& options) {
+Result<OwnedHandle> PosixNetwork::listen(const Address& address, const ListenOptions& options) {
   POLDER_TRY_ASSIGN(Descriptor socket, open_tcp_socket(address.family()));
   POLDER_TRY(set_socket_flag(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1));
   if (options.reuse_port) POLDER_TRY(set_socket_flag(socket.get(), SOL_SOCKET, SO_REUSEPORT, 1));
@@ -170,7 +170,7 @@ Result<OwnedHandle> PosixBackend::listen(const Address& address, const ListenOpt
   return PosixHandle::open<TcpListenerHandle>(*this, std::move(socket));
 }
 
-Result<OwnedHandle> PosixBackend::dial(const Address& address) {
+Result<OwnedHandle> PosixNetwork::dial(const Address& address) {
   POLDER_TRY_ASSIGN(Descriptor socket, open_tcp_socket(address.family()));
   const int number = socket.get();
   const SocketAddress remote(address);
@@ -181,19 +181,18 @@ Result<OwnedHandle> PosixBackend::dial(const Address& address) {
   }
   // Only now, because a poller reports a socket that is not yet connecting as hung up.
   POLDER_TRY_ASSIGN(OwnedHandle handle, adopt_tcp(std::move(socket)));
-  auto& connecting = static_cast<StreamSocket&>(*handle);
-  POLDER_TRY_ASSIGN(handle->peer, connecting.retry_until_writable([&] { return connected_peer(number); }));
+  POLDER_TRY_ASSIGN(handle->peer, handle->desc().retry(Lane::write, [&] { return connected_peer(number); }));
   // With nobody listening on a local port, the kernel may pick that very port and connect it to itself.
   if (const auto local = handle->local_address(); local && *local == handle->peer)
     return fail(Errc::connection_refused);
   return handle;
 }
 
-Result<std::vector<Address>> PosixBackend::resolve(const std::string& name, Family family) {
+Result<std::vector<Address>> PosixNetwork::resolve(const std::string& name, Family family) {
   return resolve_with_system(name, family);
 }
 
-Result<OwnedHandle> PosixBackend::listen_unix(const std::string& path) {
+Result<OwnedHandle> PosixNetwork::listen_unix(const std::string& path) {
   POLDER_TRY_ASSIGN(const UnixAddress address, unix_address(path));
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(AF_UNIX, SOCK_STREAM));
   remove_if_stale(address);
@@ -206,7 +205,7 @@ Result<OwnedHandle> PosixBackend::listen_unix(const std::string& path) {
   return PosixHandle::open<UnixListenerHandle>(*this, std::move(socket), file);
 }
 
-Result<OwnedHandle> PosixBackend::dial_unix(const std::string& path) {
+Result<OwnedHandle> PosixNetwork::dial_unix(const std::string& path) {
   POLDER_TRY_ASSIGN(const UnixAddress address, unix_address(path));
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(AF_UNIX, SOCK_STREAM));
   for (;;) {

@@ -46,15 +46,17 @@ rlim_t highest_soft_limit(const rlimit& limit) {
 int duplicate_high(int number) {
   [[maybe_unused]] static const int guards_forks =
       pthread_atfork([] { limit_mutex.lock(); }, [] { limit_mutex.unlock(); }, [] { limit_mutex.unlock(); });
-  const std::lock_guard guard(limit_mutex);
+  // Without the lock this may be another thread's raised limit. At worst, one descriptor then stays low.
   rlimit usual{};
-  if (getrlimit(RLIMIT_NOFILE, &usual) != 0) return -1;
+  if (number >= FD_SETSIZE || getrlimit(RLIMIT_NOFILE, &usual) != 0) return -1;
   const int first_high = static_cast<int>(std::min<rlim_t>(usual.rlim_cur, FD_SETSIZE));
   if (number < first_high / 2 || number >= first_high) return -1;
   if (usual.rlim_cur > FD_SETSIZE) {
     if (const int duplicate = fcntl(number, F_DUPFD_CLOEXEC, first_high); duplicate >= 0) return duplicate;
   }
 
+  const std::lock_guard guard(limit_mutex);
+  if (getrlimit(RLIMIT_NOFILE, &usual) != 0) return -1;
   const rlimit raised{highest_soft_limit(usual), usual.rlim_max};
   if (raised.rlim_cur <= usual.rlim_cur || setrlimit(RLIMIT_NOFILE, &raised) != 0) return -1;
   const int duplicate = fcntl(number, F_DUPFD_CLOEXEC, first_high);

@@ -17,12 +17,12 @@ class SharedDescriptor final : public PosixHandle {
  public:
   using PosixHandle::PosixHandle;
 
-  static Result<OwnedHandle> share(PosixBackend& backend, int original) {
+  static Result<OwnedHandle> share(PosixNetwork& network, int original) {
     Result<Descriptor> duplicate = Descriptor::open([&] { return fcntl(original, F_DUPFD_CLOEXEC, 0); });
     if (!duplicate && duplicate.error() == Errc::closed)
       return fail(Errc::invalid_argument, "it is not an open descriptor");
     if (!duplicate) return fail(std::move(duplicate).error());
-    auto* handle = new SharedDescriptor(backend, *std::move(duplicate));
+    auto* handle = new SharedDescriptor(network, *std::move(duplicate));
     OwnedHandle owned(handle);
     handle->desc().join_directions();
     // What cannot be watched, such as a regular file, counts as always ready.
@@ -61,16 +61,16 @@ Result<> PosixHandle::check_ready(Interest interest) const {
   return {};
 }
 
-Result<std::pair<OwnedHandle, OwnedHandle>> PosixBackend::open_pipe() {
+Result<std::pair<OwnedHandle, OwnedHandle>> PosixNetwork::open_pipe() {
   POLDER_TRY_ASSIGN(auto ends, open_pipe_ends());
   POLDER_TRY_ASSIGN(OwnedHandle reader, PosixHandle::open<PipeEnd>(*this, std::move(ends.first), Lane::read));
   POLDER_TRY_ASSIGN(OwnedHandle writer, PosixHandle::open<PipeEnd>(*this, std::move(ends.second), Lane::write));
   return std::pair(std::move(reader), std::move(writer));
 }
 
-Result<OwnedHandle> PosixBackend::open_standard_input() { return SharedDescriptor::share(*this, STDIN_FILENO); }
+Result<OwnedHandle> PosixNetwork::open_standard_input() { return SharedDescriptor::share(*this, STDIN_FILENO); }
 
-Result<OwnedHandle> PosixBackend::watch_descriptor(std::intptr_t descriptor) {
+Result<OwnedHandle> PosixNetwork::watch_descriptor(std::intptr_t descriptor) {
   return SharedDescriptor::share(*this, std::in_range<int>(descriptor) ? static_cast<int>(descriptor) : -1);
 }
 

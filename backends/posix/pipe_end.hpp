@@ -1,14 +1,14 @@
 #pragma once
 
 #include "backends/posix/calls.hpp"
-#include "backends/posix/posix_backend.hpp"
+#include "backends/posix/posix_network.hpp"
 
 namespace polder::detail {
 
 class PipeEnd : public PosixHandle {
  public:
-  PipeEnd(PosixBackend& backend, Descriptor end, Lane direction)
-      : PosixHandle(backend, std::move(end)), direction_(direction) {}
+  PipeEnd(PosixNetwork& network, Descriptor end, Lane direction)
+      : PosixHandle(network, std::move(end)), direction_(direction) {}
 
   Result<std::size_t> read(std::span<std::byte> into) final {
     if (direction_ != Lane::read) return Handle::read(into);

@@ -58,8 +58,8 @@ void forget_watches_in_child() {
 
 class SignalQueue final : public PipeEnd {
  public:
-  SignalQueue(PosixBackend& backend, Descriptor reader, Descriptor writer)
-      : PipeEnd(backend, std::move(reader), Lane::read), writer_(std::move(writer)) {}
+  SignalQueue(PosixNetwork& network, Descriptor reader, Descriptor writer)
+      : PipeEnd(network, std::move(reader), Lane::read), writer_(std::move(writer)) {}
 
   Result<> subscribe(unsigned signals) {
     [[maybe_unused]] static const int guards_forks =
@@ -109,7 +109,7 @@ class SignalQueue final : public PipeEnd {
 
 }  // namespace
 
-Result<OwnedHandle> PosixBackend::watch_signals(std::span<const Signal> signals) {
+Result<OwnedHandle> PosixNetwork::watch_signals(std::span<const Signal> signals) {
   unsigned mask = 0;
   for (const Signal signal : signals) mask |= 1U << static_cast<unsigned>(signal);
   POLDER_TRY_ASSIGN(auto ends, open_pipe_ends());

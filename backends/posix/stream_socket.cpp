@@ -1,7 +1,6 @@
 #include "backends/posix/stream_socket.hpp"
 
 #include <algorithm>
-#include <climits>
 #include <polder/blocking.hpp>
 
 #include "backends/posix/calls.hpp"
@@ -22,14 +21,18 @@ Result<std::size_t> StreamSocket::read(std::span<std::byte> into) {
   // A short read has emptied the socket, so the next would only fail with `EAGAIN`, and later bytes bring
   // a new edge. Two things stop a read early and leave more behind with no new edge: urgent data, and the
   // end of the stream. The event that announced either marks a boundary, or else is still to come.
-  if (is_drained_ && !desc().saw_boundary()) {
+  if (is_drained()) {
     // Whatever ends the wait, try once: bytes that came in time may not have been polled for yet.
     if (const Status status = desc().wait(Lane::read); status.error() == Errc::closed) return fail(Errc::closed);
   }
-  const std::size_t wanted = std::min<std::size_t>(into.size(), INT_MAX / 2);
+  return receive(into);
+}
+
+Result<std::size_t> StreamSocket::receive(std::span<std::byte> into) {
+  const std::size_t wanted = std::min(into.size(), largest_read);
   Result<std::size_t> count =
       desc().retry(Lane::read, [&] { return transfer_call([&] { return recv(number(), into.data(), wanted, 0); }); });
-  is_drained_ = short_reads_drain_ && count && *count != 0 && *count < wanted;
+  note_read(count.value_or(0), wanted);
   return count;
 }
 
@@ -50,14 +53,9 @@ Result<std::size_t> StreamSocket::write(std::span<const Bytes> pieces) {
 
 Result<std::size_t> StreamSocket::send_file(HostFile& file, std::uint64_t offset, std::size_t length) {
   // The socket does not block, but the disk may.
-  return retry_until_writable([&] {
+  return desc().retry(Lane::write, [&] {
     return blocking([&] { return send_file_range(number(), static_cast<int>(file.native()), offset, length); });
   });
-}
-
-Result<> StreamSocket::wait_until(Interest /*interest*/) {
-  if (const Status status = desc().wait(Lane::write); !status) return fail(status.error());
-  return {};
 }
 
 Result<> StreamSocket::close_write() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/posix/posix_backend.hpp"
+#include "backends/posix/posix_network.hpp"
 
 namespace polder::detail {
 
@@ -16,33 +16,30 @@ class SocketHandle : public PosixHandle {
 /// A TCP or Unix-domain connection.
 class StreamSocket : public SocketHandle {
  public:
-  StreamSocket(PosixBackend& backend, Descriptor socket, bool is_tcp)
-      : SocketHandle(backend, std::move(socket)),
+  StreamSocket(PosixNetwork& network, Descriptor socket, bool is_tcp)
+      : SocketHandle(network, std::move(socket)),
         is_tcp_(is_tcp),
-        short_reads_drain_(is_tcp && backend.reports_boundaries()) {}
+        short_reads_drain_(is_tcp && poller().reports_boundaries()) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override;
   Result<std::size_t> write(std::span<const Bytes> pieces) override;
-  [[nodiscard]] bool can_send_files() const override { return true; }
+  [[nodiscard]] bool can_send_files() const final { return true; }
   Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length) override;
   Result<> check_readable() override;
   Result<> close_write() override;
   void arrange_reset() override;
   [[nodiscard]] bool can_reset() const override { return is_tcp_; }
 
-  /// Only for `writable`, and it may return early.
-  Result<> wait_until(Interest interest) override;
-
-  /// `PollDesc::retry` for writing, in a form that also suits a subclass that waits by completion.
-  template <class Attempt>
-  auto retry_until_writable(Attempt attempt) -> decltype(attempt()) {
-    for (bool has_waited = false;; has_waited = true) {
-      if (auto result = attempt(); result || result.error() != Errc::would_block) return result;
-      if (const Status status = has_waited ? desc().may_go_on(Lane::write) : Status(); !status)
-        return fail(status.error());
-      POLDER_TRY(wait_until(Interest::writable));
-    }
+ protected:
+  /// Whether the next read would only fail with `EAGAIN`. See `read`.
+  [[nodiscard]] bool is_drained() const { return is_drained_ && !desc().saw_boundary(); }
+  /// `read`, from its first attempt on.
+  Result<std::size_t> receive(std::span<std::byte> into);
+  void note_read(std::size_t count, std::size_t wanted) {
+    is_drained_ = short_reads_drain_ && count != 0 && count < wanted;
   }
+
+  static constexpr std::size_t largest_read = std::size_t{1} << 30U;
 
  private:
   const bool is_tcp_;

@@ -9,8 +9,8 @@ namespace {
 
 class UdpHandle final : public SocketHandle {
  public:
-  UdpHandle(PosixBackend& backend, Descriptor socket, Family family)
-      : SocketHandle(backend, std::move(socket)), family_(family) {}
+  UdpHandle(PosixNetwork& network, Descriptor socket, Family family)
+      : SocketHandle(network, std::move(socket)), family_(family) {}
 
   Result<Datagram> receive_from(std::span<std::byte> into) override {
     return desc().retry(Lane::read, [&]() -> Result<Datagram> {
@@ -41,7 +41,7 @@ class UdpHandle final : public SocketHandle {
 
 }  // namespace
 
-Result<OwnedHandle> PosixBackend::bind_udp(const Address& address) {
+Result<OwnedHandle> PosixNetwork::bind_udp(const Address& address) {
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(to_domain(address.family()), SOCK_DGRAM));
   if (address.family() == Family::ipv6) POLDER_TRY(set_socket_flag(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0));
   POLDER_TRY(set_socket_flag(socket.get(), SOL_SOCKET, SO_BROADCAST, 1));

@@ -11,7 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/determinism.hpp"
+#include "runtime/contract/network.hpp"
 #include "runtime/random.hpp"
 
 namespace polder::detail {
@@ -54,8 +55,9 @@ struct SimulatedPort {
   std::deque<SharedConnection> waiting;
 };
 
-/// The backend of a simulation: its clock, its packets in flight, its faults and its trace.
-class SimulatedNetwork final : public Backend {
+/// The backend of a simulation: its clock, its packets in flight, its faults and its trace. To poll it is
+/// to let time pass.
+class SimulatedNetwork final : public Network, public Poller {
  public:
   /// What a packet does to the end that it reaches.
   using Arrival = std::function<void(SimulatedConnection::End&, WakeList&)>;
@@ -67,7 +69,8 @@ class SimulatedNetwork final : public Backend {
         determinism_{.now = Time(std::chrono::seconds(1)), .seed = options.seed},
         keeps_trace_(options.keeps_trace) {}
 
-  const Determinism* determinism() override { return &determinism_; }
+  [[nodiscard]] const Determinism& determinism() const { return determinism_; }
+  Poller& poller(std::size_t /*processor*/) override { return *this; }
   void poll(Duration timeout, WakeList& woken) override;
   void wake() override {}
   [[nodiscard]] bool can_share_ports() const override { return true; }

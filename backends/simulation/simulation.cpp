@@ -10,7 +10,10 @@ namespace polder {
 Simulation::Simulation(const SimulationOptions& options)
     : options_(options), network_(std::make_shared<detail::SimulatedNetwork>(options)) {}
 
-RuntimeOptions Simulation::runtime_options() const { return {.stack_size = options_.stack_size, .backend = network_}; }
+RuntimeOptions Simulation::runtime_options() const {
+  return {.stack_size = options_.stack_size,
+          .backend = detail::Access::make<Backend>(network_, &network_->determinism())};
+}
 
 Result<> Simulation::run_watched(detail::Callback body, std::source_location where) {
   std::optional<std::string> dump;

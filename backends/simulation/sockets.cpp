@@ -16,7 +16,7 @@ bool is_wildcard(const Address& address) {
 class Connection final : public Handle {
  public:
   Connection(SimulatedNetwork& network, SharedConnection connection, std::size_t side)
-      : Handle(network, network.new_desc()), connection_(std::move(connection)), side_(side) {
+      : Handle(network), connection_(std::move(connection)), side_(side) {
     near().desc = &desc();
     peer = far().address;
     WakeList nobody;
@@ -91,7 +91,7 @@ class Connection final : public Handle {
   }
 
  private:
-  [[nodiscard]] SimulatedNetwork& network() const { return static_cast<SimulatedNetwork&>(backend()); }
+  [[nodiscard]] SimulatedNetwork& network() const { return static_cast<SimulatedNetwork&>(Handle::network()); }
   End& near() { return connection_->ends[side_]; }
   End& far() { return connection_->ends[1 - side_]; }
 
@@ -122,7 +122,7 @@ class Connection final : public Handle {
 class Listener final : public Handle {
  public:
   Listener(SimulatedNetwork& network, const Address& address, const ListenOptions& options)
-      : Handle(network, network.new_desc()),
+      : Handle(network),
         port_{address, &desc(), std::max(options.backlog, 1U), options.reuse_port, {}},
         entry_(network.ports.emplace(address.port(), &port_)) {}
 
@@ -147,7 +147,7 @@ class Listener final : public Handle {
   }
 
  private:
-  [[nodiscard]] SimulatedNetwork& network() const { return static_cast<SimulatedNetwork&>(backend()); }
+  [[nodiscard]] SimulatedNetwork& network() const { return static_cast<SimulatedNetwork&>(Handle::network()); }
 
   SimulatedPort port_;
   std::multimap<std::uint16_t, SimulatedPort*>::iterator entry_;

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <memory>
 
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/network.hpp"
 
 namespace polder::detail {
 

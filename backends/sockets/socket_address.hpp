@@ -40,7 +40,7 @@ class SocketAddress {
 
 inline int to_domain(Family family) { return family == Family::ipv4 ? AF_INET : AF_INET6; }
 
-/// `Backend::resolve` through the system's resolver, off the workers.
+/// `Network::resolve` through the system's resolver, off the workers.
 Result<std::vector<Address>> resolve_with_system(const std::string& name, Family family);
 
 }  // namespace polder::detail

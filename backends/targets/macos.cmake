@@ -1,2 +1,2 @@
 set(host posix)
-target_sources(polder PRIVATE ${posix_sources} kqueue/kqueue_backend.cpp)
+target_sources(polder PRIVATE ${posix_sources} kqueue/kqueue_poller.cpp)

@@ -1,2 +1,2 @@
 set(host web)
-target_sources(polder PRIVATE browser/browser_backend.cpp browser/imports.cpp browser/supplied_file.cpp)
+target_sources(polder PRIVATE browser/browser_network.cpp browser/imports.cpp browser/supplied_file.cpp)

@@ -1,7 +1,8 @@
 set(host windows)
 target_sources(polder PRIVATE
   files/windows_file.cpp
-  iocp/iocp_backend.cpp
+  iocp/completion_port.cpp
+  iocp/iocp_network.cpp
   iocp/queued_streams.cpp
   iocp/readiness.cpp
   iocp/socket.cpp

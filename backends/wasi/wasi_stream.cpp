@@ -47,7 +47,7 @@ Result<std::size_t> WasiStream::receive(std::span<std::byte> into, bool is_drain
   is_reading_ = true;
   Result<std::size_t> count = poller().retry(
       desc(), Lane::read, source_, [&] { return take(into); },
-      is_drained && !has_news() ? WasiBackend::Start::when_ready : WasiBackend::Start::now);
+      is_drained && !has_news() ? WasiPoller::Start::when_ready : WasiPoller::Start::now);
   is_reading_ = false;
   return count;
 }
@@ -82,7 +82,7 @@ Result<> WasiStream::wait_for_end() {
           if (end_ || ahead_.size() == most_ahead) return {};
           return is_reading_ ? fail(Errc::would_block) : read_ahead();
         },
-        WasiBackend::Start::when_ready));
+        WasiPoller::Start::when_ready));
     if (const Status status = desc().may_go_on(Lane::watch); !status) return fail(status.error());
   }
   return {};

@@ -3,7 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "backends/wasi/wasi_backend.hpp"
+#include "backends/wasi/wasi_poller.hpp"
+#include "runtime/contract/network.hpp"
 
 namespace polder::detail {
 
@@ -12,7 +13,7 @@ namespace polder::detail {
 class WasiStream : public Handle {
  public:
   /// `source` is what the host polls for input.
-  WasiStream(WasiBackend& backend, std::uint32_t source) : Handle(backend, backend.new_desc()), source_(source) {}
+  WasiStream(Network& network, std::uint32_t source) : Handle(network), source_(source) {}
 
   Result<> check_readable() final;
   Result<> wait_readable() final;
@@ -28,7 +29,7 @@ class WasiStream : public Handle {
   virtual bool is_disconnected() { return true; }
 
  private:
-  [[nodiscard]] WasiBackend& poller() const { return static_cast<WasiBackend&>(backend()); }
+  [[nodiscard]] WasiPoller& poller() const { return static_cast<WasiPoller&>(network().poller(0)); }
   [[nodiscard]] bool has_news() const { return !ahead_.empty() || end_; }
   Result<std::size_t> take(std::span<std::byte> into);
   Result<std::size_t> ask_host(std::span<std::byte> into);

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "backends/wasip2/wasip2_backend.hpp"
+#include "backends/wasip2/wasip2_network.hpp"
 
 namespace polder::detail {
 
@@ -17,6 +17,9 @@ Result<> set_keep_alive(wasi::Id socket, int seconds) {
 
 // Wasmtime traps at a million resources, and a connection has five.
 constexpr std::size_t most_connections = 190'000;
+
+// Each holds memory in the host, and adds to the cost of a poll.
+constexpr std::size_t most_lingering = 10'000;
 
 // For the calls that make a socket.
 Error name_the_limit(const Error& error) {
@@ -41,8 +44,8 @@ Result<Address> address_from(void (*query)(wasi::Id, wasi::SocketOutcome<wasi::S
 
 class Connection final : public WasiStream {
  public:
-  Connection(Wasip2Backend& backend, OwnedConnection& host)
-      : WasiStream(backend, host.front().input.pollable.id()), owned_(std::move(host)), host_(&owned_.front()) {}
+  Connection(Wasip2Network& network, OwnedConnection& host)
+      : WasiStream(network, host.front().input.pollable.id()), owned_(std::move(host)), host_(&owned_.front()) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override {
     // Polls are level-triggered, so after a short read it is safe to skip the one that would find nothing.
@@ -52,20 +55,20 @@ class Connection final : public WasiStream {
   }
 
   Result<std::size_t> write(std::span<const Bytes> pieces) override {
-    return wasi_backend().retry(
-        desc(), Lane::write, host_->writable.id(), [&] { return write_now(pieces); }, wasi_backend().start_of_write());
+    return host_poller().retry(
+        desc(), Lane::write, host_->writable.id(), [&] { return write_now(pieces); }, host_poller().start_of_write());
   }
 
   Result<> close_write() override {
     WakeList woken;
-    wasi_backend().run_postponed(woken);  // A write that only waits for its batch came first.
+    host_poller().run_postponed(woken);  // A write that only waits for its batch came first.
     if (std::exchange(output_has_ended_, true)) return {};
     desc().notify({.write = true}, woken);
     Result<> ended = host_->try_end_output();
     if (ended || ended.error() != Errc::would_block) return ended;
     host_->flushed.attempt.emplace(end_when_flushed_);
     host_->flushed.since = platform::now();
-    wasi_backend().add(host_->flushed);
+    host_poller().add(host_->flushed);
     return {};
   }
 
@@ -80,7 +83,10 @@ class Connection final : public WasiStream {
 
   Result<Address> local_address() override { return address_from(wasi::tcp_local_address, host_->socket.id()); }
 
-  void release() override { wasi_backend().drop_when_flushed(owned_); }
+  void release() override {
+    --owner().open_connections;
+    host_poller().drop_when_flushed(owned_);
+  }
 
  private:
   struct EndWhenFlushed {
@@ -94,7 +100,8 @@ class Connection final : public WasiStream {
 
   static constexpr std::size_t surely_unclipped = std::size_t{64} * 1024;  // Wasmtime's largest read.
 
-  [[nodiscard]] Wasip2Backend& wasi_backend() const { return static_cast<Wasip2Backend&>(backend()); }
+  [[nodiscard]] Wasip2Network& owner() const { return static_cast<Wasip2Network&>(network()); }
+  [[nodiscard]] Wasip2Poller& host_poller() const { return owner().poller(0); }
 
   Result<std::size_t> read_now(std::span<std::byte> into) override { return host_->input.read_now(into); }
   bool is_disconnected() override { return !address_from(wasi::tcp_remote_address, host_->socket.id()); }
@@ -114,7 +121,7 @@ class Connection final : public WasiStream {
   Bytes gather(std::span<const Bytes> pieces, std::size_t permit) {
     if (pieces.size() == 1 || pieces.front().size() >= permit)
       return pieces.front().first(std::min(pieces.front().size(), permit));
-    std::vector<std::byte>& joined = wasi_backend().scratch;
+    std::vector<std::byte>& joined = owner().scratch;
     joined.clear();
     for (Bytes piece : pieces) {
       piece = piece.first(std::min(piece.size(), permit - joined.size()));
@@ -137,11 +144,11 @@ class Listener final : public Handle {
     wasi::Pollable pollable;
   };
 
-  Listener(Wasip2Backend& backend, Host host) : Handle(backend, backend.new_desc()), host_(std::move(host)) {}
+  Listener(Wasip2Network& network, Host host) : Handle(network), host_(std::move(host)) {}
 
   Result<OwnedHandle> accept() override {
-    auto& owner = static_cast<Wasip2Backend&>(backend());
-    return owner.retry(desc(), Lane::read, host_->pollable.id(), [&]() -> Result<OwnedHandle> {
+    auto& owner = static_cast<Wasip2Network&>(network());
+    return owner.poller(0).retry(desc(), Lane::read, host_->pollable.id(), [&]() -> Result<OwnedHandle> {
       POLDER_TRY(owner.check_connection_limit());
       const auto accepted = wasi::call<std::array<wasi::Id, 3>>(wasi::tcp_accept, host_->socket.id());
       if (!accepted) {
@@ -210,47 +217,49 @@ const SendBuffers& SendBuffers::find(wasi::Id socket) {
   return found;
 }
 
-Result<> Wasip2Backend::check_connection_limit() const {
-  if (connections_ < most_connections) return {};
+Result<> Wasip2Network::check_connection_limit() const {
+  if (poller_.lingering() >= most_lingering)
+    return fail(Errc::limit_reached, "10,000 closed connections still wait for their peers to read");
+  if (open_connections + poller_.lingering() < most_connections) return {};
   return fail(Errc::limit_reached, "an instance has at most 190,000 connections");
 }
 
-Result<OwnedHandle> Wasip2Backend::adopt(wasi::Owned<wasi::drop_tcp> socket, wasi::Id input, wasi::Id output) {
+Result<OwnedHandle> Wasip2Network::adopt(wasi::Owned<wasi::drop_tcp> socket, wasi::Id input, wasi::Id output) {
   HostConnection host(std::move(socket), input, output);
-  POLDER_TRY(claim_room(HostConnection::watches));
+  POLDER_TRY(poller_.claim_room(HostConnection::watches));
   Result<OwnedHandle> handle = allocating([&]() -> Result<OwnedHandle> {
     OwnedConnection owned;
     owned.push_back(std::move(host));
     return OwnedHandle(new Connection(*this, owned));
   });
   if (handle) {
-    ++connections_;
+    ++open_connections;
   } else {
-    release_room(HostConnection::watches);
+    poller_.release_room(HostConnection::watches);
   }
   return handle;
 }
 
-Result<OwnedHandle> Wasip2Backend::listen(const Address& address, const ListenOptions& options) {
+Result<OwnedHandle> Wasip2Network::listen(const Address& address, const ListenOptions& options) {
   POLDER_TRY_ASSIGN(Socket socket, open_socket(address.family()));
   const wasi::Id id = socket.id();
   Listener::Host host{std::move(socket), wasi::Pollable(wasi::subscribe_tcp(id))};
   static_cast<void>(wasi::perform(wasi::tcp_set_backlog, id, std::uint64_t{std::max(options.backlog, 1U)}));  // A hint.
   POLDER_TRY(wasi::perform_with_address(wasi::tcp_start_bind, id, address));
-  POLDER_TRY(await(host.pollable, [&] { return wasi::perform(wasi::tcp_finish_bind, id); }));
+  POLDER_TRY(poller_.await(host.pollable, [&] { return wasi::perform(wasi::tcp_finish_bind, id); }));
   POLDER_TRY(wasi::perform(wasi::tcp_start_listen, id));
-  POLDER_TRY(await(host.pollable, [&] { return wasi::perform(wasi::tcp_finish_listen, id); }));
+  POLDER_TRY(poller_.await(host.pollable, [&] { return wasi::perform(wasi::tcp_finish_listen, id); }));
   return OwnedHandle(new Listener(*this, std::move(host)));
 }
 
-Result<OwnedHandle> Wasip2Backend::dial(const Address& address) {
+Result<OwnedHandle> Wasip2Network::dial(const Address& address) {
   POLDER_TRY(check_connection_limit());
   POLDER_TRY_ASSIGN(Socket socket, open_socket(address.family()));
   const wasi::Id id = socket.id();
   POLDER_TRY(wasi::perform_with_address(wasi::tcp_start_connect, id, address));
-  POLDER_TRY_ASSIGN(const auto streams, await(wasi::Pollable(wasi::subscribe_tcp(id)), [&] {
-                      return wasi::call<std::array<wasi::Id, 2>>(wasi::tcp_finish_connect, id);
-                    }));
+  POLDER_TRY_ASSIGN(const auto streams, poller_.await(wasi::Pollable(wasi::subscribe_tcp(id)), [&] {
+    return wasi::call<std::array<wasi::Id, 2>>(wasi::tcp_finish_connect, id);
+  }));
   POLDER_TRY_ASSIGN(OwnedHandle handle, adopt(std::move(socket), streams[0], streams[1]));
   handle->peer = address;
   return handle;

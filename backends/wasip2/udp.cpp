@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "backends/wasip2/wasip2_backend.hpp"
+#include "backends/wasip2/wasip2_network.hpp"
 
 namespace polder::detail {
 
@@ -17,10 +17,10 @@ class UdpHandle final : public Handle {
     wasi::Pollable writable{wasi::subscribe_outgoing(outgoing.id())};
   };
 
-  UdpHandle(Wasip2Backend& backend, Host host) : Handle(backend, backend.new_desc()), host_(std::move(host)) {}
+  UdpHandle(Wasip2Network& network, Host host) : Handle(network), host_(std::move(host)) {}
 
   Result<Datagram> receive_from(std::span<std::byte> into) override {
-    return wasi_backend().retry(desc(), Lane::read, host_->readable.id(), [&]() -> Result<Datagram> {
+    return host_poller().retry(desc(), Lane::read, host_->readable.id(), [&]() -> Result<Datagram> {
       POLDER_TRY_ASSIGN(const auto received, wasi::call<wasi::Items<wasi::IncomingDatagram>>(
                                                  wasi::udp_receive, host_->incoming.id(), std::uint64_t{1}));
       const auto datagram = wasi::adopt(received);
@@ -34,7 +34,7 @@ class UdpHandle final : public Handle {
 
   Result<> send_to(Bytes datagram, const Address& receiver) override {
     const wasi::OutgoingDatagram outgoing{{datagram.data(), datagram.size()}, {true, wasi::from_address(receiver)}};
-    return wasi_backend().retry(desc(), Lane::write, host_->writable.id(), [&]() -> Result<> {
+    return host_poller().retry(desc(), Lane::write, host_->writable.id(), [&]() -> Result<> {
       POLDER_TRY_ASSIGN(const auto permit, wasi::call<std::uint64_t>(wasi::udp_check_send, host_->outgoing.id()));
       if (permit == 0) return fail(Errc::would_block);
       POLDER_TRY_ASSIGN(const auto sent,
@@ -52,19 +52,20 @@ class UdpHandle final : public Handle {
   void release() override { host_.reset(); }
 
  private:
-  [[nodiscard]] WasiBackend& wasi_backend() const { return static_cast<WasiBackend&>(backend()); }
+  [[nodiscard]] WasiPoller& host_poller() const { return static_cast<Wasip2Network&>(network()).poller(0); }
 
   std::optional<Host> host_;
 };
 
 }  // namespace
 
-Result<OwnedHandle> Wasip2Backend::bind_udp(const Address& address) {
+Result<OwnedHandle> Wasip2Network::bind_udp(const Address& address) {
   POLDER_TRY_ASSIGN(const wasi::Id id,
                     wasi::call<wasi::Id>(wasi::create_udp, address.family() == Family::ipv6 ? 1U : 0U));
   wasi::Owned<wasi::drop_udp> socket(id);
   POLDER_TRY(wasi::perform_with_address(wasi::udp_start_bind, id, address));
-  POLDER_TRY(await(wasi::Pollable(wasi::subscribe_udp(id)), [&] { return wasi::perform(wasi::udp_finish_bind, id); }));
+  POLDER_TRY(
+      poller_.await(wasi::Pollable(wasi::subscribe_udp(id)), [&] { return wasi::perform(wasi::udp_finish_bind, id); }));
   // No address, so that it takes datagrams from anybody.
   POLDER_TRY_ASSIGN(const auto streams, wasi::call<std::array<wasi::Id, 2>>(wasi::udp_stream, id, 0U, 0U, 0U, 0U, 0U,
                                                                             0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U));

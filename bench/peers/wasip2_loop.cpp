@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/wasip2/wasip2_backend.hpp"
+#include "backends/wasip2/wasip2_poller.hpp"
 
 namespace {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "posix/linux/blocked.hpp"
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/network.hpp"
 
 namespace polder::detail::posix {
 

@@ -5,7 +5,7 @@
 #include <polder/detail/allocating.hpp>
 #include <polder/fiber.hpp>
 
-#include "backends/posix/posix_backend.hpp"
+#include "backends/posix/posix_network.hpp"
 #include "posix/linux/next.hpp"
 #include "posix/linux/registry.hpp"
 #include "runtime/scheduler/scheduler.hpp"
@@ -50,7 +50,7 @@ class ThreadPoller {
     static thread_local std::weak_ptr<ThreadPoller> latest;
     if (auto poller = latest.lock(); poller && &poller->worker_ == fiber.worker) return poller;
     POLDER_TRY_ASSIGN(const Descriptor epoll, Descriptor::open([] { return epoll_create1(EPOLL_CLOEXEC); }));
-    POLDER_TRY_ASSIGN(OwnedHandle handle, fiber.scheduler().backend().watch_descriptor(epoll.get()));
+    POLDER_TRY_ASSIGN(OwnedHandle handle, fiber.scheduler().network().watch_descriptor(epoll.get()));
     watching_process = getpid();
     auto poller = std::make_shared<ThreadPoller>(*fiber.worker, std::move(handle));
     latest = poller;

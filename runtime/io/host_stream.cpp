@@ -131,13 +131,13 @@ void HostStream::set_read_deadline(Deadline deadline) { detail::set_deadline(han
 void HostStream::set_write_deadline(Deadline deadline) { detail::set_deadline(handle(), Lane::write, deadline); }
 
 Result<Pipe> open_pipe() {
-  POLDER_TRY_ASSIGN(auto ends, with_backend("open a pipe", {}, [](Backend& backend) { return backend.open_pipe(); }));
+  POLDER_TRY_ASSIGN(auto ends, with_network("open a pipe", {}, [](Network& network) { return network.open_pipe(); }));
   return Pipe{Access::make<HostStream>(std::move(ends.first)), Access::make<HostStream>(std::move(ends.second))};
 }
 
 Result<HostStream> open_standard_input() {
-  POLDER_TRY_ASSIGN(auto handle, with_backend("open standard input", {},
-                                              [](Backend& backend) { return backend.open_standard_input(); }));
+  POLDER_TRY_ASSIGN(auto handle, with_network("open standard input", {},
+                                              [](Network& network) { return network.open_standard_input(); }));
   return Access::make<HostStream>(std::move(handle));
 }
 

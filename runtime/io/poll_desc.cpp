@@ -66,7 +66,7 @@ void PollDesc::end_turn(Lane lane) {
   if (!claim_first(turn_queues_[index(lane)], woken)) turn_taken_[index(lane)] = false;
 }
 
-Status PollDesc::wait(Lane lane) {
+Status PollDesc::wait(Lane lane, void* errand) {
   Slot& slot = slots_[index(lane)];
   for (;;) {
     lock_.lock();
@@ -78,7 +78,7 @@ Status PollDesc::wait(Lane lane) {
       lock_.unlock();
       return {};
     }
-    WaitNode node;
+    Parked node{{}, errand};
     node_hint_.store(&node, std::memory_order_relaxed);
     waiter_hint_.store(current_fiber(), std::memory_order_relaxed);
     const Status status = wait_in(slot.parked, node, lock_, {.kind = wait_kind(lane), .deadline = slot.deadline});
@@ -96,7 +96,7 @@ void PollDesc::wait_regardless(Lane lane) {
       lock_.unlock();
       return;
     }
-    WaitNode node;
+    Parked node;
     static_cast<void>(
         wait_in(slots_[index(lane)].parked, node, lock_, {.kind = wait_kind(lane), .cancellable = false}));
     if (node.served) return;
@@ -110,7 +110,8 @@ Result<HangUp> PollDesc::hang_up(HangUp extent) {
   return fail(Errc::would_block);
 }
 
-void PollDesc::deliver(Events events, WakeList& woken) {
+void* PollDesc::deliver(Events events, WakeList& woken) {
+  void* errand = nullptr;
   if (events.boundary) saw_boundary_.store(true, std::memory_order_relaxed);
   input_ended_ |= events.input_ended;
   output_ended_ |= events.output_ended;
@@ -120,10 +121,12 @@ void PollDesc::deliver(Events events, WakeList& woken) {
     if (!happened[side]) continue;
     if (WaitNode* node = claim_first(slots_[side].parked, woken)) {
       node->served = true;
+      if (side == index(Lane::read)) errand = static_cast<Parked*>(node)->errand;
     } else {
       ready_[side] = true;
     }
   }
+  return errand;
 }
 
 void PollDesc::notify(Events events, WakeList& woken) {
@@ -148,10 +151,10 @@ void PollDesc::prefetch_waiter(std::uint64_t token) {
   platform::prefetch(desc.waiter_hint_.load(std::memory_order_relaxed));
 }
 
-void PollDesc::notify_token(std::uint64_t token, Events events, WakeList& woken) {
+void* PollDesc::notify_token(std::uint64_t token, Events events, WakeList& woken) {
   PollDesc& desc = from_token(token);
   const std::lock_guard guard(desc.lock_);
-  if (desc.generation_ == (token & generation_mask)) desc.deliver(events, woken);
+  return desc.generation_ == (token & generation_mask) ? desc.deliver(events, woken) : nullptr;
 }
 
 void PollDesc::set_deadline(Lane lane, Deadline deadline) {
@@ -206,15 +209,20 @@ PollDesc* PollDescPool::take() {
 }
 
 PollDesc& PollDescPool::acquire() {
-  if (PollDesc* desc = take()) return *desc;
-  auto* block = new Block{.used = 1};
-  const std::lock_guard guard(lock_);
-  block->next = std::exchange(blocks_, block);
-  return block->records.front();
+  PollDesc* desc = take();
+  if (!desc) {
+    auto* block = new Block{.used = 1};
+    desc = block->records.data();
+    const std::lock_guard guard(lock_);
+    block->next = std::exchange(blocks_, block);
+  }
+  in_use_.fetch_add(1, std::memory_order_relaxed);
+  return *desc;
 }
 
 void PollDescPool::release(PollDesc& desc) {
   desc.reset();
+  in_use_.fetch_sub(1, std::memory_order_relaxed);
   const std::lock_guard guard(lock_);
   desc.node_hint_.store(std::exchange(unused_, &desc), std::memory_order_relaxed);
 }

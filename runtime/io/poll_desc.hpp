@@ -64,7 +64,11 @@ class alignas(64) PollDesc {
   void end_turn(Lane lane);
 
   /// With the turn held, parks until an event, which may be stale. Fails as `take_turn` does.
-  Status wait(Lane lane);
+  /// The poller that brings the event gets `errand`, and may do it before the fiber resumes.
+  Status wait(Lane lane, void* errand = nullptr);
+
+  /// `wait`, which only an event ends.
+  void wait_regardless(Lane lane);
 
   /// Fails with `closed` or `timed_out`.
   Status check(Lane lane);
@@ -88,15 +92,12 @@ class alignas(64) PollDesc {
   /// For completion backends, after submitting an operation whose completion will `notify` exactly
   /// once. If the wait fails, it calls `cancel` and still waits for that completion. It then returns the
   /// failure, which the caller reports only if the operation moved nothing.
-  /// Where the lane also gets other events, `is_complete` tells them apart.
-  template <class Cancel, class IsComplete = std::true_type>
-  Status await_completion(Lane lane, Cancel cancel, IsComplete is_complete = {}) {
-    Status status = wait(lane);
-    while (status && !is_complete()) status = wait(lane);
+  template <class Cancel>
+  Status await_completion(Lane lane, Cancel cancel) {
+    const Status status = wait(lane);
     if (status) return status;
     cancel();
     wait_regardless(lane);
-    while (!is_complete()) wait_regardless(lane);
     return status;
   }
 
@@ -107,8 +108,8 @@ class alignas(64) PollDesc {
 
   /// Stands for this record, in its present use, in the kernel's event data. Never 0 or 1.
   [[nodiscard]] std::uint64_t token() const;
-  /// As `notify`, unless the token's record has been released since.
-  static void notify_token(std::uint64_t token, Events events, WakeList& woken);
+  /// As `notify`, unless the token's record has been released since. Gives the errand of a reader that it has woken.
+  static void* notify_token(std::uint64_t token, Events events, WakeList& woken);
 
   /// For a poller with a batch of tokens: hints that bring the record, and a few events later its waiter,
   /// into the cache before `notify_token` needs them.
@@ -135,6 +136,10 @@ class alignas(64) PollDesc {
  private:
   friend class PollDescPool;
 
+  struct Parked : WaitNode {
+    void* errand = nullptr;
+  };
+
   struct Slot {
     Deadline deadline = Deadline::never();
     WaitList parked;  // One at most.
@@ -148,8 +153,7 @@ class alignas(64) PollDesc {
     return {};
   }
   [[nodiscard]] WaitKind wait_kind(Lane lane) const;
-  void wait_regardless(Lane lane);
-  void deliver(Events events, WakeList& woken);
+  void* deliver(Events events, WakeList& woken);
   void reset();
 
   WaitLock lock_;
@@ -171,7 +175,7 @@ class alignas(64) PollDesc {
 };
 
 /// Records are reused but never freed while their poller lives, so a stale token is always safe to check.
-class PollDescPool {
+class alignas(64) PollDescPool {
  public:
   PollDescPool() = default;
   PollDescPool(const PollDescPool&) = delete;
@@ -180,6 +184,7 @@ class PollDescPool {
 
   PollDesc& acquire();
   void release(PollDesc& desc);
+  [[nodiscard]] std::size_t in_use() const { return in_use_.load(std::memory_order_relaxed); }
 
  private:
   struct Block {
@@ -193,6 +198,7 @@ class PollDescPool {
   SpinLock lock_;
   Block* blocks_ = nullptr;
   PollDesc* unused_ = nullptr;
+  std::atomic<std::size_t> in_use_{0};
 };
 
 }  // namespace polder::detail

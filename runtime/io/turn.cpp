@@ -2,11 +2,11 @@
 
 namespace polder::detail {
 
-Result<Backend*> current_backend() {
+Result<Network*> current_network() {
   Fiber* fiber = current_fiber();
   if (!fiber) return fail(Errc::not_in_fiber);
   if (const Status status = fiber->checkpoint(); !status) return fail(status.error());
-  return &fiber->scheduler().backend();
+  return &fiber->scheduler().network();
 }
 
 bool Turn::take() {
@@ -15,7 +15,7 @@ bool Turn::take() {
   if (lane_ != Lane::control) {
     fiber = current_fiber();
     if (!fiber) return refuse(Errc::not_in_fiber);
-    if (&fiber->scheduler().backend() != &handle_->backend()) return refuse(Errc::invalid_argument);
+    if (&fiber->scheduler().network() != &handle_->network()) return refuse(Errc::invalid_argument);
   }
   if (!handle_->desc().try_take_turn(lane_)) [[unlikely]] {
     peer_ = handle_->peer;

@@ -5,7 +5,7 @@
 #include <polder/detail/allocating.hpp>
 #include <string_view>
 
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/network.hpp"
 #include "runtime/io/held_turn.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
@@ -13,7 +13,7 @@
 namespace polder::detail {
 
 /// The backend of the calling fiber's runtime. Fails with `not_in_fiber` or `cancelled`.
-Result<Backend*> current_backend();
+Result<Network*> current_network();
 
 /// One call's hold on a lane of a handle.
 ///
@@ -52,11 +52,11 @@ auto with_turn(Handle* handle, Lane lane, std::string_view operation, Call call)
 
 /// Calls `open(backend)`, and names the operation and its subject in any error.
 template <class Open>
-auto with_backend(std::string_view operation, std::string_view subject, Open open)
-    -> decltype(open(std::declval<Backend&>())) {
-  const Result<Backend*> backend = current_backend();
-  if (!backend) return fail(backend.error().during(operation, subject));
-  auto result = allocating([&] { return open(**backend); });
+auto with_network(std::string_view operation, std::string_view subject, Open open)
+    -> decltype(open(std::declval<Network&>())) {
+  const Result<Network*> network = current_network();
+  if (!network) return fail(network.error().during(operation, subject));
+  auto result = allocating([&] { return open(**network); });
   if (!result) result.error() = result.error().during(operation, subject);
   return result;
 }

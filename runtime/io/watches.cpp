@@ -11,8 +11,8 @@ using namespace detail;
 
 Result<DescriptorWatch> watch_descriptor(std::intptr_t descriptor) {
   POLDER_TRY_ASSIGN(auto handle, allocating([&] {
-                      return with_backend("watch descriptor", std::to_string(descriptor),
-                                          [&](Backend& backend) { return backend.watch_descriptor(descriptor); });
+                      return with_network("watch descriptor", std::to_string(descriptor),
+                                          [&](Network& network) { return network.watch_descriptor(descriptor); });
                     }));
   return Access::make<DescriptorWatch>(std::move(handle));
 }
@@ -29,8 +29,8 @@ void DescriptorWatch::set_deadline(Deadline deadline) {
 void DescriptorWatch::close() { close_handle(handle_.get()); }
 
 Result<SignalWatch> watch_signals(std::initializer_list<Signal> signals) {
-  POLDER_TRY_ASSIGN(auto handle, with_backend("watch signals", {}, [&](Backend& backend) {
-                      return backend.watch_signals({signals.begin(), signals.size()});
+  POLDER_TRY_ASSIGN(auto handle, with_network("watch signals", {}, [&](Network& network) {
+                      return network.watch_signals({signals.begin(), signals.size()});
                     }));
   return Access::make<SignalWatch>(Access::make<HostStream>(std::move(handle)));
 }

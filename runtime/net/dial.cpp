@@ -23,12 +23,12 @@ bool is_local(const Error& error) {
   return error == Errc::network_unreachable || error == Errc::address_not_available || error == Errc::not_supported;
 }
 
-Result<OwnedHandle> dial_address(Backend& backend, const Address& address) {
+Result<OwnedHandle> dial_address(Network& network, const Address& address) {
   const Address target = reachable(address);
-  Result<OwnedHandle> handle = backend.dial(target);
+  Result<OwnedHandle> handle = network.dial(target);
   // A listener on `[::]` also takes IPv4 clients, and a container often has no `::1`.
   if (!handle && is_local(handle.error()) && target != address && address.family() == Family::ipv6) {
-    return backend.dial(reachable(Address().with_port(address.port())));
+    return network.dial(reachable(Address().with_port(address.port())));
   }
   return handle;
 }
@@ -37,7 +37,7 @@ Result<OwnedHandle> dial_address(Backend& backend, const Address& address) {
 // the one before has failed or has had `attempt_delay`, and the first connection wins.
 class Race {
  public:
-  Race(Backend& backend, const Endpoint& endpoint) : backend_(backend), endpoint_(endpoint) {}
+  Race(Network& network, const Endpoint& endpoint) : network_(network), endpoint_(endpoint) {}
 
   Result<OwnedHandle> run() {
     for (const Family family : {Family::ipv6, Family::ipv4}) {
@@ -100,7 +100,7 @@ class Race {
     next_attempt_ = attempt_delay;
     ++attempts_;
     return start("dial", outcomes_,
-                 [this, address] { return Outcome{allocating([&] { return dial_address(backend_, address); })}; });
+                 [this, address] { return Outcome{allocating([&] { return dial_address(network_, address); })}; });
   }
 
   // The channels hold nothing, so a send needs no memory, and cannot fail and leave `run` waiting.
@@ -109,7 +109,7 @@ class Race {
     return fibers_.spawn([&to, work] { return to.send(work()); }, {.name = name});
   }
 
-  Backend& backend_;
+  Network& network_;
   const Endpoint& endpoint_;
   std::array<std::deque<Address>, 2> candidates_;
   Family preferred_ = Family::ipv6;
@@ -129,19 +129,19 @@ class Race {
 }  // namespace
 
 Result<TcpStream> dial(std::string_view host_and_port) {
-  POLDER_TRY_ASSIGN(auto handle, with_backend("dial", host_and_port, [&](Backend& backend) -> Result<OwnedHandle> {
+  POLDER_TRY_ASSIGN(auto handle, with_network("dial", host_and_port, [&](Network& network) -> Result<OwnedHandle> {
                       POLDER_TRY_ASSIGN(Endpoint endpoint, parse_endpoint(host_and_port));
-                      if (endpoint.address) return dial_address(backend, *endpoint.address);
+                      if (endpoint.address) return dial_address(network, *endpoint.address);
                       if (endpoint.is_wildcard()) endpoint.name = "localhost";
-                      return Race(backend, endpoint).run();
+                      return Race(network, endpoint).run();
                     }));
   return Access::make<TcpStream>(std::move(handle));
 }
 
 Result<TcpStream> dial(const Address& address) {
   POLDER_TRY_ASSIGN(auto handle, allocating([&] {
-                      return with_backend("dial", address.to_string(),
-                                          [&](Backend& backend) { return dial_address(backend, address); });
+                      return with_network("dial", address.to_string(),
+                                          [&](Network& network) { return dial_address(network, address); });
                     }));
   return Access::make<TcpStream>(std::move(handle));
 }

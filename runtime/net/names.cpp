@@ -49,13 +49,13 @@ Result<std::vector<Address>> ask_resolver(const std::string& name, Family family
   if (const auto& resolver = scheduler.options().resolver) {
     return run_blocking_lookup([resolver, name, family] { return resolver(name, family); });
   }
-  return scheduler.backend().resolve(name, family);
+  return scheduler.network().resolve(name, family);
 }
 
 }  // namespace
 
 Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vector<Address>>()> lookup) {
-  if (!platform::has_threads || current_fiber()->scheduler().is_simulated()) return lookup();
+  if (!platform::has_threads || current_fiber()->scheduler().order().is_simulated()) return lookup();
 
   ThreadPool& threads = lookup_threads();
 
@@ -91,11 +91,11 @@ Address reachable(const Address& address) {
 
 Error more_telling(const Error& first, const Error& second) { return first == Errc::name_not_found ? second : first; }
 
-Result<Address> address_to_bind(const Backend& backend, std::string_view host_and_port) {
+Result<Address> address_to_bind(const Network& network, std::string_view host_and_port) {
   POLDER_TRY_ASSIGN(const Endpoint endpoint, parse_endpoint(host_and_port));
   if (endpoint.address) return *endpoint.address;
   if (endpoint.is_wildcard()) {
-    const Address any = backend.is_dual_stack() ? Address(std::array<std::uint8_t, 16>{}, 0) : Address();
+    const Address any = network.is_dual_stack() ? Address(std::array<std::uint8_t, 16>{}, 0) : Address();
     return any.with_port(endpoint.port);
   }
   auto found = look_up(endpoint, Family::ipv4);
@@ -108,7 +108,7 @@ Result<Address> address_to_bind(const Backend& backend, std::string_view host_an
 
 Result<std::vector<Address>> resolve(std::string_view host_and_port) {
   using namespace detail;
-  return with_backend("resolve", host_and_port, [&](Backend&) -> Result<std::vector<Address>> {
+  return with_network("resolve", host_and_port, [&](Network&) -> Result<std::vector<Address>> {
     POLDER_TRY_ASSIGN(const Endpoint endpoint, parse_endpoint(host_and_port));
     if (endpoint.address) return std::vector{*endpoint.address};
     if (endpoint.is_wildcard()) return fail(Errc::invalid_argument, "the host is missing");

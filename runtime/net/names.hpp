@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/network.hpp"
 #include "runtime/net/endpoint.hpp"
 
 namespace polder::detail {
@@ -19,12 +19,12 @@ Error more_telling(const Error& first, const Error& second);
 
 /// The address to bind for `HOST:PORT`. With no host it is `[::]`, which takes IPv4 clients too, or
 /// `0.0.0.0` where it would not.
-Result<Address> address_to_bind(const Backend& backend, std::string_view host_and_port);
+Result<Address> address_to_bind(const Network& network, std::string_view host_and_port);
 
 /// Calls `bind(address)`, and gives the handle with the address that it really has.
 template <class Bind>
-Result<std::pair<OwnedHandle, Address>> bind_to(const Backend& backend, std::string_view host_and_port, Bind bind) {
-  POLDER_TRY_ASSIGN(Address address, address_to_bind(backend, host_and_port));
+Result<std::pair<OwnedHandle, Address>> bind_to(const Network& network, std::string_view host_and_port, Bind bind) {
+  POLDER_TRY_ASSIGN(Address address, address_to_bind(network, host_and_port));
   Result<OwnedHandle> handle = bind(address);
   // A machine without IPv6 still has "every interface".
   if (!handle && handle.error() == Errc::not_supported && parse_endpoint(host_and_port)->is_wildcard()) {

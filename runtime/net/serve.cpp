@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <optional>
 #include <polder/catching.hpp>
 #include <polder/fiber.hpp>
 #include <polder/serve.hpp>
 #include <polder/sync.hpp>
+#include <vector>
 
 #include "runtime/fatal.hpp"
 #include "runtime/io/turn.hpp"
@@ -31,7 +33,13 @@ template <class Source, class Connection>
 class Server {
  public:
   Server(Source& listener, const std::function<Result<>(Connection)>& handler, const ServeOptions& options)
-      : listener_(listener), handler_(handler), options_(options), places_(options.max_connections) {}
+      : listener_(listener), handler_(handler), options_(options) {}
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  // All are cancelled before any is waited for.
+  ~Server() {
+    for (Shard& shard : shards_) shard.connections.cancel();
+  }
 
   Result<> run() {
     if (options_.max_connections == 0) return fail(Errc::invalid_argument, "serve: max_connections is zero");
@@ -45,11 +53,19 @@ class Server {
     if (options_.on_shutdown) {
       if (const Result<> caught = catching(options_.on_shutdown); !caught) report(caught.error().during("on_shutdown"));
     }
-    static_cast<void>(with_timeout(options_.grace, [this] { return connections_.join(); }));
+    const Deadline grace_ends = options_.grace;
+    for (Shard& shard : shards_) {
+      if (!shard.connections.wait(grace_ends)) break;
+    }
     return cause == Errc::closed ? Result<>() : ended;
   }
 
  private:
+  /// Connections are dealt out among these, one for each processor, so that no lock is common to them all.
+  struct alignas(64) Shard {
+    Group connections;
+  };
+
   /// A connection's fiber.
   struct Session {
     void operator()() { server->handle(connection); }
@@ -80,26 +96,33 @@ class Server {
 
   // It keeps what it has got so far for the next call, so a client for which there is no stack yet only waits.
   Result<> admit_one() {
-    if (!has_place_) POLDER_TRY(take_place());
-    has_place_ = true;
+    if (shards_.empty()) POLDER_TRY(make_shards());
+    if (open_.load() >= options_.max_connections) POLDER_TRY(wait_for_a_place());
     if (!waiting_) {
       POLDER_TRY_ASSIGN(Connection accepted, accept());
       waiting_.emplace(Session{this, std::move(accepted)});
     }
     // Unlike `spawn`, this moves from the session only once it has a stack.
-    POLDER_TRY(detail::Access::add(connections_, nullptr, detail::body_type<Session>, &*waiting_, options_.fiber,
-                                   std::source_location::current()));
-    waiting_.reset();
-    has_place_ = false;
+    open_.fetch_add(1);
+    Result<> spawned =
+        detail::Access::add(shards_[admitted_++ % shards_.size()].connections, nullptr, detail::body_type<Session>,
+                            &*waiting_, options_.fiber, std::source_location::current());
+    if (spawned) {
+      waiting_.reset();
+    } else {
+      open_.fetch_sub(1);
+    }
+    return spawned;
+  }
+
+  Result<> make_shards() {
+    const detail::Fiber* self = detail::current_fiber();
+    if (!self) return fail(Errc::not_in_fiber);
+    shards_ = std::vector<Shard>(self->scheduler().processors().size());
     return {};
   }
 
-  Result<> take_place() {
-    POLDER_TRY_ASSIGN(const detail::Backend* backend, detail::current_backend());
-    const auto is_crowded = [&] {
-      const std::size_t lingering = backend->lingering_sockets();
-      return lingering != 0 && lingering + connections_.size() >= options_.max_connections;
-    };
+  Result<> wait_for_a_place() {
     bool is_closed = false;
     const auto watch = [&] {
       Result<> waited = listener_.wait_until_closed();
@@ -107,8 +130,8 @@ class Server {
       return waited;
     };
     Result<> taken = with_watcher(watch, [&]() -> Result<> {
-      while (is_crowded()) POLDER_TRY(sleep(100ms));
-      return places_.acquire();
+      while (open_.load() >= options_.max_connections) POLDER_TRY(vacancies_.acquire());
+      return {};
     });
     if (taken || is_cancelled()) return taken;
     return fail(is_closed ? Errc::closed : Errc::out_of_memory);
@@ -124,7 +147,7 @@ class Server {
 
   void handle(Connection& connection) {
     const Result<> outcome = catching([&] { return handler_(std::move(connection)); });
-    places_.release();
+    if (open_.fetch_sub(1) == options_.max_connections) vacancies_.release();
     if (!outcome) report(outcome.error());
   }
 
@@ -141,10 +164,11 @@ class Server {
   Source& listener_;
   const std::function<Result<>(Connection)>& handler_;
   const ServeOptions& options_;
-  Semaphore places_;
-  bool has_place_ = false;
+  std::atomic<std::size_t> open_{0};
+  Semaphore vacancies_;  // Told whenever it stops being full.
+  std::size_t admitted_ = 0;
   std::optional<Session> waiting_;
-  Group connections_;
+  std::vector<Shard> shards_;
 };
 
 }  // namespace

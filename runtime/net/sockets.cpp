@@ -99,12 +99,12 @@ Result<> TcpStream::set_send_buffer_size(std::size_t bytes) {
 }
 
 Result<TcpListener> listen(std::string_view host_and_port, const ListenOptions& options) {
-  return with_backend("listen", host_and_port, [&](Backend& backend) -> Result<TcpListener> {
-    if (options.reuse_port && !backend.can_share_ports()) {
+  return with_network("listen", host_and_port, [&](Network& network) -> Result<TcpListener> {
+    if (options.reuse_port && !network.can_share_ports()) {
       return fail(Errc::not_supported, "no support here for reuse_port; these targets have it: linux, macos, freebsd");
     }
-    POLDER_TRY_ASSIGN(auto bound, bind_to(backend, host_and_port,
-                                          [&](const Address& address) { return backend.listen(address, options); }));
+    POLDER_TRY_ASSIGN(auto bound, bind_to(network, host_and_port,
+                                          [&](const Address& address) { return network.listen(address, options); }));
     return Access::make<TcpListener>(std::move(bound.first), bound.second);
   });
 }
@@ -117,15 +117,15 @@ Result<TcpStream> TcpListener::accept() {
 Result<std::unique_ptr<Stream>> TcpListener::accept_stream() { return boxed(accept()); }
 
 Result<UnixListener> listen_unix(std::string_view path) {
-  POLDER_TRY_ASSIGN(auto handle, with_backend("listen", path, [&](Backend& backend) {
-                      return backend.listen_unix(std::string(path));
+  POLDER_TRY_ASSIGN(auto handle, with_network("listen", path, [&](Network& network) {
+                      return network.listen_unix(std::string(path));
                     }));
   return Access::make<UnixListener>(std::move(handle));
 }
 
 Result<HostStream> dial_unix(std::string_view path) {
   POLDER_TRY_ASSIGN(auto handle,
-                    with_backend("dial", path, [&](Backend& backend) { return backend.dial_unix(std::string(path)); }));
+                    with_network("dial", path, [&](Network& network) { return network.dial_unix(std::string(path)); }));
   return Access::make<HostStream>(std::move(handle));
 }
 
@@ -137,9 +137,9 @@ Result<HostStream> UnixListener::accept() {
 Result<std::unique_ptr<Stream>> UnixListener::accept_stream() { return boxed(accept()); }
 
 Result<UdpSocket> bind_udp(std::string_view host_and_port) {
-  return with_backend("bind", host_and_port, [&](Backend& backend) -> Result<UdpSocket> {
+  return with_network("bind", host_and_port, [&](Network& network) -> Result<UdpSocket> {
     POLDER_TRY_ASSIGN(
-        auto bound, bind_to(backend, host_and_port, [&](const Address& address) { return backend.bind_udp(address); }));
+        auto bound, bind_to(network, host_and_port, [&](const Address& address) { return network.bind_udp(address); }));
     return Access::make<UdpSocket>(std::move(bound.first), bound.second);
   });
 }

@@ -57,7 +57,7 @@ Result<> run_blocking(BlockingSite* site, Callback call) {
   if (!fiber) return catching(call);
   if (const Status status = fiber->checkpoint(); !status) return fail(status.error());
   Scheduler& scheduler = fiber->scheduler();
-  const bool has_threads = platform::has_threads && !scheduler.is_simulated();
+  const bool has_threads = scheduler.has_threads();
   if (!has_threads && (!site || site->is_shallow)) return catching(call);
 
   Result<> outcome;

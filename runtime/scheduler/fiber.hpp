@@ -102,6 +102,9 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
              std::min(static_cast<std::size_t>(reinterpret_cast<const std::byte*>(this) - start), 22 * cache_line));
   }
 
+  /// For a queued fiber.
+  [[nodiscard]] bool is_new_child_of(const Fiber& parent) const { return !worker && parent_id == parent.id; }
+
   static void prefetch(const void* start, std::size_t size) {
     for (std::size_t offset = 0; offset < size; offset += cache_line)
       platform::prefetch(static_cast<const std::byte*>(start) + offset);
@@ -125,6 +128,7 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
 
   // Only the fiber, or the worker that is about to run it, touches these.
   std::uint16_t heeded = by_owner;  // The `Reasons` that are not shielded off.
+  bool has_joined = false;
   int budget = 0;
   Watcher* watcher = nullptr;  // Of the innermost `with_watcher`.
   Worker* worker = nullptr;
@@ -136,6 +140,7 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
   // Fixed before it first runs.
   Processor* home = nullptr;  // Whose registry lists it.
   std::uint64_t id = 0;
+  std::uint64_t parent_id = 0;
 
  private:
   Fiber(Scheduler& scheduler, Group& group, Stack stack, std::source_location where)

@@ -82,8 +82,7 @@ Result<> Group::add(Runtime* runtime, const BodyType& type, void* body, const Fi
   const Fiber* parent = current_fiber();
   if (!parent) return fail_during("spawn", Errc::not_in_fiber);
   POLDER_TRY_ASSIGN(Fiber * fiber, create(parent->scheduler()));
-  parent->worker->processor().adopt(*fiber, parent);
-  parent->scheduler().idle().notify(Backlog::queued);
+  if (parent->worker->processor().adopt(*fiber, parent)) parent->scheduler().idle().call_searcher();
   return {};
 }
 
@@ -128,6 +127,9 @@ Result<> Group::wait(Deadline until) {
 }
 
 Result<> Group::join_as_visitor() {
+  // Only once, so that a loop of spawns and joins takes its turn with the others.
+  if (Fiber* self = current_fiber(); self && !std::exchange(self->has_joined, true))
+    self->worker->processor().let_children_overtake(*self);
   const Status waited = wait_until_empty({WaitKind::join});
   if (!waited) {
     cancel();

@@ -19,9 +19,11 @@ using namespace std::chrono_literals;
 // A stall is noticed within two of these after `stall_limit`.
 constexpr auto round_period = 3500us;
 
-// In haste, a turn that outlasts one of these rounds counts as a stall. Haste ends after a whole ordinary round
-// without one.
-constexpr auto hasty_period = 250us;
+// The pause for a second look at running fibers, for as long as workers are often held, and in haste.
+constexpr auto short_period = 250us;
+constexpr auto watchful_period = 200ms;
+
+// In haste, a held worker counts as stalled. Haste ends after a whole ordinary round without one.
 constexpr std::size_t fewest_held_for_haste = 4;
 
 // A stack is freed once nobody has needed it for one or two of these.
@@ -53,7 +55,7 @@ void Monitor::run() {
   next_tidy_ = platform::now() + tidy_period;
   unsigned idle_rounds = 0;
   while (!scheduler_.has_finished()) {
-    parker_.park_until(platform::now() + (hasty_replacements_ != 0 ? hasty_period : round_period));
+    parker_.park_until(platform::now() + next_pause(platform::now()));
     const Time now = platform::now();
     if (now - last_replacement_ > round_period) hasty_replacements_ = 0;
     tidy_stacks(now);
@@ -66,47 +68,86 @@ void Monitor::run() {
       continue;
     }
     idle_rounds = 0;
-
-    if (!scheduler_.options().one_thread) {
-      // Only for what is a whole round late, since workers do this at less cost.
-      WakeList woken;
-      if (scheduler_.try_take_overdue_poller(now - round_period)) {
-        scheduler_.poll(Duration(), woken);
-        scheduler_.idle().leave_poller();
-      }
-      scheduler_.fire_all_timers(now - round_period, woken);
-    }
-    scheduler_.pass_on_duties();
-    for (std::size_t index = 0; index < sightings_.size(); ++index) {
-      check(scheduler_.processors()[index], sightings_[index], now);
-    }
+    look_at_all(now);
   }
 }
 
-void Monitor::check(Processor& processor, Sighting& last, Time now) {
-  {
-    const std::lock_guard guard(processor.lock_);  // Keeps the owner alive.
-    Worker* worker = processor.owner.load();
-    if (worker) worker->ask_for_tick();
-    const std::uint64_t turns = worker ? worker->turns() : 0;
-    if (!worker || !worker->fiber() || worker != last.worker || turns != last.turns) {
-      last = {.worker = worker, .turns = turns, .since = now};
-      return;
-    }
+Clock::duration Monitor::next_pause(Time now) const {
+  return hasty_replacements_ != 0 || looks_again_soon_ || now < watchful_until_ ? short_period : round_period;
+}
+
+void Monitor::look_at_all(Time now) {
+  const std::span<Processor> processors = scheduler_.processors();
+  bool is_newly_held = false;
+  for (Processor& processor : processors) {
+    Sighting& last = sightings_[processor.index()];
+    const bool was_held = last.is_held;
+    look_at(processor, last, now);
+    is_newly_held |= last.is_held && !was_held;
   }
+  const auto may_be_held = [](const Sighting& each) { return each.is_running && !each.is_held; };
+  looks_again_soon_ = !looks_again_soon_ && processors.size() > 1 && std::ranges::any_of(sightings_, may_be_held);
+
+  for (Processor& processor : processors) {
+    Sighting& last = sightings_[processor.index()];
+    if (!last.is_held) continue;
+    Processor* helper = find_helper();
+    const bool has_woken = !scheduler_.options().one_thread && stand_in(processor, helper ? *helper : processor, now);
+    if (helper && (is_newly_held || has_woken)) watchful_until_ = now + watchful_period;
+    check_for_stall(processor, last, has_woken, now);
+  }
+}
+
+void Monitor::look_at(Processor& processor, Sighting& last, Time now) {
+  const std::lock_guard guard(processor.lock_);  // Keeps the owner alive.
+  Worker* worker = processor.owner.load();
+  if (worker) worker->ask_for_tick();
+  const std::uint64_t turns = worker ? worker->turns() : 0;
+  const bool is_running = worker && worker->fiber();
+  last.is_held = is_running && worker == last.worker && turns == last.turns;
+  if (!last.is_held) last = {.worker = worker, .turns = turns, .since = now, .is_running = is_running};
+}
+
+// A processor whose worker sleeps, or else any that is not held.
+Processor* Monitor::find_helper() {
+  const std::span<Processor> processors = scheduler_.processors();
+  if (const auto sleeper = scheduler_.idle().sleepers().find()) return &processors[*sleeper];
+  for (std::size_t tried = 0; tried < processors.size(); ++tried) {
+    next_helper_ = (next_helper_ + 1) % processors.size();
+    if (!sightings_[next_helper_].is_held) return &processors[next_helper_];
+  }
+  return nullptr;
+}
+
+// Gives whether it has woken any fiber.
+bool Monitor::stand_in(Processor& held, Processor& helper, Time now) {
+  WakeList woken;
+  if (held.try_take_poller()) {
+    held.poll(Duration(), woken);
+    held.leave_poller();
+  }
+  held.timers.fire(now, woken);
+  if (woken.size() == 0) return false;
+  helper.push_woken(woken);
+  scheduler_.announce_work(helper, helper.offer_backlog());
+  return true;
+}
+
+void Monitor::check_for_stall(Processor& processor, Sighting& last, bool has_kept_others_waiting, Time now) {
+  const bool is_full_stall = Duration(now - last.since) >= scheduler_.options().stall_limit;
+  const bool is_stall = is_full_stall || hasty_replacements_ != 0;
+  if (!is_stall && now - last.since < round_period) return;
   if (BlockingSite* site = processor.blocking_site.exchange(nullptr, std::memory_order_relaxed)) {
     site->probation.store(BlockingSite::probation_after_blocking, std::memory_order_relaxed);
   }
-  const bool is_full_stall = Duration(now - last.since) >= scheduler_.options().stall_limit;
-  if (!is_full_stall && hasty_replacements_ == 0) return;
   if (is_full_stall && !std::exchange(last.reported, true)) report(processor, last, now);
-  // A sleeping worker would have been woken to steal.
-  if (!scheduler_.options().one_thread && processor.backlog() != Backlog::none && !scheduler_.idle().has_sleepers()) {
-    if (!scheduler_.hand_over(processor, last.worker)) return;
-    const std::size_t held = scheduler_.replaced_workers();
-    hasty_replacements_ = !is_full_stall ? hasty_replacements_ - 1 : held >= fewest_held_for_haste ? held : 0;
-    last_replacement_ = platform::now();
-  }
+  if (!is_stall || scheduler_.options().one_thread) return;
+  // A sleeping worker steals what is queued.
+  if (!has_kept_others_waiting && (processor.is_out_of_work() || scheduler_.idle().sleepers().find())) return;
+  if (!scheduler_.hand_over(processor, last.worker)) return;
+  const std::size_t held = scheduler_.replaced_workers();
+  hasty_replacements_ = !is_full_stall ? hasty_replacements_ - 1 : held >= fewest_held_for_haste ? held : 0;
+  last_replacement_ = platform::now();
 }
 
 void Monitor::report(Processor& processor, const Sighting& stall, Time now) {
@@ -138,7 +179,9 @@ bool Monitor::tidy_stacks(Time now) {
   return free_idle_stacks();
 }
 
-bool Monitor::all_workers_sleep() const { return scheduler_.idle().count() >= scheduler_.processors().size(); }
+bool Monitor::all_workers_sleep() const {
+  return scheduler_.idle().sleepers().size() >= scheduler_.processors().size();
+}
 
 void Monitor::sleep_while_idle() {
   // A worker leaves the sleepers before it reads `asleep_`, so one of the two sees the other.

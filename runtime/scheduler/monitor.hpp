@@ -13,9 +13,12 @@ namespace polder::detail {
 
 // Go's sysmon: a thread that keeps a runtime going while fibers hog their workers.
 //
-// It polls and fires timers when the workers have not. When a fiber holds its thread too long and others
-// wait behind it, it gives the processor a new worker. C++ cannot be pre-empted safely, so the fiber
-// keeps its thread, and that worker leaves at its next switch. The monitor sleeps while the runtime is idle.
+// A worker is _held_ when one turn outlasts two looks. The monitor then polls for its processor, fires its timers, and
+// gives those fibers to a worker that is not held. While that happens, it looks often.
+//
+// When a fiber holds its thread for `stall_limit` and others wait behind it, the processor gets a new worker. C++
+// cannot be pre-empted safely, so the fiber keeps its thread, and that worker leaves at its next switch. The monitor
+// sleeps while the runtime is idle.
 //
 // In a crowd of stalls, one `stall_limit` for each would keep the last waiting for seconds. So once several workers are
 // held, each full stall lets the monitor replace as many again in haste.
@@ -41,11 +44,18 @@ class Monitor {
     const Worker* worker = nullptr;
     std::uint64_t turns = 0;
     Time since{};
+    bool is_running = false;  // A fiber.
+    bool is_held = false;
     bool reported = false;
   };
 
   void run();
-  void check(Processor& processor, Sighting& last, Time now);
+  void look_at_all(Time now);
+  static void look_at(Processor& processor, Sighting& last, Time now);
+  bool stand_in(Processor& held, Processor& helper, Time now);
+  Processor* find_helper();
+  void check_for_stall(Processor& processor, Sighting& last, bool has_kept_others_waiting, Time now);
+  [[nodiscard]] Clock::duration next_pause(Time now) const;
   void report(Processor& processor, const Sighting& stall, Time now);
   void sleep_while_idle();
   bool tidy_stacks(Time now);
@@ -54,11 +64,14 @@ class Monitor {
   Scheduler& scheduler_;
   std::optional<platform::Thread> thread_;
   platform::Parker parker_;
-  std::atomic<bool> asleep_{false};
-  Counter stalls_;
+  alignas(64) std::atomic<bool> asleep_{false};  // Every worker reads it.
+  alignas(64) Counter stalls_;
   std::vector<Sighting> sightings_;
   std::size_t hasty_replacements_ = 0;  // How many are left.
   Time last_replacement_;
+  Time watchful_until_;
+  bool looks_again_soon_ = false;
+  std::size_t next_helper_ = 0;
   Time next_tidy_;
 };
 

@@ -14,13 +14,8 @@ namespace polder::detail {
 
 namespace {
 
-constexpr unsigned most_processors = 1024;
 constexpr std::size_t most_spare_workers = 10'000;  // As many threads as Go allows.
 constexpr std::size_t most_blocking_threads = 512;
-
-// How long sockets may go unpolled while workers have other fibers to run. Shorter costs more system
-// calls that find nothing.
-constexpr std::chrono::microseconds poll_period(500);
 
 thread_local Scheduler* claimed_by = nullptr;  // No fiber runs on a thread while it is set.
 
@@ -41,34 +36,31 @@ Result<unsigned> choose_processor_count(const RuntimeOptions& options) {
 
 }  // namespace
 
-Result<std::shared_ptr<Scheduler>> Scheduler::create(const RuntimeOptions& options) {
-  RuntimeOptions settled = options;
-  if (settled.backend && settled.backend->determinism()) settled.one_thread = true;
-  POLDER_TRY_ASSIGN(settled.processors, choose_processor_count(settled));
-  POLDER_TRY_ASSIGN(settled.stack_size,
+Result<RuntimeOptions> Scheduler::settle(RuntimeOptions options, bool is_simulated) {
+  options.one_thread |= is_simulated;
+  POLDER_TRY_ASSIGN(options.processors, choose_processor_count(options));
+  POLDER_TRY_ASSIGN(options.stack_size,
                     round_stack_size(options.stack_size != 0 ? options.stack_size : platform::default_stack_size));
-  std::shared_ptr<Backend> backend = options.backend;
-  if (!backend) {
-    POLDER_TRY_ASSIGN(backend, make_backend());
-  }
-  auto scheduler = std::make_shared<Scheduler>(std::move(settled), std::move(backend));
-  POLDER_TRY(scheduler->timeline().obey_environment());
-  return scheduler;
+  return options;
 }
 
-Scheduler::Scheduler(RuntimeOptions options, std::shared_ptr<Backend> backend)
-    : options_(std::move(options)),
-      backend_(std::move(backend)),
-      determinism_(backend_->determinism()),
+Scheduler::Scheduler(RuntimeOptions settled, std::shared_ptr<Network> network, const std::vector<Poller*>& pollers,
+                     const Determinism* determinism)
+    : options_(std::move(settled)),
+      network_(std::move(network)),
+      order_(determinism),
       processors_(options_.processors),
-      idle_(*backend_),
+      idle_(pollers),
       worker_threads_(processors_.size() - 1 + most_spare_workers),
       blocking_threads_(most_blocking_threads),
       monitor_(*this) {
   for (std::size_t index = 0; index < processors_.size(); ++index) {
-    processors_[index].first_id_ = index + 1;
-    processors_[index].id_step_ = processors_.size();
-    processors_[index].keeps_ranks_ = !is_simulated();
+    Processor& processor = processors_[index];
+    processor.index_ = index;
+    processor.processor_count_ = processors_.size();
+    processor.poller_ = pollers[index];
+    processor.offers_ = &idle_.offers;
+    processor.queue_.set_choices(order_.choices);
   }
 }
 
@@ -77,7 +69,7 @@ Scheduler::~Scheduler() {
 }
 
 Result<> Scheduler::start_threads() {
-  if (!platform::has_threads || is_simulated()) return {};
+  if (!has_threads()) return {};
   Result<> started = monitor_.start();
   for (Processor& processor : processors().subspan(1)) {
     if (started) started = start_worker(processor);
@@ -99,7 +91,7 @@ Result<> Scheduler::hand_over(Processor& processor, const Worker* stalled) {
   POLDER_TRY(start_worker(processor));
   for (unsigned round = 0; !has_finished() && processor.owner.load() == stalled; ++round) platform::relax(round);
   // The old worker may have finished its fiber and gone to sleep in the meantime.
-  idle_.wake_all();
+  processor.poller().wake();
   return {};
 }
 
@@ -112,9 +104,9 @@ void Scheduler::run() {
     blocking_threads_.join();
   }
   timeline_.save_file();
-  backend_->finish();
+  for (const Processor& processor : processors_) processor.poller().finish();
   // No monitor is left to do it. The first call only finds out that none is needed.
-  if (free_idle_stacks() && !is_simulated()) free_idle_stacks();
+  if (free_idle_stacks() && !order_.is_simulated()) free_idle_stacks();
 }
 
 void Scheduler::stop() {
@@ -130,7 +122,7 @@ void Scheduler::finish_if_empty() {
     if (std::ranges::any_of(processors_, [](const Processor& each) { return each.fiber_count_ != 0; })) return;
     finished_.store(true);
   }
-  idle_.wake_all();
+  for (const Processor& processor : processors_) processor.poller().wake();
   on_finish_.unpark();
 }
 
@@ -149,23 +141,22 @@ void Scheduler::let_out() {
 }
 
 void Scheduler::adopt_from_outside(Fiber& fiber) {
-  processors_[next_home_.fetch_add(1, std::memory_order_relaxed) % processors_.size()].adopt(fiber, nullptr);
-  idle_.notify(Backlog::queued);
+  Processor& home = processors_[next_home_.fetch_add(1, std::memory_order_relaxed) % processors_.size()];
+  announce_work(home, home.adopt(fiber, nullptr));
 }
 
 void Scheduler::make_ready_from_outside(Fiber& fiber) {
   // Once pushed, the fiber may end, and the run with it.
   outside_wakers_.fetch_add(1);
-  if (fiber.home->events.is_on()) {
-    const bool is_monitors = of_this_thread() == this && fiber.wait_kind() >= WaitKind::read;
-    fiber.home->record_wake(fiber, nullptr, is_monitors ? Event::Waking::poller : Event::Waking::thread);
-  }
-  idle_.notify(fiber.home->push(fiber, false));
+  Processor& home = *fiber.home;
+  if (home.events.is_on()) home.record_wake(fiber, nullptr, Event::Waking::thread);
+  announce_work(home, home.push(fiber, false));
   outside_wakers_.fetch_sub(1);
 }
 
-std::uint64_t Scheduler::new_seed() const {
-  return determinism_ ? determinism_->seed : static_cast<std::uint64_t>(now().time_since_epoch().count());
+// A worker that this wakes calls a searcher itself, if it leaves an offer behind.
+void Scheduler::announce_work(Processor& processor, bool is_new_offer) {
+  if (!idle_.wake(processor.index()) && is_new_offer) idle_.call_searcher();
 }
 
 void Scheduler::claim_this_thread() { claimed_by = this; }
@@ -187,48 +178,6 @@ void Scheduler::detach(Worker& worker) {
   monitor_.wake();  // A replaced worker's last fiber may have been the only one that could wake the rest.
   const std::lock_guard guard(worker.processor().lock_);
   if (worker.processor().owner.load() == &worker) worker.processor().owner.store(nullptr);
-}
-
-Time Scheduler::poll(Duration timeout, WakeList& woken) {
-  const std::size_t before = woken.size();
-  backend_->poll(timeout, woken);
-  polls_.add();
-  events_.add(woken.size() - before);
-  const Time after = now();
-  last_poll_.store(after, std::memory_order_relaxed);
-  return after;
-}
-
-bool Scheduler::try_take_overdue_poller(Time now) {
-  const bool overdue = is_simulated() || now - last_poll_.load(std::memory_order_relaxed) >= poll_period;
-  return overdue && idle_.try_take_poller(false);
-}
-
-void Scheduler::fire_all_timers(Time now, WakeList& woken) {
-  for (Processor& processor : processors_) {
-    if (processor.timers.earliest_hint() <= now) processor.timers.fire(now, woken);
-  }
-}
-
-Time Scheduler::earliest_timer() {
-  Time earliest = Time::max();
-  for (Processor& processor : processors_) earliest = std::min(earliest, processor.timers.earliest());
-  return earliest;
-}
-
-Backlog Scheduler::backlog() {
-  Backlog most = Backlog::none;
-  for (Processor& processor : processors_) {
-    most = std::max(most, processor.backlog());
-    if (most == Backlog::queued) break;
-  }
-  return most;
-}
-
-void Scheduler::pass_on_duties() {
-  if (!platform::has_threads || !idle_.has_sleepers()) return;
-  const Backlog work = idle_.needs_a_poller() ? Backlog::queued : backlog();
-  if (work != Backlog::none) idle_.notify(work);
 }
 
 Scheduler::AllLocks::AllLocks(Scheduler& scheduler) : processors_(scheduler.processors_) {

@@ -10,16 +10,16 @@
 #include <span>
 #include <vector>
 
-#include "runtime/contract/backend.hpp"
 #include "runtime/scheduler/idle_workers.hpp"
 #include "runtime/scheduler/monitor.hpp"
 #include "runtime/scheduler/processor.hpp"
+#include "runtime/scheduler/run_order.hpp"
 #include "runtime/scheduler/thread_pool.hpp"
 #include "runtime/timeline/timeline.hpp"
 
 namespace polder::detail {
 
-// One run of a `Runtime`: its processors, its poller and its threads.
+// One run of a `Runtime`: its processors and its threads.
 //
 // A run ends in these steps:
 //   1. `stop` cancels every registered fiber, and any that is spawned later.
@@ -28,9 +28,12 @@ namespace polder::detail {
 //   4. The destructor waits for outsiders who are still returning from waking a fiber.
 class Scheduler {
  public:
-  static Result<std::shared_ptr<Scheduler>> create(const RuntimeOptions& options);
+  /// Checks the options, and fills in their defaults.
+  static Result<RuntimeOptions> settle(RuntimeOptions options, bool is_simulated);
 
-  Scheduler(RuntimeOptions options, std::shared_ptr<Backend> backend);
+  /// It only keeps `network` for the layers above, and with it the pollers and `determinism`.
+  Scheduler(RuntimeOptions settled, std::shared_ptr<Network> network, const std::vector<Poller*>& pollers,
+            const Determinism* determinism);
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler();
@@ -44,17 +47,19 @@ class Scheduler {
 
   [[nodiscard]] const RuntimeOptions& options() const { return options_; }
   [[nodiscard]] std::size_t stack_size() const { return options_.stack_size; }
-  [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] Network& network() const { return *network_; }
   [[nodiscard]] std::span<Processor> processors() { return processors_; }
   [[nodiscard]] IdleWorkers& idle() { return idle_; }
   [[nodiscard]] Timeline& timeline() { return timeline_; }
   [[nodiscard]] ThreadPool& blocking_threads() { return blocking_threads_; }
   /// What bounds `blocking` calls where there are no threads.
   [[nodiscard]] Semaphore& large_stacks() { return large_stacks_; }
-  [[nodiscard]] bool is_simulated() const { return determinism_ != nullptr; }
-  [[nodiscard]] bool is_inherited() const { return backend_->is_inherited(); }
-  [[nodiscard]] Time now() const { return determinism_ ? determinism_->now : platform::now(); }
-  [[nodiscard]] std::uint64_t new_seed() const;
+  [[nodiscard]] const RunOrder& order() const { return order_; }
+  [[nodiscard]] Time now() const { return order_.now(); }
+  /// Whether it may start threads: other workers, a monitor, and those for `blocking`.
+  [[nodiscard]] bool has_threads() const { return platform::has_threads && !order_.is_simulated(); }
+  /// Whether it is a forked child's copy of its parent's.
+  [[nodiscard]] bool is_inherited() const { return fork_depth_ != platform::fork_depth(); }
 
   // Fibers that come from outside the runtime. Between a successful `admit` and `let_out`, the run
   // does not finish.
@@ -87,17 +92,8 @@ class Scheduler {
     if (stopping_.load()) finish_if_empty();
   }
 
-  /// The caller has the right to poll. Returns the time afterwards.
-  Time poll(Duration timeout, WakeList& woken);
-  /// Takes that right if nobody has polled for a while. The caller then polls without blocking, leaves the
-  /// poller and calls `pass_on_duties`.
-  bool try_take_overdue_poller(Time now);
-  void fire_all_timers(Time now, WakeList& woken);
-  [[nodiscard]] Time earliest_timer();
-  /// The most urgent backlog of any processor.
-  [[nodiscard]] Backlog backlog();
-  /// Wakes a sleeper if there is work for one, or if nobody polls.
-  void pass_on_duties();
+  /// For a thread that has queued fibers on a processor that is not its own.
+  void announce_work(Processor& processor, bool is_new_offer);
   void wake_monitor() { monitor_.wake(); }
 
   // In `scheduler_views.cpp`, for any thread:
@@ -128,16 +124,13 @@ class Scheduler {
   void finish_if_empty();
 
   const RuntimeOptions options_;  // With the defaults filled in.
-  const std::shared_ptr<Backend> backend_;
-  const Backend::Determinism* const determinism_;
+  const std::shared_ptr<Network> network_;
+  const RunOrder order_;
+  const unsigned fork_depth_ = platform::fork_depth();
   std::vector<Processor> processors_;
   std::atomic<bool> stopping_{false};
   std::atomic<bool> finished_{false};
   IdleWorkers idle_;
-
-  alignas(64) std::atomic<Time> last_poll_{};
-  Counter polls_;
-  Counter events_;
 
   alignas(64) std::atomic<std::size_t> admitted_{0};
   std::atomic<std::size_t> outside_wakers_{0};

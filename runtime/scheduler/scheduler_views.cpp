@@ -26,14 +26,14 @@ Counters Scheduler::counters() {
   Counters total{
       .threads = 1 + worker_threads_.thread_count() + blocking_threads_.thread_count() + monitor_.thread_count(),
       .processors = processors_.size(),
-      .polls = polls_.get(),
-      .events = events_.get(),
       .stalls = monitor_.stalls(),
   };
   for (Processor& processor : processors_) {
     const std::lock_guard guard(processor.lock_);
     total.fibers += processor.fiber_count_;
-    total.ready += processor.queue_size_ + (processor.run_next_ ? 1 : 0);
+    total.ready += processor.queue_.size();
+    total.polls += processor.polls_.get();
+    total.events += processor.polled_events_.get();
     total.spawned += processor.spawned_;
     total.switches += processor.switches.get();
     total.io_parks += processor.io_parks.get();
@@ -71,7 +71,7 @@ bool Scheduler::is_stuck() {
   bool has_fibers = false;
   for (Processor& processor : processors_) {
     const Worker* worker = processor.owner.load();
-    if (!worker || worker->fiber() || processor.queue_size_ != 0 || processor.run_next_) return false;
+    if (!worker || worker->fiber() || !processor.queue_.empty()) return false;
     for (Fiber* fiber = processor.registry_.front(); fiber; fiber = Registry::after(*fiber)) {
       has_fibers = true;
       if (fiber->needs_a_waker()) continue;
@@ -109,7 +109,7 @@ Counters counters() {
 
 bool is_simulated() {
   const detail::Worker* worker = platform::current_worker();
-  return worker && worker->scheduler().is_simulated();
+  return worker && worker->scheduler().order().is_simulated();
 }
 
 std::vector<FiberInfo> list_fibers() {

@@ -9,18 +9,16 @@ namespace polder::detail {
 namespace {
 constexpr std::size_t arity = 4;
 constexpr std::size_t first_capacity = 64;
+constexpr std::size_t fewest_to_batch = 16;
 }  // namespace
 
-bool TimerHeap::start(Timer& timer, Time due) {
-  if (timer.heap && timer.heap != this) {
-    const std::lock_guard guard(timer.heap->lock_);
-    if (timer.index != Timer::unlisted) return timer.heap->list_by(timer, due);
-  }
+void TimerHeap::start(Timer& timer, Time due) {
+  if (timer.heap != this) forget(timer);
   timer.heap = this;
   std::unique_lock guard(lock_);
   if (timer.index == Timer::unlisted && entries_.size() == entries_.capacity()) [[unlikely]]
     grow(guard);
-  return list_by(timer, due);
+  list_by(timer, due);
 }
 
 // Allocates and frees with the lock released, so another thread may use up the room again.
@@ -42,7 +40,7 @@ void TimerHeap::grow(std::unique_lock<SpinLock>& held) {
   held.lock();
 }
 
-bool TimerHeap::list_by(Timer& timer, Time due) {
+void TimerHeap::list_by(Timer& timer, Time due) {
   timer.due = due;
   if (timer.index == Timer::unlisted && entries_.size() == entries_.capacity()) [[unlikely]] {
     overflow_.push_back(timer);
@@ -51,16 +49,12 @@ bool TimerHeap::list_by(Timer& timer, Time due) {
   if (timer.index == Timer::overflowed) [[unlikely]] {
     overflow_key_ = std::min(overflow_key_, due);
     note_earliest();
-    return true;
-  }
-  if (timer.index == Timer::unlisted) {
+  } else if (timer.index == Timer::unlisted) {
     entries_.emplace_back();
     settle(entries_.size() - 1, {due, &timer});
-    return true;
+  } else if (due < entries_[timer.index].key) {
+    settle(timer.index, {due, &timer});
   }
-  if (entries_[timer.index].key <= due) return false;
-  settle(timer.index, {due, &timer});
-  return true;
 }
 
 void TimerHeap::stop(Timer& timer) {
@@ -73,12 +67,14 @@ void TimerHeap::forget(Timer& timer) {
   const std::lock_guard guard(timer.heap->lock_);
   if (timer.index == Timer::overflowed) {
     timer.heap->overflow_.remove(timer);
+    timer.index = Timer::unlisted;
   } else if (timer.index != Timer::unlisted) {
     timer.heap->remove(timer.index);
   }
 }
 
 void TimerHeap::fire(Time now, WakeList& woken) {
+  if (now < earliest_.load(std::memory_order_relaxed)) return;
   const std::lock_guard guard(lock_);
   while (!entries_.empty() && entries_.front().key <= now) {
     Timer& timer = *entries_.front().timer;
@@ -113,9 +109,19 @@ void TimerHeap::note_earliest() {
                   std::memory_order_relaxed);
 }
 
-Time TimerHeap::earliest() {
+Time TimerHeap::time_to_wake(Clock::duration batch) {
   const std::lock_guard guard(lock_);
-  return earliest_hint();
+  const Time first = earliest_.load(std::memory_order_relaxed);
+  if (first > Time::max() - batch) return first;
+  return count_due(0, first + batch, fewest_to_batch) == fewest_to_batch ? first + batch : first;
+}
+
+// Counts the entries from `index` down whose keys come up by then, as far as `most`.
+std::size_t TimerHeap::count_due(std::size_t index, Time by, std::size_t most) const {
+  if (most == 0 || index >= entries_.size() || entries_[index].key > by) return 0;
+  std::size_t count = 1;
+  for (std::size_t child = 1; child <= arity; ++child) count += count_due(index * arity + child, by, most - count);
+  return count;
 }
 
 void TimerHeap::remove(std::size_t index) {

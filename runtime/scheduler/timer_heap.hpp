@@ -37,24 +37,20 @@ struct Timer : Link<> {
 // Starting a timer cannot fail. If there is no memory for the heap to grow, the timer waits in a plain list.
 class TimerHeap {
  public:
-  /// Starts the timer, in this heap unless another still lists it. Returns true if it needed an earlier
-  /// key than it had, which a sleeping poller may not know of.
-  bool start(Timer& timer, Time due);
+  /// Starts the timer, and takes it from any other heap.
+  void start(Timer& timer, Time due);
 
   /// Once this returns, the timer claims nobody.
   static void stop(Timer& timer);
 
-  /// Unlists the timer of a fiber that is ending.
+  /// Unlists the timer.
   static void forget(Timer& timer);
 
   /// Claims the waiters whose timers are due.
   void fire(Time now, WakeList& woken);
 
-  /// No timer is due before this. It may miss a `start` that is under way.
-  [[nodiscard]] Time earliest_hint() const { return earliest_.load(std::memory_order_relaxed); }
-
-  /// The same, ordered with every `start` by the lock.
-  [[nodiscard]] Time earliest();
+  /// When to call `fire` next: for the first timer, or `batch` later if many are due by then.
+  [[nodiscard]] Time time_to_wake(Clock::duration batch);
 
  private:
   struct Entry {
@@ -62,17 +58,18 @@ class TimerHeap {
     Timer* timer = nullptr;
   };
 
-  bool list_by(Timer& timer, Time due);
+  void list_by(Timer& timer, Time due);
   void grow(std::unique_lock<SpinLock>& held);
   void fire_overflow(Time now, WakeList& woken);
   void note_earliest();
+  [[nodiscard]] std::size_t count_due(std::size_t index, Time by, std::size_t most) const;
   void remove(std::size_t index);
   void settle(std::size_t index, Entry entry);
   void place(std::size_t index, Entry entry);
 
   SpinLock lock_;
-  std::vector<Entry> entries_;  // A 4-ary heap: one cache line of children, and half the levels.
-  std::atomic<Time> earliest_{Time::max()};
+  std::vector<Entry> entries_;               // A 4-ary heap: one cache line of children, and half the levels.
+  std::atomic<Time> earliest_{Time::max()};  // No timer is due before this.
   List<Timer> overflow_;
   Time overflow_key_ = Time::max();  // None of those is due before this.
 };

@@ -80,7 +80,7 @@ Status wait_in(WaitList& list, WaitNode& node, WaitLock& lock, const WaitOptions
     if (status) {
       node.waiter = fiber;
       node.lock = &lock;
-      list.push_back(node);
+      add_to(list, node);
     }
     lock.unlock();
     if (status) status = park_fiber(*fiber, options);

@@ -62,6 +62,14 @@ struct WaitOptions {
   Deadline deadline = Deadline::never();
 };
 
+inline void add_to(WaitList& list, WaitNode& node) {
+  if (node.goes_first) {
+    list.push_front(node);
+  } else {
+    list.push_back(node);
+  }
+}
+
 struct ThreadWaiter final : Waiter {
   ThreadWaiter() : Waiter(false) {}
 
@@ -81,7 +89,7 @@ class Wait {
   void enlist(WaitList& list, WaitNode& node, WaitLock& lock) const {
     node.waiter = waiter_;
     node.lock = &lock;
-    list.push_back(node);
+    add_to(list, node);
   }
 
   /// Succeeds if a waker claimed the waiter for an event. Otherwise `timed_out` or `cancelled`.

@@ -89,7 +89,7 @@ class Waiter : public Link<InQueue> {
 
   // For run queues. They are here to share a cache line with the link.
   friend class Fiber;
-  friend class Processor;
+  friend class RunQueue;
   Rank rank_ = Rank::ordinary;
   std::uint32_t ticket_ = 0;
 };

@@ -1,4 +1,4 @@
-// A worker's own loop: it finds the next fiber, or sleeps. `IdleWorkers` has the protocol.
+// A worker's own loop: it picks the next fiber, and looks at its timers and its poller.
 #include <algorithm>
 #include <utility>
 
@@ -14,22 +14,7 @@ using namespace std::chrono_literals;
 // A tick reads the clock, so it is paced by counting turns. The count adapts to come about this often,
 // whether turns take nanoseconds or milliseconds.
 constexpr auto tick_period = 100us;
-// If turns suddenly become slow, the monitor asks for a tick. Without one, this is how many a timer may wait.
-constexpr int most_turns_per_tick = platform::has_threads ? 128 : 8;
 constexpr auto slow_tick = 1ms;
-
-// What a poll finds queues behind the fibers that the last one woke. So until those have run, and for at most
-// this much longer than usual, another would only cost time.
-constexpr auto batch_grace = 3ms;
-
-// How long a worker naps before it looks at another's run-next fiber again.
-constexpr auto watch_period = 50us;
-
-std::uint64_t length_of(const WaiterQueue& queue) {
-  std::uint64_t length = 0;
-  for (const Waiter* each = queue.front(); each; each = WaiterQueue::after(*each)) ++length;
-  return length;
-}
 
 }  // namespace
 
@@ -38,7 +23,7 @@ Worker::Worker(Scheduler& scheduler, Processor& processor)
       processor_(processor),
       idle_(scheduler.idle()),
       number_(scheduler.new_worker_number()),
-      random_(scheduler.new_seed()),
+      random_(scheduler.order().new_seed()),
       stacks_(scheduler.stack_size()) {}
 
 void Worker::run() {
@@ -49,7 +34,7 @@ void Worker::run() {
   while (Fiber* next = find_fiber()) {
     for (unsigned round = 0; next->on_thread.load(std::memory_order_acquire); ++round) platform::relax(round);
     if (!may_run(*next)) {
-      idle_.post(next->pinned_to->sleeper_, *next);
+      next->pinned_to->mailbox_.post(*next);
       continue;
     }
     begin_turn(*next);
@@ -88,36 +73,29 @@ void Worker::run_errands() {
   }
 }
 
-bool Worker::must_leave() const { return scheduler_.has_finished() || was_replaced(); }
+bool Worker::must_leave() const { return scheduler_.has_finished() || processor_.owner.load() != this; }
 
 Fiber* Worker::find_fiber() {
   if (picked_) return std::exchange(picked_, nullptr);
-  Fiber* found = nullptr;
-  while (!must_leave()) {
+  Waiter* found = nullptr;
+  for (bool has_looked = false; !must_leave(); has_looked = true) {
     if (turns_until_tick_.load(std::memory_order_relaxed) <= 0) tick();
     mail_goes_next_ = !mail_goes_next_;
-    if (mail_goes_next_ && has_mail()) {
-      found = idle_.take_mail(sleeper_, false);
-      break;
-    }
-    found = scheduler_.is_simulated() ? processor_.pop_at_random(random()) : processor_.pop();
+    found = mail_goes_next_ && has_mail() ? mailbox_.take(false) : processor_.pop_any(random_);
     if (found) break;
-    if (!has_mail() && !steal()) sleep();
+    if (!has_mail()) find_work(has_looked);
   }
-  // This worker may have been the one that others counted on to search, to watch or to poll.
-  stop_searching();
-  scheduler_.pass_on_duties();
-  if (found || pinned_ == 0) return found;
+  if (platform::has_threads) pass_on_search();
+  if (found || pinned_ == 0) return static_cast<Fiber*>(found);
   scheduler_.wake_monitor();  // As in `Scheduler::detach`.
-  return idle_.take_mail(sleeper_, true);
+  return static_cast<Fiber*>(mailbox_.take(true));
 }
 
 void Worker::tick() {
-  const Time last = std::exchange(now_, scheduler_.now());
-  if (scheduler_.is_simulated()) {
-    turns_per_tick_ = 1;  // Every pick goes through the seeded choice.
-  } else if (now_ - last < tick_period / 2) {
-    turns_per_tick_ = std::min(turns_per_tick_ * 2, most_turns_per_tick);
+  const RunOrder& order = scheduler_.order();
+  const Time last = std::exchange(now_, order.now());
+  if (now_ - last < tick_period / 2) {
+    turns_per_tick_ = std::min(turns_per_tick_ * 2, order.most_turns_per_tick);
   } else if (now_ - last > tick_period * 2) {
     turns_per_tick_ = std::max(1, static_cast<int>(turns_per_tick_ * tick_period / (now_ - last)));
   }
@@ -125,14 +103,11 @@ void Worker::tick() {
   const bool was_slow = now_ - last > slow_tick;
 
   WakeList woken;
-  if (processor_.timers.earliest_hint() <= now_) processor_.timers.fire(now_, woken);
-  if (scheduler_.try_take_overdue_poller(turns() < batch_ends_ ? now_ - batch_grace : now_)) {
-    poll(Duration(), woken);
-    idle_.leave_poller();
-  }
-  queue(woken);
+  processor_.timers.fire(now_, woken);
+  if (now_ - last_poll_ >= (turns() < batch_ends_ ? order.batch_period : order.poll_period)) poll_unless_taken(woken);
+  processor_.push_woken(woken);
   refresh_trace_file();
-  if (!scheduler_.is_simulated()) processor_.pace(now_, was_slow);
+  processor_.pace(now_, was_slow);
 }
 
 // With threads, the monitor does it.
@@ -140,96 +115,19 @@ Time Worker::refresh_trace_file() {
   return platform::has_threads ? Time::max() : scheduler_.timeline().refresh_file(now_);
 }
 
+void Worker::poll_unless_taken(WakeList& woken) {
+  if (!processor_.try_take_poller()) return;
+  poll(Duration(), woken);
+  processor_.leave_poller();
+}
+
 void Worker::poll(Duration timeout, WakeList& woken) {
-  const std::size_t before = woken.size();
   const Time start = processor_.events.is_on() ? scheduler_.now() : Time::max();
-  now_ = scheduler_.poll(timeout, woken);
-  if (start != Time::max() && woken.size() != before) {
-    record({.kind = Event::Kind::polls,
-            .fiber = woken.size() - before,
-            .other = static_cast<std::uint64_t>((now_ - start).count())});
-  }
-  batch_ends_ = turns() + (woken.size() - before);
-}
-
-bool Worker::steal() {
-  const std::span<Processor> processors = scheduler_.processors();
-  if (!platform::has_threads || processors.size() == 1) return false;
-  now_ = scheduler_.now();
-  const auto first = static_cast<std::size_t>(random() % processors.size());
-  for (std::size_t step = 0; step < processors.size(); ++step) {
-    Processor& victim = processors[(first + step) % processors.size()];
-    if (&victim == &processor_) continue;
-    if (const WaiterQueue taken = victim.steal(now_); !taken.empty()) {
-      processor_.steals.add();
-      if (processor_.events.is_on()) record({.kind = Event::Kind::steals, .fiber = length_of(taken)});
-      processor_.push_all(taken);
-      return true;
-    }
-  }
-  return false;
-}
-
-void Worker::sleep() {
-  if (idle_.try_take_poller(true)) {
-    sleep_in_poller();
-  } else {
-    sleep_on_parker();
-  }
-  if (std::exchange(watching_, false)) idle_.stop_watching();
-  scheduler_.wake_monitor();
-  turns_until_tick_.store(turns_per_tick_, std::memory_order_relaxed);
-}
-
-void Worker::sleep_in_poller() {
-  if (pinned_ != 0) sleeper_.polls.store(true);
-  const Time until = time_to_wake(std::min(scheduler_.earliest_timer(), refresh_trace_file()));
-  idle_.set_poll_deadline(until);
-  // With threads, another might still bring work. The monitor judges that.
-  if (!platform::has_threads || scheduler_.is_simulated()) scheduler_.check_for_deadlock();
-
-  WakeList woken;
-  Duration timeout = Duration::forever();
-  if (until != Time::max()) timeout = until == Time::min() ? Clock::duration() : until - scheduler_.now();
-  poll(timeout, woken);
-  if (pinned_ != 0) sleeper_.polls.store(false);
-  searching_ = idle_.leave_poller();
-  scheduler_.fire_all_timers(now_, woken);
-  queue(woken);
-}
-
-void Worker::sleep_on_parker() {
-  idle_.announce(sleeper_);
-  const Time until = time_to_wake(Time::max());
-  const bool unparked = until != Time::min() && !idle_.needs_a_poller() && sleeper_.parker.park_until(until);
-  searching_ = idle_.withdraw(sleeper_);
-  // A waker that has unlisted this sleeper is about to touch its parker.
-  if (searching_ && !unparked) sleeper_.parker.park_until(Time::max());
-  now_ = scheduler_.now();
-}
-
-// The last look at the processors, after announcing a sleep. The minimum means not to sleep at all.
-Time Worker::time_to_wake(Time timers) {
-  stop_searching();
-  const Backlog backlog = scheduler_.backlog();
-  if (backlog == Backlog::queued || has_mail() || must_leave()) return Time::min();
-  if (backlog == Backlog::none) return timers;
-  watching_ = true;
-  idle_.start_watching();
-  return std::min(timers, scheduler_.now() + watch_period);
-}
-
-void Worker::stop_searching() {
-  if (std::exchange(searching_, false)) idle_.stop_searching();
-}
-
-// Wakes nobody: `find_fiber` passes on whatever this worker leaves behind.
-void Worker::queue(WakeList& woken) {
-  if (woken.size() == 0) return;
-  const WaiterQueue fibers = woken.take();
-  for (const Waiter* each = fibers.front(); each && processor_.events.is_on(); each = WaiterQueue::after(*each))
-    processor_.record_wake(static_cast<const Fiber&>(*each), nullptr, Event::Waking::poller);
-  processor_.push_all(fibers);
+  const std::size_t count = processor_.poll(timeout, woken);
+  last_poll_ = now_ = scheduler_.now();
+  if (start != Time::max() && count != 0)
+    record({.kind = Event::Kind::polls, .fiber = count, .other = static_cast<std::uint64_t>((now_ - start).count())});
+  batch_ends_ = turns() + count;
 }
 
 }  // namespace polder::detail

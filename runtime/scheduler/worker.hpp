@@ -7,6 +7,7 @@
 #include "runtime/random.hpp"
 #include "runtime/scheduler/fiber.hpp"
 #include "runtime/scheduler/idle_workers.hpp"
+#include "runtime/scheduler/mailbox.hpp"
 #include "runtime/scheduler/processor.hpp"
 #include "runtime/scheduler/stack_pool.hpp"
 #include "runtime/scheduler/thread_scope.hpp"
@@ -44,14 +45,15 @@ class Worker {
     if (processor_.events.is_on()) [[unlikely]] {
       processor_.record_wake(woken, fiber(), Event::Waking::poller);
     }
-    idle_.notify(processor_.push(woken, runs_next));
+    if (processor_.push(woken, runs_next)) idle_.call_searcher();
   }
 
   /// For the timeline, if it is on.
   void record(Event event, std::string_view name = {});
 
   void start_timer(Timer& timer, Time due) {
-    if (processor_.timers.start(timer, due)) idle_.notify_timer(due);
+    processor_.timers.start(timer, due);
+    if (platform::has_threads && was_replaced()) idle_.wake(processor_.index());  // Its successor may sleep past it.
   }
 
   /// For the monitor, since counting turns cannot tell that they have become slow. The request may be lost.
@@ -92,7 +94,7 @@ class Worker {
     turns_until_tick_.store(turns_left, std::memory_order_relaxed);
     return turns_left <= 0 || (platform::has_threads && (was_replaced() || has_mail()));
   }
-  [[nodiscard]] bool has_mail() const { return pinned_ != 0 && sleeper_.has_mail.load(); }
+  [[nodiscard]] bool has_mail() const { return pinned_ != 0 && mailbox_.has_mail(); }
   [[nodiscard]] bool may_run(const Fiber& fiber) const { return !fiber.pinned_to || fiber.pinned_to == this; }
   void run_errands();
   [[nodiscard]] bool was_replaced() const { return processor_.owner.load(std::memory_order_relaxed) != this; }
@@ -105,14 +107,17 @@ class Worker {
   Fiber* find_fiber();
   void tick();
   Time refresh_trace_file();
-  bool steal();
   void poll(Duration timeout, WakeList& woken);
+  void poll_unless_taken(WakeList& woken);
+
+  // In `worker_idle.cpp`.
+  void find_work(bool has_just_polled);
+  void judge_last_theft();
+  bool steal();
   void sleep();
-  void sleep_in_poller();
-  void sleep_on_parker();
-  Time time_to_wake(Time timers);
-  void stop_searching();
-  void queue(WakeList& woken);
+  Time time_to_wake();
+  void pass_on_search();
+
   [[nodiscard]] bool must_leave() const;
 
   Scheduler& scheduler_;
@@ -134,12 +139,15 @@ class Worker {
   std::atomic<int> turns_until_tick_{1};
   int turns_per_tick_ = 1;
   Time now_;
-  bool searching_ = false;
-  bool watching_ = false;
+  Time last_poll_;
+  bool has_slept_ = false;         // Since its last fiber.
+  bool has_declined_ = false;      // It has passed over an offer, since it last slept.
+  Time last_theft_ = Time::max();  // The maximum once it has run out of what it stole.
+  Clock::duration nap_length_{};   // Grows while the offers are not worth taking.
   Random random_;
 
   platform::Context context_;
-  IdleWorkers::Sleeper sleeper_;
+  Mailbox mailbox_;
   StackCache stacks_;
 };
 

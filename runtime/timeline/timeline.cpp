@@ -69,7 +69,7 @@ Result<> Timeline::obey_environment() {
 }
 
 Time Timeline::refresh_file_if_due(Time now) {
-  if (scheduler_.is_simulated()) return Time::max();
+  if (scheduler_.order().is_simulated()) return Time::max();
   std::uint64_t events = 0;
   for (Processor& processor : scheduler_.processors()) events += processor.events.total();
   if (events == events_saved_) return Time::max();

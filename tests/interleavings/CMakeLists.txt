@@ -2,7 +2,8 @@
 get_target_property(sources polder SOURCES)
 list(FILTER sources INCLUDE REGEX "/runtime/(scheduler|sync|timeline)/")
 list(FILTER sources EXCLUDE REGEX "backtraces")
-add_library(instrumented_runtime OBJECT ${sources} ../../runtime/capabilities.cpp ../../runtime/contract/backend.cpp
+add_library(instrumented_runtime OBJECT ${sources} ../../runtime/capabilities.cpp ../../runtime/contract/handle.cpp
+  ../../runtime/contract/network.cpp ../../runtime/runtime.cpp
   ../../runtime/errno_address.cpp ../../runtime/error.cpp ../../runtime/fatal.cpp ../../runtime/io/poll_desc.cpp ../../runtime/net/address.cpp
   ../../runtime/net/endpoint.cpp)
 set_source_files_properties(../../runtime/errno_address.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -13,6 +14,6 @@ target_include_directories(instrumented_runtime PUBLIC . ../.. ../../runtime/inc
 set_target_properties(instrumented_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 _polder_import_boost_context()
-add_executable(interleavings atomics.cpp explorer.cpp protocols_test.cpp)
+add_executable(interleavings atomics.cpp counts_test.cpp explorer.cpp protocols_test.cpp)
 target_link_libraries(interleavings PRIVATE instrumented_runtime googletest Boost::context)
 add_test(NAME interleavings COMMAND interleavings)

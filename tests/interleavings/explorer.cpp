@@ -17,9 +17,8 @@ namespace polder {
 namespace {
 
 namespace fcontext = boost::context::detail;
+using interleavings::most_threads;
 using platform::Context;
-
-constexpr std::size_t most_threads = 8;
 
 struct ModelThread {
   Context context;
@@ -68,7 +67,7 @@ bool can_run(const ModelThread& thread) {
 // Picks among the threads that can run, the current one first. Leaving one that could go on is a pre-emption.
 std::size_t pick_thread() {
   for (;;) {
-    std::array<std::size_t, most_threads> able{};
+    std::array<std::size_t, most_threads> able;  // Filled as far as it is used.
     std::size_t count = 0;
     Time earliest = Time::max();
     for (std::size_t offset = 0; offset < thread_count; ++offset) {
@@ -106,18 +105,29 @@ Context& run_thread(void* /*unused*/) {
   return threads[current].context;
 }
 
+void run_schedule(unsigned most_preemptions, const std::function<void()>& scenario) {
+  position = 0;
+  preemptions_left = most_preemptions;
+  clock_now = Time(std::chrono::seconds(1));
+  scenario();
+  thread_count = 1;
+}
+
 }  // namespace
 
 namespace interleavings {
 
+void run_once(const std::function<void()>& scenario) {
+  schedule.clear();
+  run_schedule(0, scenario);
+}
+
+std::size_t this_thread() { return current; }
+
 std::uint64_t explore(unsigned most_preemptions, const std::function<void()>& scenario) {
   schedule.clear();
   for (std::uint64_t runs = 1;; ++runs) {
-    position = 0;
-    preemptions_left = most_preemptions;
-    clock_now = Time(std::chrono::seconds(1));
-    scenario();
-    thread_count = 1;
+    run_schedule(most_preemptions, scenario);
     while (!schedule.empty() && ++schedule.back().taken == schedule.back().count) schedule.pop_back();
     if (schedule.empty()) return runs;
   }

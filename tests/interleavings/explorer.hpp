@@ -15,6 +15,12 @@ namespace polder::interleavings {
 /// and no deadline is left, a wake-up was lost: it prints the schedule and ends the program.
 std::uint64_t explore(unsigned most_preemptions, const std::function<void()>& scenario);
 
+/// Runs it with no pre-emption, and the threads in turn.
+void run_once(const std::function<void()>& scenario);
+
+inline constexpr std::size_t most_threads = 72;
+std::size_t this_thread();
+
 /// How many atomic operations have changed memory.
 inline std::uint64_t writes = 0;
 

@@ -7,11 +7,10 @@
 #include <polder/testing/gtest.hpp>
 #include <vector>
 
-#include "runtime/contract/backend.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/stack_pool.hpp"
 #include "runtime/scheduler/worker.hpp"
-#include "tests/interleavings/explorer.hpp"
+#include "tests/interleavings/kernel.hpp"
 
 namespace polder::interleavings {
 namespace {
@@ -20,40 +19,12 @@ using namespace std::chrono_literals;
 using detail::Lane;
 using testing::must;
 
-/// A poller with no sockets, to which a scenario posts read events.
-class Kernel final : public detail::Backend {
- public:
-  void poll(Duration timeout, detail::WakeList& woken) override {
-    block_until([this] { return is_woken_ || !tokens_.empty(); }, Deadline(timeout).time());
-    is_woken_ = false;
-    for (const std::uint64_t token : std::exchange(tokens_, {}))
-      detail::PollDesc::notify_token(token, {.read = true}, woken);
-  }
-
-  void wake() override {
-    step();
-    is_woken_ = true;
-  }
-
-  void post(std::uint64_t token) {
-    step();
-    tokens_.push_back(token);
-  }
-
-  Result<detail::OwnedHandle> listen(const Address&, const ListenOptions&) override {
-    return fail(Errc::not_supported);
-  }
-
- private:
-  bool is_woken_ = false;
-  std::vector<std::uint64_t> tokens_;
-};
-
 enum class Depth : std::uint8_t { full, one_fewer };
 
-// Checks `body` as the first fiber, under every interleaving. The monitor stays off, since it would make up
+// Checks `body` as the first fiber, under every interleaving. The monitor is off as a rule, since it would make up
 // for a lost wake-up. `POLDER_PREEMPTIONS` raises the bound. A scenario with many threads has `one_fewer`.
-void check(unsigned processors, const std::function<void(Kernel&)>& body, Depth depth = Depth::full) {
+void check(unsigned processors, const std::function<void(Kernel&)>& body, Depth depth = Depth::full,
+           Monitor monitor = Monitor::off) {
   // A pool that still had to grow would make one run differ from the next.
   std::vector<detail::Stack> stacks(200);
   for (auto& stack : stacks) stack = must(detail::take_stack(platform::default_stack_size));
@@ -63,9 +34,7 @@ void check(unsigned processors, const std::function<void(Kernel&)>& body, Depth 
   const unsigned preemptions = bound ? static_cast<unsigned>(std::stoul(bound)) : 2;
   const std::uint64_t runs = explore(preemptions - (depth == Depth::full ? 0 : 1), [&] {
     if (::testing::Test::HasFailure()) std::abort();
-    const auto kernel = std::make_shared<Kernel>();
-    skip_next_thread();
-    must(Runtime({.processors = processors, .backend = kernel}).run([&] { body(*kernel); }));
+    must(run_on_a_kernel(processors, monitor, body));
   });
   std::printf("%llu interleavings\n", static_cast<unsigned long long>(runs));
   EXPECT_GT(runs, 10U);
@@ -106,29 +75,107 @@ TEST(Sleeping, ARunNextFiberBehindAHeldThreadIsStolen) {
   });
 }
 
-TEST(Sleeping, ATimerStartedAsThePollerGoesToSleepFires) {
+TEST(Sleeping, ATimerStartedAsAnotherWorkerGoesToSleepFires) {
   check(2, [](Kernel&) { EXPECT_TRUE(sleep(1ms)); });
 }
 
-TEST(Sleeping, ATimerOfAHeldThreadStillFires) {
-  check(2, [](Kernel&) {
-    bool has_slept = false;
-    const auto holder = must(spawn([&] { block_until([&] { return has_slept; }); }));
-    must(sleep(1ms));
-    has_slept = true;
+TEST(Sleeping, EachPollerWakesItsOwnWorker) {
+  check(2, [](Kernel& kernel) {
+    detail::PollDesc& desc = kernel.new_desc();
+    for (const std::size_t processor : {1U, 0U}) {
+      kernel.poller(processor).post(desc.token());
+      EXPECT_TRUE(desc.wait(Lane::read));
+    }
   });
 }
 
-TEST(Sleeping, ThePollerIsHandedOverWhenItsWorkerIsHeld) {
-  check(2, [](Kernel& kernel) {
-    detail::PollDesc& first = kernel.new_desc();
-    detail::PollDesc& second = kernel.new_desc();
-    bool has_read = false;
-    const auto reader = must(spawn([&] { has_read = static_cast<bool>(second.wait(Lane::read)); }));
-    kernel.post(first.token());
-    EXPECT_TRUE(first.wait(Lane::read));
-    kernel.post(second.token());
-    block_until([&] { return has_read; });
+TEST(Sleeping, ABatchOfEventsIsSharedWithASleeper) {
+  check(
+      2,
+      [](Kernel& kernel) {
+        const std::array descs{&kernel.new_desc(), &kernel.new_desc()};
+        int running = 0;
+        Group group;
+        for (detail::PollDesc* desc : descs) {
+          must(group.spawn([&running, desc] {
+            EXPECT_TRUE(desc->wait(Lane::read));
+            ++running;
+            block_until([&] { return running == 2; });
+          }));
+        }
+        must(sleep(10ms));
+        kernel.poller(0).post(descs[0]->token(), descs[1]->token());
+        must(group.join());
+      },
+      Depth::one_fewer);
+}
+
+TEST(Sleeping, WorkFromOutsideForAHeldProcessorReachesAnother) {
+  check(
+      2,
+      [](Kernel&) {
+        Semaphore go;
+        bool has_run = false;
+        const auto woken = must(spawn([&] { has_run = go.acquire().has_value(); }));
+        must(sleep(10ms));
+        const auto thread = outsider([&] { go.release(); });
+        block_until([&] { return has_run; });
+        thread.join();
+      },
+      Depth::one_fewer);
+}
+
+TEST(Monitor, ReachesTheTimersAndSocketsOfAHeldWorker) {
+  for (const unsigned processors : {1U, 2U}) {
+    check(
+        processors,
+        [](Kernel& kernel) {
+          detail::PollDesc& desc = kernel.new_desc();
+          int done = 0;
+          const auto reader = must(spawn([&] { done += desc.wait(Lane::read) ? 1 : 0; }));
+          const auto sleeper = must(spawn([&] { done += sleep(1ms) ? 1 : 0; }));
+          must(yield());
+          kernel.poller(platform::current_worker()->processor().index()).post(desc.token());
+          block_until([&] { return done == 2; });
+        },
+        Depth::one_fewer, Monitor::on);
+  }
+}
+
+TEST(Mutex, EveryWaiterGetsItAndNeverTwoAtOnce) {
+  check(1, [](Kernel&) {
+    Mutex mutex;
+    int holders = 0;
+    const auto use = [&] {
+      const std::lock_guard guard(mutex);
+      EXPECT_EQ(++holders, 1);
+      step();
+      --holders;
+    };
+    const auto once = outsider(use);
+    const auto twice = outsider([&] {
+      use();
+      use();
+    });
+    use();
+    once.join();
+    twice.join();
+  });
+}
+
+TEST(Mutex, ACancelledWaiterStrandsNoOther) {
+  check(1, [](Kernel&) {
+    Mutex mutex;
+    mutex.lock();
+    auto first = must(spawn([&] { return mutex.acquire().has_value(); }));
+    auto second = must(spawn([&] { return mutex.acquire().has_value(); }));
+    must(yield());
+    const auto canceller = outsider([&] { first.cancel(); });
+    const auto rival = outsider([&] { const std::lock_guard guard(mutex); });
+    mutex.unlock();
+    EXPECT_TRUE(must(second.join()));
+    canceller.join();
+    rival.join();
   });
 }
 
@@ -368,7 +415,7 @@ TEST(Destruction, OfAConditionOutlastsItsWaiter) {
 }  // namespace
 }  // namespace polder::interleavings
 
-polder::Result<std::shared_ptr<polder::detail::Backend>> polder::detail::make_backend() {
+polder::Result<std::shared_ptr<polder::detail::Network>> polder::detail::make_network(std::size_t /*processors*/) {
   return fail(Errc::not_supported);
 }
 

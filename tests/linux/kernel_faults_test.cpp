@@ -3,7 +3,8 @@
 #include <atomic>
 #include <vector>
 
-#include "backends/epoll/epoll_backend.hpp"
+#include "backends/epoll/epoll_poller.hpp"
+#include "backends/posix/posix_network.hpp"
 #include "native/sanitizers.hpp"
 #include "tests/native/raw_socket.hpp"
 #include "tests/support/support.hpp"
@@ -28,12 +29,12 @@ extern "C" ssize_t __wrap_recv(int socket, void* into, std::size_t size, int fla
 namespace polder::testing {
 namespace {
 
-/// The real backend, which also shows the test each descriptor that it registers.
-struct ObservedEpoll final : detail::EpollBackend {
+/// The real poller, which also shows the test each descriptor that it registers.
+struct ObservedEpoll final : detail::EpollPoller {
   Result<> watch(int descriptor, detail::PollDesc& desc) override {
     last_descriptor = descriptor;
     last_desc = &desc;
-    return EpollBackend::watch(descriptor, desc);
+    return EpollPoller::watch(descriptor, desc);
   }
 
   int last_descriptor = -1;
@@ -41,9 +42,10 @@ struct ObservedEpoll final : detail::EpollBackend {
 };
 
 void run_observed(const std::function<void(ObservedEpoll&)>& body) {
-  const auto backend = std::make_shared<ObservedEpoll>();
-  must(backend->open());
-  run_test([&] { body(*backend); }, {.one_thread = true, .backend = backend});
+  const auto network =
+      std::make_shared<detail::PosixNetwork>(must(detail::PosixNetwork::open_pollers<ObservedEpoll>(1)));
+  run_test([&] { body(static_cast<ObservedEpoll&>(network->poller(0))); },
+           {.one_thread = true, .backend = detail::Access::make<Backend>(network)});
 }
 
 // Fills the listener's backlog, so that the kernel ignores the next client for now.

@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "backends/uring/uring_backend.hpp"
+#include "backends/uring/uring_poller.hpp"
 #include "tests/support/support.hpp"
 
 namespace {
@@ -22,9 +22,9 @@ namespace polder::testing {
 namespace {
 
 RuntimeOptions on_a_tiny_ring(unsigned processors) {
-  const auto backend = std::make_shared<detail::UringBackend>();
-  must(backend->open_ring(2));
-  return {.processors = processors, .backend = backend};
+  const auto network = std::make_shared<detail::UringBackend>();
+  must(network->open_ring(2));
+  return {.processors = processors, .network = network};
 }
 
 std::vector<std::pair<TcpStream, TcpStream>> many_pairs() {

@@ -4,7 +4,7 @@ endif()
 if(POLDER_TARGET STREQUAL "kqueue")
   target_sources(suite PRIVATE kqueue_test.cpp)
   target_sources(polder PRIVATE kqueue_shim/kqueue_shim.cpp)
-  set_source_files_properties(../../backends/kqueue/kqueue_backend.cpp TARGET_DIRECTORY polder
+  set_source_files_properties(../../backends/kqueue/kqueue_poller.cpp TARGET_DIRECTORY polder
     PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/kqueue_shim")
   target_link_options(polder INTERFACE LINKER:--wrap=close)
 endif()

@@ -1,6 +1,6 @@
 #include <sys/timerfd.h>
 
-#include "backends/posix/posix_backend.hpp"
+#include "backends/posix/posix_network.hpp"
 #include "tests/support/support.hpp"
 
 namespace polder::testing {

@@ -3,25 +3,26 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/network.hpp"
 #include "tests/support/support.hpp"
 
 namespace polder::testing {
 namespace {
 
 TEST(Poller, AWakeEndsOneWaitWheneverItComes) {
-  const auto backend = must(detail::make_backend());
+  const auto network = must(detail::make_network(1));
+  detail::Poller& poller = network->poller(0);
   detail::WakeList woken;
   for (const Duration timeout : {Duration::forever(), Duration(std::chrono::years(200))}) {
-    backend->wake();
-    backend->poll(timeout, woken);
-    std::thread waker([&] { backend->wake(); });
-    backend->poll(timeout, woken);
+    poller.wake();
+    poller.poll(timeout, woken);
+    std::thread waker([&] { poller.wake(); });
+    poller.poll(timeout, woken);
     waker.join();
   }
   // A wake that stayed set would end each of these at once.
   int polls = 0;
-  for (const Time end = Clock::now() + 20ms; Clock::now() < end; ++polls) backend->poll(10ms, woken);
+  for (const Time end = Clock::now() + 20ms; Clock::now() < end; ++polls) poller.poll(10ms, woken);
   EXPECT_LE(polls, 5);
 }
 

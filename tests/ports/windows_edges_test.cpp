@@ -55,12 +55,12 @@ struct ExposedSocketHandle final : detail::SocketHandle {
 };
 
 detail::OwnedHandle open_exposed_udp_socket() {
-  auto& backend = static_cast<detail::IocpBackend&>(*must(detail::current_backend()));
+  auto& network = static_cast<detail::IocpNetwork&>(*must(detail::current_network()));
   const auto bind_to_loopback = [](ExposedSocketHandle& handle) {
     return handle.socket().bind(Address(std::array<std::uint8_t, 4>{127, 0, 0, 1}, 0));
   };
   return must(detail::open_socket_handle<ExposedSocketHandle>(
-      backend, must(detail::Socket::open(Family::ipv4, SOCK_DGRAM)), false, bind_to_loopback));
+      network, must(detail::Socket::open(Family::ipv4, SOCK_DGRAM)), false, bind_to_loopback));
 }
 
 FIBER_TEST(WindowsSockets, AReceiveThatTheSystemCancelsStartsAgain) {
@@ -85,7 +85,7 @@ Error call_error_of(const detail::OwnedHandle& handle, DWORD number) {
 
 FIBER_TEST(WindowsSockets, ASilentPeerIsNotATimeout) {
   const TcpListener listener = must(listen("127.0.0.1:0"));
-  const detail::OwnedHandle connection = must(must(detail::current_backend())->dial(listener.address()));
+  const detail::OwnedHandle connection = must(must(detail::current_network())->dial(listener.address()));
   for (const DWORD number : std::array<DWORD, 3>{WSAETIMEDOUT, WSAENETRESET, ERROR_SEM_TIMEOUT}) {
     EXPECT_TRUE(
         fails_with(Result<>(fail(call_error_of(connection, number))), Errc::connection_aborted, "stopped answering"));
@@ -95,10 +95,10 @@ FIBER_TEST(WindowsSockets, ASilentPeerIsNotATimeout) {
 }
 
 FIBER_TEST(WindowsSockets, OnlyAConnectionHasAPeerThatCanFallSilent) {
-  detail::Backend& backend = *must(detail::current_backend());
-  const auto bound = [&](auto bind) { return must(detail::bind_to(backend, "127.0.0.1:0", bind)).first; };
-  const detail::OwnedHandle listener = bound([&](const Address& address) { return backend.listen(address, {}); });
-  const detail::OwnedHandle udp = bound([&](const Address& address) { return backend.bind_udp(address); });
+  detail::Network& network = *must(detail::current_network());
+  const auto bound = [&](auto bind) { return must(detail::bind_to(network, "127.0.0.1:0", bind)).first; };
+  const detail::OwnedHandle listener = bound([&](const Address& address) { return network.listen(address, {}); });
+  const detail::OwnedHandle udp = bound([&](const Address& address) { return network.bind_udp(address); });
   EXPECT_EQ(call_error_of(listener, WSAETIMEDOUT), Errc::timed_out);
   EXPECT_EQ(call_error_of(udp, WSAETIMEDOUT), Errc::timed_out);
 }

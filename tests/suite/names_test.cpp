@@ -35,7 +35,7 @@ FIBER_TEST_WITH(with_mock_names, Names, ResolveGivesBothFamiliesInAnyLetterCase)
 
 FIBER_TEST(Names, TheHostsOwnResolverFindsLocalhost) {
   // `resolve` answers this name itself, so ask the backend. It is the one name that needs no name server.
-  const auto ask = [] { return must(detail::current_backend())->resolve("localhost", Family::ipv4); };
+  const auto ask = [] { return must(detail::current_network())->resolve("localhost", Family::ipv4); };
   if (!has(Capability::names, ask)) return;
   const std::vector<Address> addresses = must(ask());
   EXPECT_NE(std::ranges::find(addresses, "127.0.0.1", &Address::host), addresses.end());

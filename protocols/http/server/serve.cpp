@@ -1,6 +1,7 @@
 // From a listener to its connections, and the version that each speaks.
 #include <algorithm>
 #include <polder/fiber.hpp>
+#include <polder/inspect.hpp>
 #include <polder/serve.hpp>
 
 #include "http/http1/connection.hpp"
@@ -45,17 +46,25 @@ Result<> run_connection(Service& service, std::unique_ptr<Stream> stream, Admiss
 }
 
 struct FreePlace {
-  void operator()(Semaphore* places) const { places->release(); }
+  void operator()(std::atomic<std::size_t>* taken) const { --*taken; }
 };
+using Place = std::unique_ptr<std::atomic<std::size_t>, FreePlace>;
+
+Place try_take_place(std::atomic<std::size_t>& taken, std::size_t most) {
+  for (std::size_t count = taken; count < most;) {
+    if (taken.compare_exchange_weak(count, count + 1)) return Place(&taken);
+  }
+  return nullptr;
+}
 
 }  // namespace
 
 Result<> serve(Listener& listener, const Handler& handler, const ServerOptions& options) {
   if (!handler) return fail(Errc::invalid_argument, "serve: the handler is empty");
-  Service service(handler, options);
-  Semaphore places(options.max_connections);
+  Service service(handler, options, std::max<std::size_t>(counters().processors, 1));
+  std::atomic<std::size_t> places_taken = 0;
   const auto run = [&](std::unique_ptr<Stream> stream) {
-    const std::unique_ptr<Semaphore, FreePlace> place(places.try_acquire() ? &places : nullptr);
+    const Place place = try_take_place(places_taken, options.max_connections);
     // A handshake that fails is the client's affair.
     static_cast<void>(run_connection(service, std::move(stream), place ? Admission::serve : Admission::refuse));
     return Result<>();

@@ -12,14 +12,21 @@ constexpr std::chrono::milliseconds last_call(100);
 
 }  // namespace
 
-Service::Idler::Idler(Service& service, Stream& stream) : service_(service), stream_(stream) {
-  const std::lock_guard guard(service_.lock_);
-  place_ = service_.idlers_.insert(service_.idlers_.end(), this);
+Service::Shard& Service::shard_for(const void* object) {
+  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;  // Its product's high bits depend on all of an address.
+  const std::uint64_t mixed = reinterpret_cast<std::uintptr_t>(object) * golden_ratio;
+  return shards_[static_cast<std::size_t>(mixed >> 32U) % shards_.size()];
+}
+
+Service::Idler::Idler(Service& service, Stream& stream)
+    : service_(service), shard_(service.shard_for(this)), stream_(stream) {
+  const std::lock_guard guard(shard_.lock);
+  place_ = shard_.idlers.insert(shard_.idlers.end(), this);
 }
 
 Service::Idler::~Idler() {
-  const std::lock_guard guard(service_.lock_);
-  service_.idlers_.erase(place_);
+  const std::lock_guard guard(shard_.lock);
+  shard_.idlers.erase(place_);
 }
 
 // Against `begin_shutdown`: each side sets its own flag and then reads the other's, so one of them
@@ -33,20 +40,23 @@ void Service::Idler::begin(Duration patience) {
 void Service::Idler::end() {
   is_idle_ = false;
   // Waits out `begin_shutdown`, which could otherwise cut a deadline that is meant for the next request.
-  if (service_.is_shutting_down_) const std::lock_guard guard(service_.lock_);
+  if (service_.is_shutting_down_) const std::lock_guard guard(shard_.lock);
 }
 
 void Service::begin_shutdown() {
-  const std::lock_guard guard(lock_);
   is_shutting_down_ = true;
-  closed_at_shutdown_.close();
-  for (const Idler* idler : idlers_) {
-    if (idler->is_idle_) idler->stream_.set_read_deadline(last_call);
+  for (Shard& shard : shards_) {
+    const std::lock_guard guard(shard.lock);
+    shard.closed_at_shutdown.close();
+    for (const Idler* idler : shard.idlers) {
+      if (idler->is_idle_) idler->stream_.set_read_deadline(last_call);
+    }
   }
 }
 
 Result<> Service::wait_for_shutdown() {
-  const Errc why = closed_at_shutdown_.receive().error().code();
+  const char on_this_stack = 0;
+  const Errc why = shard_for(&on_this_stack).closed_at_shutdown.receive().error().code();
   return why == Errc::closed ? Result<>() : fail(Error(why).during("wait for the shutdown"));
 }
 

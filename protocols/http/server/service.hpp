@@ -4,6 +4,7 @@
 #include <list>
 #include <polder/channel.hpp>
 #include <polder/http/server.hpp>
+#include <vector>
 
 #include "http/server/body_memory.hpp"
 
@@ -18,9 +19,12 @@ struct Caller {
 
 /// What the connections of one server share.
 class Service {
+  struct Shard;
+
  public:
-  Service(const Handler& handler_to_run, const ServerOptions& chosen)
-      : handler(handler_to_run), options(chosen), body_memory(chosen.max_body_memory) {}
+  /// Connections are spread over the `shards`, so that no lock is common to them all.
+  Service(const Handler& handler_to_run, const ServerOptions& chosen, std::size_t shards = 1)
+      : handler(handler_to_run), options(chosen), body_memory(chosen.max_body_memory), shards_(shards) {}
 
   /// Lets a shutdown end one connection's waits between requests, with no fiber to watch for it.
   class Idler {
@@ -38,6 +42,7 @@ class Service {
     friend class Service;
 
     Service& service_;
+    Shard& shard_;
     Stream& stream_;
     std::list<Idler*>::iterator place_;
     std::atomic<bool> is_idle_ = false;
@@ -55,10 +60,17 @@ class Service {
   BodyMemory body_memory;
 
  private:
+  struct alignas(64) Shard {
+    Channel<bool> closed_at_shutdown;
+    Mutex lock;  // Guards the list.
+    std::list<Idler*> idlers;
+  };
+
+  /// Any one, by where a connection's own object lies.
+  Shard& shard_for(const void* object);
+
   std::atomic<bool> is_shutting_down_ = false;
-  Channel<bool> closed_at_shutdown_;
-  Mutex lock_;  // Guards the list.
-  std::list<Idler*> idlers_;
+  std::vector<Shard> shards_;
 };
 
 }  // namespace polder::http::detail

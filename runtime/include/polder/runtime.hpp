@@ -11,9 +11,27 @@
 namespace polder {
 
 namespace detail {
-class Backend;
+class Network;
 class Scheduler;
+struct Determinism;
 }  // namespace detail
+
+/// The network and the clock of a run. A default one is the target's own, and `Simulation::runtime_options` has
+/// another.
+class Backend {
+ public:
+  Backend() = default;
+
+ private:
+  friend class Runtime;
+  friend struct detail::Access;
+
+  explicit Backend(std::shared_ptr<detail::Network> network, const detail::Determinism* determinism = nullptr)
+      : network_(std::move(network)), determinism_(determinism) {}
+
+  std::shared_ptr<detail::Network> network_;
+  const detail::Determinism* determinism_ = nullptr;  // The network owns it.
+};
 
 struct RuntimeOptions {
   /// How many fibers run at once, up to 1,024. Zero means `POLDER_WORKERS`, or without that the
@@ -37,11 +55,10 @@ struct RuntimeOptions {
   /// can outlast the runtime if the lookup is cancelled.
   std::function<Result<std::vector<Address>>(const std::string& name, Family family)> resolver{};
 
-  /// Replaces the target's own backend. Its type is not public: `Simulation::runtime_options` fills it in.
-  std::shared_ptr<detail::Backend> backend{};
+  Backend backend{};
 };
 
-/// A scheduler with its threads and its poller. It can run, stop and run again, and several can run
+/// A scheduler with its threads and its pollers. It can run, stop and run again, and several can run
 /// side by side. A socket works only in the run that opened it. Any thread may call these methods.
 class Runtime {
  public:

@@ -28,27 +28,37 @@ class Semaphore {
   void release(std::size_t permits = 1);
 
  private:
-  friend class Mutex;
-
   detail::WaitLock lock_;  // Guards all below.
   std::size_t permits_;
   detail::WaitList waiters_;
 };
 
-/// A fair, non-recursive mutex that may be held across any wait, which `std::mutex` may not.
+/// A non-recursive mutex that may be held across any wait, which `std::mutex` may not. Waiters get it in the order in
+/// which they came. A running fiber may take it ahead of the first, until that one has tried once.
 class Mutex {
  public:
+  Mutex() = default;
+  Mutex(const Mutex&) = delete;
+  Mutex& operator=(const Mutex&) = delete;
+  ~Mutex();
+
   /// Waits for the mutex and gives a guard. Fails with `cancelled`.
   [[nodiscard]] Result<std::unique_lock<Mutex>> acquire();
 
   /// For `std::lock_guard` and its kin. It cannot report an error, so it ignores cancellation, and ends the program
   /// if the mutex is destroyed meanwhile.
   void lock();
-  [[nodiscard]] bool try_lock() { return permit_.try_acquire(); }
-  void unlock() { permit_.release(); }
+  [[nodiscard]] bool try_lock();
+  void unlock();
 
  private:
-  Semaphore permit_{1};
+  Errc take(bool is_cancellable);
+  Errc wait_and_take(bool is_cancellable);
+
+  detail::WaitLock lock_;  // Guards all below.
+  bool is_held_ = false;
+  bool has_woken_one_ = false;  // Which has yet to try.
+  detail::WaitList waiters_;
 };
 
 /// A lock for many readers or one writer. They get it in the order in which they came, so neither starves, and a

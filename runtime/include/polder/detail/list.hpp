@@ -15,6 +15,7 @@ class List {
  public:
   [[nodiscard]] bool empty() const { return head_ == nullptr; }
   [[nodiscard]] Item* front() const { return static_cast<Item*>(head_); }
+  [[nodiscard]] Item* back() const { return head_ ? static_cast<Item*>(head_->previous) : nullptr; }
   [[nodiscard]] static Item* after(const Link<Tag>& link) { return static_cast<Item*>(link.next); }
 
   /// `link` must be in this list or in none.

@@ -16,6 +16,7 @@ struct WaitNode : Link<> {
   bool served = false;       // Set by the waker when it has done what was waited for.
   bool refused = false;      // Set by the waker when that will never be.
   bool returns = false;      // The waiter takes the lock again even after a wake-up.
+  bool goes_first = false;   // It has waited before, and keeps its place.
 };
 
 using WaitList = List<WaitNode>;

@@ -8,18 +8,19 @@
 #include <span>
 #include <vector>
 
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/poller.hpp"
+#include "runtime/io/poll_desc.hpp"
 
 namespace polder::detail {
 
-// What the two WASI backends share. Their hosts keep no registrations: each poll passes a list, costs
+// What the pollers of preview 1 and WASI 0.2 share. Their hosts keep no registrations: each poll passes a list, costs
 // time for every entry, and is level-triggered. So a socket is on the list only while a fiber waits for
 // it, and those that have waited long are polled less often than the rest.
 //
 // The poller makes a parked fiber's call for it, and wakes it only with the result. False events then cost no
 // switch. And a batch's host calls run back to back, and then its fibers, which keeps the code of each in
 // the CPU's caches: unwinding and rewinding are several times slower straight after a system call.
-class WasiBackend : public Backend {
+class WasiPoller : public Poller {
  public:
   /// One entry of that list.
   struct Watch : Link<> {

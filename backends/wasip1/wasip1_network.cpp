@@ -89,14 +89,14 @@ Result<std::size_t> read_descriptor(__wasi_fd_t descriptor, std::span<std::byte>
 
 template <class Attempt>
 auto retry(const Handle& handle, Lane lane, __wasi_fd_t descriptor, Attempt attempt) {
-  return static_cast<WasiBackend&>(handle.backend())
+  return static_cast<WasiPoller&>(handle.network().poller(0))
       .retry(handle.desc(), lane, static_cast<std::uint32_t>(descriptor), attempt);
 }
 
 class Connection final : public WasiStream {
  public:
-  Connection(WasiBackend& backend, __wasi_fd_t descriptor)
-      : WasiStream(backend, static_cast<std::uint32_t>(descriptor)), descriptor_(descriptor) {}
+  Connection(Network& network, __wasi_fd_t descriptor)
+      : WasiStream(network, static_cast<std::uint32_t>(descriptor)), descriptor_(descriptor) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override { return receive(into); }
 
@@ -132,9 +132,7 @@ class Connection final : public WasiStream {
 
 class Listener final : public Handle {
  public:
-  Listener(WasiBackend& backend, Grant& grant) : Handle(backend, backend.new_desc()), grant_(grant) {
-    grant.in_use = true;
-  }
+  Listener(Network& network, Grant& grant) : Handle(network), grant_(grant) { grant.in_use = true; }
 
   Result<OwnedHandle> accept() override {
     return retry(*this, Lane::read, grant_.descriptor, [&]() -> Result<OwnedHandle> {
@@ -143,9 +141,8 @@ class Listener final : public Handle {
       if (code != 0)
         return host_failure(code == __WASI_ERRNO_CONNABORTED || code == __WASI_ERRNO_CONNRESET ? __WASI_ERRNO_AGAIN
                                                                                                : code);
-      Result<OwnedHandle> handle = allocating([&] {
-        return Result<OwnedHandle>(OwnedHandle(new Connection(static_cast<WasiBackend&>(backend()), accepted)));
-      });
+      Result<OwnedHandle> handle =
+          allocating([&] { return Result<OwnedHandle>(OwnedHandle(new Connection(network(), accepted))); });
       if (!handle) static_cast<void>(__wasi_fd_close(accepted));
       return handle;
     });
@@ -160,7 +157,7 @@ class Listener final : public Handle {
 
 class StandardInput final : public WasiStream {
  public:
-  explicit StandardInput(WasiBackend& backend) : WasiStream(backend, 0) {}
+  explicit StandardInput(Network& network) : WasiStream(network, 0) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override { return receive(into); }
   void release() override {}
@@ -193,23 +190,7 @@ class StandardInput final : public WasiStream {
   }
 };
 
-class Preview1Backend final : public WasiBackend {
- public:
-  Result<OwnedHandle> listen(const Address& address, const ListenOptions& /*options*/) override {
-    const auto grant = std::ranges::find(grants(), false, &Grant::in_use);
-    if (grant == grants().end()) {
-      return fail(Errc::permission_denied, "the host has granted no " +
-                                               std::string(grants().empty() ? "" : "further ") +
-                                               "listener; pass -S preview2=n -S tcplisten=" + address.to_string() +
-                                               " to wasmtime 36, or build for wasip2");
-    }
-    if (const auto code = __wasi_fd_fdstat_set_flags(grant->descriptor, __WASI_FDFLAGS_NONBLOCK))
-      return host_failure(code);
-    return OwnedHandle(new Listener(*this, *grant));
-  }
-
-  Result<OwnedHandle> open_standard_input() override { return OwnedHandle(new StandardInput(*this)); }
-
+class Preview1Poller final : public WasiPoller {
  private:
   void reserve(std::size_t watches) override {
     subscriptions_.reserve(watches + 1);
@@ -237,16 +218,39 @@ class Preview1Backend final : public WasiBackend {
   std::vector<__wasi_event_t> events_;
 };
 
+class Preview1Network final : public Network {
+ public:
+  WasiPoller& poller(std::size_t /*processor*/) override { return poller_; }
+
+  Result<OwnedHandle> listen(const Address& address, const ListenOptions& /*options*/) override {
+    const auto grant = std::ranges::find(grants(), false, &Grant::in_use);
+    if (grant == grants().end()) {
+      return fail(Errc::permission_denied, "the host has granted no " +
+                                               std::string(grants().empty() ? "" : "further ") +
+                                               "listener; pass -S preview2=n -S tcplisten=" + address.to_string() +
+                                               " to wasmtime 36, or build for wasip2");
+    }
+    if (const auto code = __wasi_fd_fdstat_set_flags(grant->descriptor, __WASI_FDFLAGS_NONBLOCK))
+      return host_failure(code);
+    return OwnedHandle(new Listener(*this, *grant));
+  }
+
+  Result<OwnedHandle> open_standard_input() override { return OwnedHandle(new StandardInput(*this)); }
+
+ private:
+  Preview1Poller poller_;
+};
+
 // Before the program opens any file, which could otherwise take a number among the grants or miss its directory.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): no program could start with so little memory.
 [[maybe_unused]] const bool has_scanned_grants = !grants().empty();
 
 }  // namespace
 
-Result<std::shared_ptr<Backend>> make_backend() {
-  auto backend = std::make_shared<Preview1Backend>();
-  POLDER_TRY(backend->claim_room(1));  // A poll has its clock even with no watch.
-  return backend;
+Result<std::shared_ptr<Network>> make_network(std::size_t /*processors*/) {
+  auto network = std::make_shared<Preview1Network>();
+  POLDER_TRY(network->poller(0).claim_room(1));  // A poll has its clock even with no watch.
+  return network;
 }
 
 }  // namespace detail

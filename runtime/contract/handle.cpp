@@ -1,7 +1,8 @@
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/handle.hpp"
 
 #include <polder/capabilities.hpp>
 
+#include "runtime/contract/network.hpp"
 #include "runtime/io/held_turn.hpp"
 
 namespace polder::detail {
@@ -25,11 +26,15 @@ Capability capability_for(SocketOption option) {
 
 }  // namespace
 
-Handle::Handle(Backend& backend, PollDesc& desc) : backend_(backend.shared_from_this()), desc_(desc) {}
-Handle::~Handle() { backend_->descs_.release(desc_); }
+Handle::Handle(Network& network)
+    : network_(network.shared_from_this()),
+      processor_(static_cast<std::uint16_t>(network.choose_processor())),
+      desc_(network.pools_[processor_].acquire()) {}
+
+Handle::~Handle() { network_->pools_[processor_].release(desc_); }
 
 void Handle::close(bool resets) {
-  if (backend_->is_inherited()) [[unlikely]] {
+  if (network_->is_inherited()) [[unlikely]] {
     release_in_child();
     return;
   }
@@ -44,7 +49,7 @@ void Handle::close(bool resets) {
 
 void CloseHandle::operator()(Handle* handle) const {
   handle->close();
-  if (handle->backend().is_inherited()) return;  // Its locks may have been held when the parent forked.
+  if (handle->network().is_inherited()) return;  // Its locks may have been held when the parent forked.
   handle->desc().outlast_visitors();
   delete handle;
 }
@@ -68,15 +73,5 @@ Result<> Handle::wait_readable() {
 Result<HangUp> Handle::wait_for_hang_up(HangUp extent) {
   return desc_.retry(Lane::watch, [&] { return desc_.hang_up(extent); });
 }
-
-Result<OwnedHandle> Backend::dial(const Address&) { return unsupported(Capability::dial); }
-Result<std::vector<Address>> Backend::resolve(const std::string&, Family) { return unsupported(Capability::names); }
-Result<OwnedHandle> Backend::bind_udp(const Address&) { return unsupported(Capability::udp); }
-Result<OwnedHandle> Backend::listen_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
-Result<OwnedHandle> Backend::dial_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
-Result<std::pair<OwnedHandle, OwnedHandle>> Backend::open_pipe() { return unsupported(Capability::pipes); }
-Result<OwnedHandle> Backend::open_standard_input() { return unsupported(Capability::standard_input); }
-Result<OwnedHandle> Backend::watch_descriptor(std::intptr_t) { return unsupported(Capability::foreign_descriptors); }
-Result<OwnedHandle> Backend::watch_signals(std::span<const Signal>) { return unsupported(Capability::signals); }
 
 }  // namespace polder::detail

@@ -1,23 +1,31 @@
 #pragma once
 
+#include "backends/posix/descriptor_poller.hpp"
 #include "backends/system/system_call.hpp"
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/network.hpp"
 
 namespace polder::detail {
 
-/// Everything that epoll and kqueue share: all but the poller itself.
-class PosixBackend : public Backend {
+/// The sockets of Linux, macOS and FreeBSD, over any of their pollers.
+class PosixNetwork : public Network {
  public:
-  /// Registers the descriptor for its whole life: edge-triggered, in both directions, under the record's
-  /// token. Fails with `not_supported` for a kind of file that the poller cannot watch.
-  virtual Result<> watch(int descriptor, PollDesc& desc) = 0;
+  using Pollers = std::vector<std::unique_ptr<DescriptorPoller>>;
 
-  /// Called before the descriptor is closed, since a duplicate of it would keep the registration alive.
-  virtual void unwatch(int descriptor) = 0;
+  explicit PosixNetwork(Pollers pollers) : Network(pollers.size()), pollers_(std::move(pollers)) {}
 
-  /// Whether the poller reports `Events::boundary`, so that a short TCP read can otherwise be trusted to
-  /// have emptied the socket.
-  [[nodiscard]] virtual bool reports_boundaries() const = 0;
+  /// Makes a `Kind` of poller for each processor, and calls its `open`.
+  template <class Kind, class... Arguments>
+  static Result<Pollers> open_pollers(std::size_t processors, Arguments... arguments) {
+    Pollers pollers;
+    while (pollers.size() < processors) {
+      auto poller = std::make_unique<Kind>();
+      POLDER_TRY(poller->open(arguments...));
+      pollers.push_back(std::move(poller));
+    }
+    return pollers;
+  }
+
+  DescriptorPoller& poller(std::size_t processor) final { return *pollers_[processor]; }
 
   /// The `StreamSocket` for a TCP socket that is connected or connecting.
   virtual Result<OwnedHandle> adopt_tcp(Descriptor socket);
@@ -35,25 +43,27 @@ class PosixBackend : public Backend {
   Result<OwnedHandle> open_standard_input() final;
   Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor) final;
   Result<OwnedHandle> watch_signals(std::span<const Signal> signals) final;
+
+ private:
+  Pollers pollers_;
 };
 
 /// A handle that owns one descriptor.
 class PosixHandle : public Handle {
  public:
-  PosixHandle(PosixBackend& backend, Descriptor descriptor)
-      : Handle(backend, backend.new_desc()), descriptor_(std::move(descriptor)) {}
+  PosixHandle(PosixNetwork& network, Descriptor descriptor) : Handle(network), descriptor_(std::move(descriptor)) {}
 
   /// Makes a `Kind` of handle, and registers it with the poller.
   template <class Kind, class... Arguments>
-  static Result<OwnedHandle> open(PosixBackend& backend, Descriptor descriptor, Arguments&&... arguments) {
-    auto* handle = new Kind(backend, std::move(descriptor), std::forward<Arguments>(arguments)...);
+  static Result<OwnedHandle> open(PosixNetwork& network, Descriptor descriptor, Arguments&&... arguments) {
+    auto* handle = new Kind(network, std::move(descriptor), std::forward<Arguments>(arguments)...);
     OwnedHandle owned(handle);
     POLDER_TRY(handle->start_watching());
     return owned;
   }
 
   Result<> start_watching() {
-    POLDER_TRY(posix_backend().watch(number(), desc()));
+    POLDER_TRY(poller().watch(number(), desc()));
     is_watched_ = true;
     return {};
   }
@@ -61,7 +71,7 @@ class PosixHandle : public Handle {
   Result<> check_readable() override { return check_ready(Interest::readable); }
 
   void release() override {
-    if (is_watched_) posix_backend().unwatch(number());
+    if (is_watched_) poller().unwatch(number());
     descriptor_.close();
   }
 
@@ -70,7 +80,8 @@ class PosixHandle : public Handle {
   [[nodiscard]] int number() const { return descriptor_.get(); }
 
  protected:
-  [[nodiscard]] PosixBackend& posix_backend() const { return static_cast<PosixBackend&>(backend()); }
+  [[nodiscard]] PosixNetwork& posix_network() const { return static_cast<PosixNetwork&>(network()); }
+  [[nodiscard]] DescriptorPoller& poller() const { return posix_network().poller(processor()); }
   [[nodiscard]] bool is_watched() const { return is_watched_; }
   /// Asks the kernel for the level, which takes no error from the socket. Fails with `would_block`.
   [[nodiscard]] Result<> check_ready(Interest interest) const;

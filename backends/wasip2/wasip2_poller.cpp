@@ -1,5 +1,4 @@
-// Polling, lingering, names and standard input.
-#include "backends/wasip2/wasip2_backend.hpp"
+#include "backends/wasip2/wasip2_poller.hpp"
 
 #include <algorithm>
 #include <array>
@@ -25,20 +24,6 @@ constexpr std::size_t fewest_to_yield_for = 16;
 constexpr auto longest_linger = 60s;
 constexpr auto longest_wait_at_exit = 10s;
 
-class StandardInput final : public WasiStream {
- public:
-  StandardInput(Wasip2Backend& backend, HostInput input)
-      : WasiStream(backend, input.pollable.id()), input_(std::move(input)) {}
-
-  Result<std::size_t> read(std::span<std::byte> into) override { return receive(into); }
-  void release() override {}
-
- private:
-  Result<std::size_t> read_now(std::span<std::byte> into) override { return input_.read_now(into); }
-
-  HostInput input_;
-};
-
 }  // namespace
 
 void let_host_yield() {
@@ -50,7 +35,7 @@ void let_host_yield() {
   wasi::poll(&id, 1, &ready);
 }
 
-void Wasip2Backend::poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
+void Wasip2Poller::poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
   if (!lingering_.empty() && lingering_.front().give_up != Time::max()) {
     timeout = std::min(timeout, Duration(lingering_.front().give_up - platform::now()));
   }
@@ -65,7 +50,7 @@ void Wasip2Backend::poll_host(std::span<Watch*> watches, Duration timeout, WakeL
   tend_lingerers();
 }
 
-void Wasip2Backend::poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
+void Wasip2Poller::poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
   if (watches.size() >= fewest_to_yield_for) let_host_yield();
   pollables_.clear();
   for (const Watch* watch : watches) pollables_.push_back(watch->source);
@@ -87,19 +72,18 @@ void Wasip2Backend::poll_once(std::span<Watch*> watches, Duration timeout, WakeL
   }
 }
 
-void Wasip2Backend::reserve(std::size_t watches) {
+void Wasip2Poller::reserve(std::size_t watches) {
   pollables_.reserve(watches + 1);
   ready_.reserve(watches + 1);
 }
 
-void Wasip2Backend::drop_when_flushed(OwnedConnection& connection) {
+void Wasip2Poller::drop_when_flushed(OwnedConnection& connection) {
   HostConnection& host = connection.front();
   remove(host.flushed);
   host.flushed.attempt.reset();
   if (const Result<> ended = host.try_end_output(); ended || ended.error() != Errc::would_block) {
     connection.clear();
     release_room(HostConnection::watches);
-    --connections_;
     return;
   }
   const SendBuffers& buffers = SendBuffers::find(host.socket.id());
@@ -112,7 +96,7 @@ void Wasip2Backend::drop_when_flushed(OwnedConnection& connection) {
   lingering_.splice(lingering_.end(), connection);
 }
 
-bool Wasip2Backend::may_drop(HostConnection& connection) {
+bool Wasip2Poller::may_drop(HostConnection& connection) {
   // Input is discarded, or a peer that writes before it reads would wait for this end, as this one
   // waits for it.
   if (!connection.readable.list && !connection.input_has_ended) {
@@ -129,18 +113,17 @@ bool Wasip2Backend::may_drop(HostConnection& connection) {
   return false;
 }
 
-void Wasip2Backend::tend_lingerers() {
+void Wasip2Poller::tend_lingerers() {
   lingering_.remove_if([this](HostConnection& connection) {
     if (!may_drop(connection)) return false;
     remove(connection.flushed);
     remove(connection.readable);
     release_room(HostConnection::watches);
-    --connections_;
     return true;
   });
 }
 
-void Wasip2Backend::finish() {
+void Wasip2Poller::finish() {
   const Time give_up = platform::now() + longest_wait_at_exit;
   while (!lingering_.empty() && platform::now() < give_up) {
     WakeList nobody;
@@ -156,39 +139,7 @@ void Wasip2Backend::finish() {
   abandoned.splice(abandoned.end(), lingering_);
 }
 
-Wasip2Backend::~Wasip2Backend() { finish(); }
-
-// WASI looks up both families at once, and the caller keeps the one that it asked for.
-Result<std::vector<Address>> Wasip2Backend::resolve(const std::string& name, Family /*family*/) {
-  const Result<wasi::Id> started = wasi::call<wasi::Id>(wasi::start_lookup, wasi::network(), name.data(), name.size());
-  // A resolver fails later. Before it has started, this is how Wasmtime says that it may not.
-  if (!started && started.error() == Errc::io_error) {
-    return fail(Errc::permission_denied, "the host looks up no names; pass -S allow-ip-name-lookup to wasmtime");
-  }
-  POLDER_TRY_ASSIGN(const wasi::Id id, started);
-  const wasi::Owned<wasi::drop_lookup> lookup(id);
-  const wasi::Pollable pollable(wasi::subscribe_lookup(id));
-  for (std::vector<Address> addresses;;) {
-    POLDER_TRY_ASSIGN(const auto next, await(pollable, [&] {
-                        return wasi::call<wasi::Maybe<wasi::IpAddress>>(wasi::next_address, id);
-                      }));
-    if (!next.present) return addresses;
-    if (const Address address = wasi::to_address(next.value);
-        std::ranges::find(addresses, address) == addresses.end()) {
-      addresses.push_back(address);
-    }
-  }
-}
-
-Result<OwnedHandle> Wasip2Backend::open_standard_input() {
-  return OwnedHandle(new StandardInput(*this, HostInput(wasi::get_stdin())));
-}
-
-Result<std::shared_ptr<Backend>> make_backend() {
-  auto backend = std::make_shared<Wasip2Backend>();
-  POLDER_TRY(backend->claim_room(1));  // A poll has its clock even with no watch.
-  return backend;
-}
+Wasip2Poller::~Wasip2Poller() { finish(); }
 
 }  // namespace detail
 

@@ -13,7 +13,7 @@
 #include <list>
 #include <vector>
 
-#include "backends/wasi/wasi_stream.hpp"
+#include "backends/wasi/wasi_poller.hpp"
 #include "backends/wasip2/conversions.hpp"
 
 namespace polder::detail {
@@ -63,8 +63,8 @@ struct HostConnection {
   wasi::Pollable writable;
 
   // For ending the output, and for lingering.
-  WasiBackend::Watch flushed{{}, writable.id(), Lane::write};
-  WasiBackend::Watch readable{{}, input.pollable.id(), Lane::read};
+  WasiPoller::Watch flushed{{}, writable.id(), Lane::write};
+  WasiPoller::Watch readable{{}, input.pollable.id(), Lane::read};
   bool input_has_ended = false;
   Time give_up = Time::max();
 };
@@ -72,27 +72,17 @@ struct HostConnection {
 /// One connection, in a node that can join the lingering ones without allocating.
 using OwnedConnection = std::list<HostConnection>;
 
-class Wasip2Backend final : public WasiBackend {
+/// It also tends the closed connections that linger.
+class Wasip2Poller final : public WasiPoller {
  public:
   /// A connection that outlasted the run may have begun to linger since.
-  ~Wasip2Backend() override;
-
-  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
-  Result<OwnedHandle> dial(const Address& address) override;
-  Result<std::vector<Address>> resolve(const std::string& name, Family family) override;
-  Result<OwnedHandle> bind_udp(const Address& address) override;
-  Result<OwnedHandle> open_standard_input() override;
+  ~Wasip2Poller() override;
 
   void finish() override;
-  [[nodiscard]] std::size_t lingering_sockets() const override { return lingering_.size(); }
 
-  /// Drops the connection now, or once its last write is done.
+  /// Drops the connection now, or once its last write is done. It then gives back the room for its watches.
   void drop_when_flushed(OwnedConnection& connection);
-
-  /// Fails with `limit_reached` if one more connection could make the host trap.
-  [[nodiscard]] Result<> check_connection_limit() const;
-  /// The handle for a socket that has connected.
-  Result<OwnedHandle> adopt(wasi::Owned<wasi::drop_tcp> socket, wasi::Id input, wasi::Id output);
+  [[nodiscard]] std::size_t lingering() const { return lingering_.size(); }
 
   /// Calls `attempt` until it does not give `would_block`, waiting for `pollable` in between.
   template <class Attempt>
@@ -101,9 +91,6 @@ class Wasip2Backend final : public WasiBackend {
     return retry(desc, Lane::read, pollable.id(), attempt);
   }
 
-  /// Room to gather the pieces of one write.
-  std::vector<std::byte> scratch;
-
  private:
   void reserve(std::size_t watches) override;
   void poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) override;
@@ -111,7 +98,6 @@ class Wasip2Backend final : public WasiBackend {
   void tend_lingerers();
   bool may_drop(HostConnection& connection);
 
-  std::size_t connections_ = 0;  // With those that linger.
   std::list<HostConnection> lingering_;
   std::vector<wasi::Id> pollables_;
   std::vector<std::uint32_t> ready_;

@@ -1,5 +1,4 @@
-// What the runtime needs from a backend: one `Backend`, which polls and opens, and a `Handle` for
-// each thing that it opens.
+// What the runtime needs from each thing that a `Network` opens.
 //
 // The runtime has taken the direction's turn, and checked deadlines and cancellation, before it calls
 // a handle. The backend then waits through the handle's `PollDesc`, in one of two ways:
@@ -8,28 +7,22 @@
 //   completion   submit, then `await_completion`, which outlasts the operation even when cancelled
 //
 // Errors from here carry a code and perhaps a reason. The runtime adds the operation and the address.
-// A call from a fiber may also leave by `std::bad_alloc`. `poll`, `wake` and `release` may not.
+// A call from a fiber may also leave by `std::bad_alloc`. `release` may not.
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <polder/address.hpp>
 #include <polder/descriptor.hpp>
-#include <polder/signals.hpp>
-#include <polder/tcp.hpp>
 #include <polder/udp.hpp>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "runtime/io/poll_desc.hpp"
 
 namespace polder::detail {
 
-class Backend;
 class HostFile;
+class Network;
 
 enum class SocketOption : std::uint8_t {
   no_delay,             // 0 or 1
@@ -47,8 +40,7 @@ inline constexpr std::size_t max_write_pieces = 32;
 /// An open socket, pipe or the like. A call that does not fit it fails with `not_supported`.
 class Handle {
  public:
-  /// `desc` comes from `backend.new_desc()`, and goes back when the handle is destroyed.
-  Handle(Backend& backend, PollDesc& desc);
+  explicit Handle(Network& network);
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
   virtual ~Handle();
@@ -100,7 +92,9 @@ class Handle {
   void close(bool resets = false);
 
   [[nodiscard]] PollDesc& desc() const { return desc_; }
-  [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] Network& network() const { return *network_; }
+  /// The processor whose poller should watch it. Handles are spread evenly.
+  [[nodiscard]] std::size_t processor() const { return processor_; }
 
   /// The address that errors name. For a TCP connection it is the other end, and the backend sets it,
   /// if it can, before it hands the handle out. For a listener or a UDP socket the runtime sets it to the
@@ -115,77 +109,10 @@ class Handle {
   std::atomic<Errc> breakage{};
 
  private:
-  std::shared_ptr<Backend> backend_;  // A handle may outlast its runtime.
-  PollDesc& desc_;
+  std::shared_ptr<Network> network_;  // A handle may outlast its runtime.
+  const std::uint16_t processor_;
   bool released_ = false;  // Guarded by the control turn.
+  PollDesc& desc_;
 };
-
-/// One runtime's poller. Calls that open something come from its fibers, and may park. Those that the
-/// backend leaves out fail with `not_supported`.
-class Backend : public std::enable_shared_from_this<Backend> {
- public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
-  virtual ~Backend() = default;
-
-  /// Waits up to `timeout` for events and passes them to their `PollDesc`s, which add to `woken`.
-  /// It may return early. One thread polls at a time, never on a fiber's stack. `Duration::forever()`
-  /// has no limit, and zero does not block.
-  virtual void poll(Duration timeout, WakeList& woken) = 0;
-
-  /// Makes the `poll` in progress, or else the next one, return. Any thread may call it.
-  virtual void wake() = 0;
-
-  /// Called once after the last fiber has ended, to deliver what closed sockets still hold.
-  virtual void finish() {}
-
-  /// How many closed sockets it still holds for that purpose. They count toward a server's limit.
-  [[nodiscard]] virtual std::size_t lingering_sockets() const { return 0; }
-
-  /// Whether a socket that is bound to `[::]` serves IPv4 too.
-  [[nodiscard]] virtual bool is_dual_stack() const { return false; }
-  /// Whether `listen` can honour `reuse_port`. If not, it is never asked to.
-  [[nodiscard]] virtual bool can_share_ports() const { return false; }
-
-  virtual Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) = 0;
-  virtual Result<OwnedHandle> dial(const Address& address);
-  /// The name's addresses of one family, with any port. None is `name_not_found`.
-  virtual Result<std::vector<Address>> resolve(const std::string& name, Family family);
-  virtual Result<OwnedHandle> bind_udp(const Address& address);
-  virtual Result<OwnedHandle> listen_unix(const std::string& path);
-  virtual Result<OwnedHandle> dial_unix(const std::string& path);
-  /// The reading end, then the writing end.
-  virtual Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe();
-  virtual Result<OwnedHandle> open_standard_input();
-  virtual Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor);
-  /// A handle that reads one byte, the value of the `Signal`, for each signal.
-  virtual Result<OwnedHandle> watch_signals(std::span<const Signal> signals);
-
-  /// What a simulation takes over from the host.
-  struct Determinism {
-    Time now;                ///< The runtime's clock. `poll` moves it.
-    std::uint64_t seed = 0;  ///< Decides which ready fiber runs next.
-  };
-  virtual const Determinism* determinism() { return nullptr; }
-
-  PollDesc& new_desc() { return descs_.acquire(); }
-
-  /// Whether it is a forked child's copy of its parent's.
-  [[nodiscard]] bool is_inherited() const { return fork_depth_ != platform::fork_depth(); }
-
- private:
-  friend class Handle;
-
-  PollDescPool descs_;
-  const unsigned fork_depth_ = platform::fork_depth();
-};
-
-/// Makes the target's backend. Each target links one definition.
-Result<std::shared_ptr<Backend>> make_backend();
-
-/// Runs a lookup that blocks on a thread kept for lookups. If the fiber is cancelled, this returns at
-/// once, and a lookup that has started is left to finish alone.
-Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vector<Address>>()> lookup);
 
 }  // namespace polder::detail

@@ -14,7 +14,7 @@
 #include <string>
 #include <tuple>
 
-#include "backends/posix/posix_backend.hpp"
+#include "backends/posix/posix_network.hpp"
 #include "runtime/fatal.hpp"
 
 namespace polder::detail {
@@ -43,7 +43,7 @@ bool has_usable_events(const struct stat& file) {
   return !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
 }
 
-class KqueueBackend final : public PosixBackend {
+class KqueuePoller final : public DescriptorPoller {
  public:
   Result<> open() {
     POLDER_TRY_ASSIGN(queue_, Descriptor::open(kqueue));
@@ -127,10 +127,9 @@ class KqueueBackend final : public PosixBackend {
 
 }  // namespace
 
-Result<std::shared_ptr<Backend>> make_backend() {
-  auto backend = std::make_shared<KqueueBackend>();
-  POLDER_TRY(backend->open());
-  return backend;
+Result<std::shared_ptr<Network>> make_network(std::size_t processors) {
+  POLDER_TRY_ASSIGN(auto pollers, PosixNetwork::open_pollers<KqueuePoller>(processors));
+  return std::make_shared<PosixNetwork>(std::move(pollers));
 }
 
 }  // namespace polder::detail

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "runtime/contract/network.hpp"
 #include "runtime/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
@@ -39,10 +40,24 @@ struct Runtime::State {
     if (background) background->detach();  // Nobody outside the run was left to join it.
   }
 
+  [[nodiscard]] Result<std::shared_ptr<Scheduler>> make_scheduler() const {
+    const detail::Determinism* determinism = options.backend.determinism_;
+    POLDER_TRY_ASSIGN(RuntimeOptions settled, Scheduler::settle(options, determinism != nullptr));
+    std::shared_ptr<detail::Network> network = options.backend.network_;
+    if (!network) {
+      POLDER_TRY_ASSIGN(network, detail::make_network(settled.processors));
+    }
+    std::vector<detail::Poller*> pollers;
+    while (pollers.size() < settled.processors) pollers.push_back(&network->poller(pollers.size()));
+    auto made = std::make_shared<Scheduler>(std::move(settled), std::move(network), pollers, determinism);
+    POLDER_TRY(made->timeline().obey_environment());
+    return made;
+  }
+
   /// Makes the scheduler for a new run, and starts its other threads.
   Result<std::shared_ptr<Scheduler>> begin_run() {
     watch_for_exit();
-    POLDER_TRY_ASSIGN(auto created, detail::allocating([this] { return Scheduler::create(options); }));
+    POLDER_TRY_ASSIGN(auto created, detail::allocating([this] { return make_scheduler(); }));
     {
       const std::lock_guard guard(lock);
       if (scheduler) return already_running();

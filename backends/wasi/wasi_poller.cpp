@@ -1,4 +1,4 @@
-#include "backends/wasi/wasi_backend.hpp"
+#include "backends/wasi/wasi_poller.hpp"
 
 #include <algorithm>
 
@@ -24,7 +24,7 @@ constexpr std::size_t fewest_to_postpone = 4;
 
 }  // namespace
 
-Status WasiBackend::complete(Watch& watch, Start start) {
+Status WasiPoller::complete(Watch& watch, Start start) {
   if (start == Start::now) (*watch.attempt)();
   if (watch.is_done) return {};
   if (!claim_room(1)) return Errc::out_of_memory;
@@ -46,7 +46,7 @@ Status WasiBackend::complete(Watch& watch, Start start) {
   return watch.is_done ? Status() : status;
 }
 
-Result<> WasiBackend::claim_room(std::size_t watches) {
+Result<> WasiPoller::claim_room(std::size_t watches) {
   if (const std::size_t needed = claimed_ + watches; needed > batch_.capacity()) [[unlikely]] {
     POLDER_TRY(allocating([&] {
       reserve(2 * needed);
@@ -58,7 +58,7 @@ Result<> WasiBackend::claim_room(std::size_t watches) {
   return {};
 }
 
-void WasiBackend::add(Watch& watch) {
+void WasiPoller::add(Watch& watch) {
   if (watch.list) return;
   // A false event makes a watch no busier than it was.
   const bool is_quiet = last_poll_ - watch.since > quiet_after;
@@ -67,13 +67,13 @@ void WasiBackend::add(Watch& watch) {
   quiet_count_ += is_quiet ? 1 : 0;
 }
 
-void WasiBackend::remove(Watch& watch) {
+void WasiPoller::remove(Watch& watch) {
   if (!watch.list) return;
   quiet_count_ -= watch.list == &quiet_ ? 1 : 0;
   std::exchange(watch.list, nullptr)->remove(watch);
 }
 
-void WasiBackend::fire(Watch& watch, WakeList& woken) {
+void WasiPoller::fire(Watch& watch, WakeList& woken) {
   if (watch.attempt) {
     (*watch.attempt)();
     if (!watch.is_done) return;
@@ -82,11 +82,11 @@ void WasiBackend::fire(Watch& watch, WakeList& woken) {
   if (watch.desc) watch.desc->notify(Events::in(watch.lane), woken);
 }
 
-Clock::duration WasiBackend::quiet_period() const {
+Clock::duration WasiPoller::quiet_period() const {
   return std::min<Clock::duration>(period_for_each * quiet_count_, longest_period);
 }
 
-bool WasiBackend::run_postponed(WakeList& woken) {
+bool WasiPoller::run_postponed(WakeList& woken) {
   const bool has_any = !postponed_.empty();
   while (Watch* watch = postponed_.front()) {
     remove(*watch);
@@ -96,7 +96,7 @@ bool WasiBackend::run_postponed(WakeList& woken) {
   return has_any;
 }
 
-void WasiBackend::poll(Duration timeout, WakeList& woken) {
+void WasiPoller::poll(Duration timeout, WakeList& woken) {
   batch_left_ = 0;
   // The writers go on to read, so the next poll is soon enough, and has them on its list.
   if (run_postponed(woken)) return;

@@ -1,34 +1,13 @@
-// Windows' completion port. A fiber starts an operation and parks, and the poller wakes it with the packet.
-//
-//   - An operation's record lives on its fiber's stack, so the fiber always waits for the packet, even after
-//     `CancelIoEx`. An operation that finished before the cancel reached it counts as a success.
-//   - A handle is closed only with every turn held, so never with an operation pending. That would reset
-//     the connection.
-//   - Windows does not say how much of a cancelled send went out. So a TCP send is never left pending:
-//     see `TcpConnection::write`.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <mutex>
+#include <vector>
 
-#include "backends/system/win32.hpp"
-#include "runtime/contract/backend.hpp"
+#include "backends/iocp/completion_port.hpp"
+#include "runtime/contract/network.hpp"
 
 namespace polder::detail {
-
-/// One overlapped call, made with the lane's turn held.
-struct Operation : OVERLAPPED {
-  Operation(PollDesc& owner, Lane direction) : OVERLAPPED{}, desc(owner), lane(direction) {}
-
-  /// Parks until the packet has come. A failure says why the call was cancelled, perhaps too late.
-  Status await(HANDLE target) {
-    return desc.await_completion(lane, [&] { CancelIoEx(target, this); });
-  }
-
-  PollDesc& desc;
-  const Lane lane;
-};
 
 /// Lets another fiber end a parked `poll_socket`, and every later one until `resume`.
 class PollStopper {
@@ -49,17 +28,14 @@ class PollStopper {
   HANDLE target_ = nullptr;
 };
 
-class IocpBackend final : public Backend {
+class IocpNetwork final : public Network {
  public:
+  explicit IocpNetwork(std::size_t processors) : Network(processors), ports_(processors) {}
   /// Call once, before any use.
   Result<> open();
-  ~IocpBackend() override;
+  ~IocpNetwork() override;
 
-  void poll(Duration timeout, WakeList& woken) override;
-  void wake() override;
-
-  /// Sends the packets of the handle's operations here, for the rest of its life.
-  Result<> attach(HANDLE handle);
+  CompletionPort& poller(std::size_t processor) override { return ports_[processor]; }
 
   /// Whether an operation on a TCP socket that succeeds at once may do without its packet.
   [[nodiscard]] bool may_skip_packets() const { return may_skip_packets_; }
@@ -86,11 +62,10 @@ class IocpBackend final : public Backend {
   Result<> open_socket_driver();
   Result<ULONG> poll_driver(PollDesc& desc, Lane lane, HANDLE base, ULONG events, bool may_park, PollStopper* stopper);
 
-  KernelHandle port_;
+  std::vector<CompletionPort> ports_;
   KernelHandle socket_driver_;
   bool may_skip_packets_ = false;
   bool has_fine_timer_ = false;
-  std::array<OVERLAPPED_ENTRY, 256> packets_{};
 };
 
 }  // namespace polder::detail

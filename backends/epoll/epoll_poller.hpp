@@ -5,25 +5,27 @@
 #include <array>
 #include <atomic>
 
-#include "backends/posix/posix_backend.hpp"
+#include "backends/posix/descriptor_poller.hpp"
+#include "backends/system/system_call.hpp"
 
 namespace polder::detail {
 
 /// Linux's readiness poller: edge-triggered, in batches, and woken through an eventfd.
-class EpollBackend : public PosixBackend {
+class EpollPoller : public DescriptorPoller {
  public:
   /// Call once, before any use.
   Result<> open();
 
   void poll(Duration timeout, WakeList& woken) override;
-  void wake() override;
+  void wake() final;
 
   Result<> watch(int descriptor, PollDesc& desc) override;
   void unwatch(int descriptor) override;
   [[nodiscard]] bool reports_boundaries() const override { return true; }
 
  protected:
-  [[nodiscard]] int epoll_descriptor() const { return epoll_.get(); }
+  /// For each reader that a poll wakes, if it has left an errand. See `PollDesc::wait`.
+  virtual void take_errand(void* /*errand*/) {}
 
  private:
   int wait_for_events(Duration timeout);

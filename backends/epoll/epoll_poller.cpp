@@ -1,4 +1,4 @@
-#include "backends/epoll/epoll_backend.hpp"
+#include "backends/epoll/epoll_poller.hpp"
 
 #include <sys/eventfd.h>
 
@@ -19,7 +19,7 @@ constexpr long epoll_pwait2_call = 441;
 
 }  // namespace
 
-Result<> EpollBackend::open() {
+Result<> EpollPoller::open() {
   POLDER_TRY_ASSIGN(epoll_, Descriptor::open([] { return epoll_create1(EPOLL_CLOEXEC); }));
   POLDER_TRY_ASSIGN(wake_event_, Descriptor::open([] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }));
   // Every write to an eventfd is a new edge, so it is never read. Its 64-bit count cannot fill.
@@ -28,7 +28,7 @@ Result<> EpollBackend::open() {
   return {};
 }
 
-Result<> EpollBackend::watch(int descriptor, PollDesc& desc) {
+Result<> EpollPoller::watch(int descriptor, PollDesc& desc) {
   epoll_event event{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, .data = {.u64 = desc.token()}};
   registrations_.fetch_add(1, std::memory_order_release);
   if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0) return {};
@@ -38,11 +38,11 @@ Result<> EpollBackend::watch(int descriptor, PollDesc& desc) {
   return fail(Error(code));
 }
 
-void EpollBackend::unwatch(int descriptor) { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, descriptor, nullptr); }
+void EpollPoller::unwatch(int descriptor) { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, descriptor, nullptr); }
 
-void EpollBackend::wake() { eventfd_write(wake_event_.get(), 1); }
+void EpollPoller::wake() { eventfd_write(wake_event_.get(), 1); }
 
-int EpollBackend::wait_for_events(Duration timeout) {
+int EpollPoller::wait_for_events(Duration timeout) {
   using namespace std::chrono;
   const int capacity = static_cast<int>(events_.size());
   if (timeout == Duration() || timeout == Duration::forever()) {
@@ -59,7 +59,7 @@ int EpollBackend::wait_for_events(Duration timeout) {
   return epoll_wait(epoll_.get(), events_.data(), capacity, static_cast<int>(ceil<milliseconds>(length).count()));
 }
 
-void EpollBackend::poll(Duration timeout, WakeList& woken) {
+void EpollPoller::poll(Duration timeout, WakeList& woken) {
   const int count = wait_for_events(timeout);
   if (count < 0 && errno != EINTR) die(std::string("epoll_wait failed: ") + std::strerror(errno));
   static_cast<void>(registrations_.load(std::memory_order_acquire));
@@ -74,13 +74,14 @@ void EpollBackend::poll(Duration timeout, WakeList& woken) {
     if (event.data.u64 == wake_token) continue;
     const bool has_ended = event.events & (EPOLLERR | EPOLLHUP);
     const bool boundary = has_ended || (event.events & (EPOLLRDHUP | EPOLLPRI));
-    PollDesc::notify_token(event.data.u64,
-                           {.read = boundary || (event.events & EPOLLIN),
-                            .write = has_ended || (event.events & EPOLLOUT),
-                            .boundary = boundary,
-                            .input_ended = has_ended || (event.events & EPOLLRDHUP),
-                            .output_ended = has_ended},
-                           woken);
+    void* const errand = PollDesc::notify_token(event.data.u64,
+                                                {.read = boundary || (event.events & EPOLLIN),
+                                                 .write = has_ended || (event.events & EPOLLOUT),
+                                                 .boundary = boundary,
+                                                 .input_ended = has_ended || (event.events & EPOLLRDHUP),
+                                                 .output_ended = has_ended},
+                                                woken);
+    if (errand) take_errand(errand);
   }
 }
 

@@ -10,7 +10,7 @@
 #include <limits>
 
 #include "backends/browser/imports.hpp"
-#include "runtime/contract/backend.hpp"
+#include "runtime/contract/network.hpp"
 #include "wasm/event_loop.hpp"
 
 namespace polder {
@@ -53,9 +53,9 @@ Result<Address> to_address(host::Outcome outcome) {
 /// Any of the host's handles. The host refuses the calls that do not fit its kind.
 class HostHandle final : public Handle {
  public:
-  static Result<OwnedHandle> adopt(Backend& backend, host::Outcome outcome) {
+  static Result<OwnedHandle> adopt(Network& network, host::Outcome outcome) {
     POLDER_TRY_ASSIGN(const host::Id id, host::to_id(outcome));
-    return OwnedHandle(new HostHandle(backend, id));
+    return OwnedHandle(new HostHandle(network, id));
   }
 
   static HostHandle& of(const OwnedHandle& handle) { return static_cast<HostHandle&>(*handle); }
@@ -131,12 +131,10 @@ class HostHandle final : public Handle {
   void release() override { host::close(id_, resets_); }
 
  private:
-  HostHandle(Backend& backend, host::Id id) : Handle(backend, backend.new_desc()), id_(id) {
-    host::watch(id_, &desc());
-  }
+  HostHandle(Network& network, host::Id id) : Handle(network), id_(id) { host::watch(id_, &desc()); }
 
   Result<OwnedHandle> try_accept() {
-    Result<OwnedHandle> handle = adopt(backend(), host::accept(id_));
+    Result<OwnedHandle> handle = adopt(network(), host::accept(id_));
     if (handle || handle.error() == Errc::would_block) return handle;
     // The host's listener fails only when it has lost its bridge, and then for good.
     return fail(Errc::not_connected, handle.error().message());
@@ -147,7 +145,7 @@ class HostHandle final : public Handle {
   bool resets_ = false;
 };
 
-class BrowserBackend final : public Backend {
+class EventLoopPoller final : public Poller {
  public:
   void poll(Duration timeout, WakeList& woken) override {
     if (timeout == Duration() && platform::now() < slice_end_) return;
@@ -170,6 +168,15 @@ class BrowserBackend final : public Backend {
 
   /// Lets the last frames leave, in case `main` goes on to compute. At exit, the host waits for their delivery.
   void finish() override { platform::return_to_event_loop(Duration()); }
+
+ private:
+  Time slice_end_ = platform::now() + time_slice;
+  std::array<host::Event, 256> events_{};
+};
+
+class BrowserNetwork final : public Network {
+ public:
+  Poller& poller(std::size_t /*processor*/) override { return poller_; }
 
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override {
     POLDER_TRY_ASSIGN(const std::string ip, ip_of(address));
@@ -203,13 +210,12 @@ class BrowserBackend final : public Backend {
     return handle;
   }
 
-  Time slice_end_ = platform::now() + time_slice;
-  std::array<host::Event, 256> events_{};
+  EventLoopPoller poller_;
 };
 
 }  // namespace
 
-Result<std::shared_ptr<Backend>> make_backend() { return std::make_shared<BrowserBackend>(); }
+Result<std::shared_ptr<Network>> make_network(std::size_t /*processors*/) { return std::make_shared<BrowserNetwork>(); }
 
 }  // namespace detail
 

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <polder/signals.hpp>
+#include <polder/tcp.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/contract/handle.hpp"
+#include "runtime/contract/poller.hpp"
+
+namespace polder::detail {
+
+/// Opens one run's sockets, pipes and the like. The calls come from its fibers, and may park. Those that a backend
+/// leaves out fail with `not_supported`. It owns the pollers, since handles need them even after the run.
+class Network : public std::enable_shared_from_this<Network> {
+ public:
+  explicit Network(std::size_t processors = 1) : pools_(processors) {}
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+  virtual ~Network() = default;
+
+  virtual Poller& poller(std::size_t processor) = 0;
+
+  /// Whether a socket that is bound to `[::]` serves IPv4 too.
+  [[nodiscard]] virtual bool is_dual_stack() const { return false; }
+  /// Whether `listen` can honour `reuse_port`. If not, it is never asked to.
+  [[nodiscard]] virtual bool can_share_ports() const { return false; }
+
+  virtual Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) = 0;
+  virtual Result<OwnedHandle> dial(const Address& address);
+  /// The name's addresses of one family, with any port. None is `name_not_found`.
+  virtual Result<std::vector<Address>> resolve(const std::string& name, Family family);
+  virtual Result<OwnedHandle> bind_udp(const Address& address);
+  virtual Result<OwnedHandle> listen_unix(const std::string& path);
+  virtual Result<OwnedHandle> dial_unix(const std::string& path);
+  /// The reading end, then the writing end.
+  virtual Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe();
+  virtual Result<OwnedHandle> open_standard_input();
+  virtual Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor);
+  /// A handle that reads one byte, the value of the `Signal`, for each signal.
+  virtual Result<OwnedHandle> watch_signals(std::span<const Signal> signals);
+
+  /// Whether it is a forked child's copy of its parent's.
+  [[nodiscard]] bool is_inherited() const { return fork_depth_ != platform::fork_depth(); }
+
+ private:
+  friend class Handle;
+
+  std::size_t choose_processor();
+
+  std::vector<PollDescPool> pools_;  // One for each processor.
+  const unsigned fork_depth_ = platform::fork_depth();
+  alignas(64) std::atomic<std::size_t> next_choice_{0};
+};
+
+/// Makes the target's network, with a poller for each processor. Each target links one definition.
+Result<std::shared_ptr<Network>> make_network(std::size_t processors);
+
+/// Runs a lookup that blocks on a thread kept for lookups. If the fiber is cancelled, this returns at
+/// once, and a lookup that has started is left to finish alone.
+Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vector<Address>>()> lookup);
+
+}  // namespace polder::detail

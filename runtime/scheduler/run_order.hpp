@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/contract/determinism.hpp"
+#include "runtime/contract/platform.hpp"
+
+namespace polder::detail {
+
+/// A run's clock, and the order of its fibers: the host's, or a simulation's.
+class RunOrder {
+ public:
+  explicit RunOrder(const Determinism* determinism);
+
+  [[nodiscard]] bool is_simulated() const { return determinism_ != nullptr; }
+  [[nodiscard]] Time now() const { return determinism_ ? determinism_->now : platform::now(); }
+  [[nodiscard]] std::uint64_t new_seed() const;
+
+  /// After a tick, the next fiber is any of the first so many. Above one, the queue has no other rule.
+  std::size_t choices = 1;
+
+  /// If turns suddenly become slow, the monitor asks for a tick. Without one, this is how many a timer may wait.
+  int most_turns_per_tick = platform::has_threads ? 128 : 8;
+
+  /// How long sockets may go unpolled while the worker has other fibers to run. Shorter costs more system calls that
+  /// find nothing.
+  Clock::duration poll_period = std::chrono::microseconds(500);
+
+  /// What a poll finds queues behind the fibers that the last one woke. So until those have run, and for at most this
+  /// long, another would only cost time.
+  Clock::duration batch_period = std::chrono::microseconds(3500);
+
+  /// When many timers are due within this long, the worker wakes once for them all.
+  Clock::duration timer_batch = std::chrono::milliseconds(1);
+
+ private:
+  const Determinism* determinism_;
+};
+
+}  // namespace polder::detail
