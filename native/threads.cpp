@@ -5,6 +5,7 @@
 #include <system_error>
 #include <utility>
 
+#include "runtime/contract/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -48,6 +49,18 @@ Time now() { return Time(std::chrono::nanoseconds(clock_gettime_nsec_np(CLOCK_UP
 Time now() { return Time(std::chrono::steady_clock::now().time_since_epoch()); }
 #endif
 
+namespace {
+
+void pause_briefly() {
+#if defined(__x86_64__) || defined(_M_X64)
+  _mm_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("isb");
+#endif
+}
+
+}  // namespace
+
 void relax(unsigned round) {
   constexpr unsigned spins = 64;
   constexpr unsigned yields = 256;
@@ -57,12 +70,22 @@ void relax(unsigned round) {
   } else if (round >= spins) {
     std::this_thread::yield();
   } else {
-#if defined(__x86_64__) || defined(_M_X64)
-    _mm_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
+    pause_briefly();
   }
+}
+
+// Threads that take turns at a lock move its cache lines at each use, which makes each several times slower. If one
+// stays away for a while, the other runs at full speed.
+POLDER_NOINLINE void back_off() {
+  constexpr Clock::duration shortest = std::chrono::nanoseconds(250);
+  constexpr Clock::duration longest = std::chrono::microseconds(8);
+  thread_local Time last_end;
+  thread_local Clock::duration length;
+  const Time start = now();
+  // Soon after its last wait means: about when the other thread came back from its own.
+  const bool is_soon = start - last_end < 2 * length + 8 * shortest;
+  length = is_soon ? std::clamp(2 * length, shortest, longest) : length / 2;
+  for (last_end = start; last_end - start < length; last_end = now()) pause_briefly();
 }
 
 }  // namespace polder::platform

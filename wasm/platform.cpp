@@ -33,6 +33,7 @@ void trim_stack(std::span<std::byte> /*stack*/) {}
 void set_current_worker(detail::Worker* worker) { only_worker = worker; }
 
 void relax(unsigned /*round*/) {}
+void back_off() {}
 
 unsigned fork_depth() { return 0; }
 

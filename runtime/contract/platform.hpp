@@ -65,6 +65,8 @@ Time now();
 
 /// One round of a busy wait. Late rounds give the CPU away, in case the other side needs it.
 void relax(unsigned round);
+/// For a thread that has found a lock held: waits the longer, the more often that has just happened.
+void back_off();
 
 /// How many forks lie between the process that began the program and this one. In a child, the thread is no worker.
 unsigned fork_depth();

@@ -127,6 +127,7 @@ bool Monitor::stand_in(Processor& held, Processor& helper, Time now) {
     held.leave_poller();
   }
   held.timers.fire(now, woken);
+  if (held.offer_backlog()) scheduler_.idle().call_searcher();
   if (woken.size() == 0) return false;
   helper.push_woken(woken);
   scheduler_.announce_work(helper, helper.offer_backlog());

@@ -50,13 +50,13 @@ class alignas(128) Processor {
   /// Registers a new fiber and queues it. It starts cancelled if the runtime is stopping.
   [[nodiscard]] bool adopt(Fiber& fiber, const Fiber* parent);
 
-  /// For a worker that leaves its loop, since what it queues there it offers to nobody.
-  [[nodiscard]] bool offer_backlog() {
+  /// Makes an offer if more than `most_kept` are ready.
+  [[nodiscard]] bool offer_backlog(std::size_t most_kept = 0) {
     const std::lock_guard guard(lock_);
-    return !queue_.empty() && offer();
+    return queue_.size() > most_kept && offer();
   }
 
-  /// These offer nothing, so `offer_backlog` must follow.
+  /// These offer nothing. The worker calls `offer_backlog` from its loop, and the monitor does while that is held.
   void push_all(WaiterQueue fibers);
   void push_woken(WakeList& woken);
   void push_yielding(Fiber& yielding) {

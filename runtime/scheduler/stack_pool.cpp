@@ -16,14 +16,14 @@ namespace {
 constexpr std::size_t smallest_stack = std::size_t{32} * 1024;
 constexpr std::size_t largest_stack = std::size_t{1024} * 1024 * 1024;
 
-// Unused stacks of one size keep their pages up to this much address space, which is 1,024 default
-// stacks. Past it they are trimmed, so that memory falls back after a burst.
-constexpr std::size_t warm_bytes = std::size_t{256} * 1024 * 1024;
+// Without a monitor to free them later, unused stacks of one size are kept up to this much address space.
+constexpr std::size_t most_bytes_without_threads = std::size_t{256} * 1024 * 1024;
 
 // So much stays even when nobody needs it, which spares a quiet program all system calls for stacks.
 constexpr std::size_t lasting_bytes = std::size_t{4} * 1024 * 1024;
 
-/// The unused stacks of one size. The latest are on top: first those that are warm, and below them the trimmed ones.
+/// The unused stacks of one size. Warm ones still have their pages, and the latest are on top. Trimmed ones could not
+/// be freed.
 class Shelf {
  public:
   std::size_t take(std::span<std::byte*> into) {
@@ -32,16 +32,14 @@ class Shelf {
     const std::size_t count = std::min(into.size(), source.size());
     std::ranges::copy(std::span(source).last(count), into.begin());
     source.resize(source.size() - count);
-    idle_ = std::min(idle_, warm_.size() + trimmed_.size());
+    idle_ = std::min(idle_, warm_.size());
     return count;
   }
 
   void give_back(std::span<std::byte*> stacks, std::size_t size) {
-    if (add(warm_, stacks, warm_bytes / size)) return;
-    // Without threads there is no monitor to free them later.
-    if (platform::has_threads) {
-      for (std::byte* stack : stacks) platform::trim_stack({stack, size});
-      if (add(trimmed_, stacks, SIZE_MAX)) return;
+    {
+      const std::lock_guard guard(mutex_);
+      if ((platform::has_threads || warm_.size() < most_bytes_without_threads / size) && append(warm_, stacks)) return;
     }
     platform::free_stacks(stacks, size);
   }
@@ -51,26 +49,23 @@ class Shelf {
     std::vector<std::byte*> leaving;
     const std::size_t lasting = all ? 0 : lasting_bytes / size;
     std::unique_lock guard(mutex_);
-    const std::size_t unneeded = all ? warm_.size() + trimmed_.size() : idle_;
-    // Trimmed stacks go together or not at all, since neighbours are freed best at once.
-    if (unneeded >= trimmed_.size() / 2) leaving.swap(trimmed_);
-    // Warm ones go from the bottom. They are few, so it is cheap to free them here.
-    const std::size_t surplus =
-        std::min(unneeded - std::min(unneeded, leaving.size()), warm_.size() - std::min(warm_.size(), lasting));
-    const std::size_t stuck = platform::free_stacks(std::span(warm_).first(surplus), size);
-    warm_.erase(warm_.begin() + static_cast<std::ptrdiff_t>(stuck),
-                warm_.begin() + static_cast<std::ptrdiff_t>(surplus));
-    const bool has_more = !trimmed_.empty() || warm_.size() > lasting + stuck;
+    const std::size_t surplus = std::min(all ? SIZE_MAX : idle_, warm_.size() - std::min(warm_.size(), lasting));
+    // Those that the host would not take go again with these, which may be their neighbours.
+    if (surplus != 0 || all) leaving.swap(trimmed_);
+    if (append(leaving, std::span(warm_).first(surplus)))
+      warm_.erase(warm_.begin(), warm_.begin() + static_cast<std::ptrdiff_t>(surplus));
+    const bool has_more = warm_.size() > lasting;
     guard.unlock();
 
     leaving.resize(platform::free_stacks(leaving, size));
+    for (std::byte* stack : leaving) platform::trim_stack({stack, size});
     guard.lock();
     if (trimmed_.empty() && !leaving.empty()) {
       trimmed_.swap(leaving);
     } else {
       append(trimmed_, leaving);
     }
-    idle_ = warm_.size() + trimmed_.size();
+    idle_ = warm_.size();
     return has_more;
   }
 
@@ -83,15 +78,10 @@ class Shelf {
     return allocating(insert).has_value();
   }
 
-  bool add(std::vector<std::byte*>& list, std::span<std::byte*> stacks, std::size_t most) {
-    const std::lock_guard guard(mutex_);
-    return list.size() < most && append(list, stacks);
-  }
-
   platform::Mutex mutex_;  // Guards all below.
   std::vector<std::byte*> warm_;
   std::vector<std::byte*> trimmed_;
-  std::size_t idle_ = 0;  // The fewest that it has held since `free_some`.
+  std::size_t idle_ = 0;  // The fewest warm ones since `free_some`.
 };
 
 // Never destroyed, since a static `Runtime` may stop after this file's statics have gone.

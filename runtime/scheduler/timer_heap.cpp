@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <mutex>
 #include <polder/detail/allocating.hpp>
+#include <utility>
+
+#include "runtime/contract/platform.hpp"
 
 namespace polder::detail {
 
@@ -16,44 +19,46 @@ void TimerHeap::start(Timer& timer, Time due) {
   if (timer.heap != this) forget(timer);
   timer.heap = this;
   std::unique_lock guard(lock_);
-  if (timer.index == Timer::unlisted && entries_.size() == entries_.capacity()) [[unlikely]]
+  if (timer.seat == Timer::unlisted && size_ == entries_.size()) [[unlikely]]
     grow(guard);
   list_by(timer, due);
 }
 
 // Allocates and frees with the lock released, so another thread may use up the room again.
 void TimerHeap::grow(std::unique_lock<SpinLock>& held) {
-  const std::size_t wanted = std::max(entries_.capacity() * 2, first_capacity);
+  const std::size_t wanted = std::max(entries_.size() * 2, first_capacity);
   held.unlock();
-  {
-    std::vector<Entry> larger;
-    static_cast<void>(allocating([&] {
-      larger.reserve(wanted);
-      return Result<>();
-    }));
+  static_cast<void>(allocating([&] {
+    std::vector<Entry> entries(wanted);
+    std::vector<Seat> seats(wanted);
+    for (std::size_t index = 0; index < wanted; ++index) entries[index].seat = static_cast<std::uint32_t>(index);
     const std::lock_guard guard(lock_);
-    if (larger.capacity() > entries_.capacity()) {
-      larger.assign(entries_.begin(), entries_.end());
-      entries_.swap(larger);
+    if (wanted > entries_.size()) {
+      std::ranges::copy(entries_, entries.begin());
+      std::ranges::copy(seats_, seats.begin());
+      entries_.swap(entries);
+      seats_.swap(seats);
     }
-  }
+    return Result<>();
+  }));
   held.lock();
 }
 
 void TimerHeap::list_by(Timer& timer, Time due) {
   timer.due = due;
-  if (timer.index == Timer::unlisted && entries_.size() == entries_.capacity()) [[unlikely]] {
+  if (timer.seat == Timer::unlisted && size_ == entries_.size()) [[unlikely]] {
     overflow_.push_back(timer);
-    timer.index = Timer::overflowed;
+    timer.seat = Timer::overflowed;
   }
-  if (timer.index == Timer::overflowed) [[unlikely]] {
+  if (timer.seat == Timer::overflowed) [[unlikely]] {
     overflow_key_ = std::min(overflow_key_, due);
     note_earliest();
-  } else if (timer.index == Timer::unlisted) {
-    entries_.emplace_back();
-    settle(entries_.size() - 1, {due, &timer});
-  } else if (due < entries_[timer.index].key) {
-    settle(timer.index, {due, &timer});
+  } else if (timer.seat == Timer::unlisted) {
+    timer.seat = entries_[size_].seat;
+    seats_[timer.seat].timer = &timer;
+    settle(size_++, {due, timer.seat});
+  } else if (const std::size_t index = seats_[timer.seat].index; due < entries_[index].key) {
+    settle(index, {due, timer.seat});
   }
 }
 
@@ -65,21 +70,22 @@ void TimerHeap::stop(Timer& timer) {
 void TimerHeap::forget(Timer& timer) {
   if (!timer.heap) return;
   const std::lock_guard guard(timer.heap->lock_);
-  if (timer.index == Timer::overflowed) {
+  if (timer.seat == Timer::overflowed) {
     timer.heap->overflow_.remove(timer);
-    timer.index = Timer::unlisted;
-  } else if (timer.index != Timer::unlisted) {
-    timer.heap->remove(timer.index);
+    timer.seat = Timer::unlisted;
+  } else if (timer.seat != Timer::unlisted) {
+    timer.heap->remove(timer.heap->seats_[timer.seat].index);
   }
 }
 
 void TimerHeap::fire(Time now, WakeList& woken) {
   if (now < earliest_.load(std::memory_order_relaxed)) return;
   const std::lock_guard guard(lock_);
-  while (!entries_.empty() && entries_.front().key <= now) {
-    Timer& timer = *entries_.front().timer;
+  prefetch_due(0, now);
+  while (size_ != 0 && entries_.front().key <= now) {
+    Timer& timer = *seats_[entries_.front().seat].timer;
     if (timer.due != entries_.front().key && timer.due != Time::max()) {
-      settle(0, {timer.due, &timer});  // Even if it is due, so that timers fire in order.
+      settle(0, {timer.due, timer.seat});  // Even if it is due, so that timers fire in order.
       continue;
     }
     remove(0);
@@ -87,6 +93,13 @@ void TimerHeap::fire(Time now, WakeList& woken) {
   }
   if (overflow_key_ <= now) [[unlikely]]
     fire_overflow(now, woken);
+}
+
+// Each timer lies on a page of its own, so their misses had better overlap.
+void TimerHeap::prefetch_due(std::size_t index, Time now) const {
+  if (index >= size_ || entries_[index].key > now) return;
+  platform::prefetch(seats_[entries_[index].seat].timer);
+  for (std::size_t child = 1; child <= arity; ++child) prefetch_due(index * arity + child, now);
 }
 
 void TimerHeap::fire_overflow(Time now, WakeList& woken) {
@@ -98,14 +111,14 @@ void TimerHeap::fire_overflow(Time now, WakeList& woken) {
       continue;
     }
     overflow_.remove(timer);
-    timer.index = Timer::unlisted;
+    timer.seat = Timer::unlisted;
     if (timer.due <= now && timer.waiter->claim(WakeCause::timer)) woken.add(*timer.waiter);
   }
   note_earliest();
 }
 
 void TimerHeap::note_earliest() {
-  earliest_.store(entries_.empty() ? overflow_key_ : std::min(entries_.front().key, overflow_key_),
+  earliest_.store(size_ == 0 ? overflow_key_ : std::min(entries_.front().key, overflow_key_),
                   std::memory_order_relaxed);
 }
 
@@ -118,18 +131,17 @@ Time TimerHeap::time_to_wake(Clock::duration batch) {
 
 // Counts the entries from `index` down whose keys come up by then, as far as `most`.
 std::size_t TimerHeap::count_due(std::size_t index, Time by, std::size_t most) const {
-  if (most == 0 || index >= entries_.size() || entries_[index].key > by) return 0;
+  if (most == 0 || index >= size_ || entries_[index].key > by) return 0;
   std::size_t count = 1;
   for (std::size_t child = 1; child <= arity; ++child) count += count_due(index * arity + child, by, most - count);
   return count;
 }
 
 void TimerHeap::remove(std::size_t index) {
-  entries_[index].timer->index = Timer::unlisted;
-  const Entry last = entries_.back();
-  entries_.pop_back();
-  if (index < entries_.size()) settle(index, last);
-  if (entries_.empty()) note_earliest();
+  seats_[entries_[index].seat].timer->seat = Timer::unlisted;
+  const Entry last = std::exchange(entries_[--size_], Entry(entries_[index]));
+  if (index < size_) settle(index, last);
+  if (size_ == 0) note_earliest();
 }
 
 // Puts `entry` into the hole at `index`, and moves it up or down to where it belongs.
@@ -138,10 +150,10 @@ void TimerHeap::settle(std::size_t index, Entry entry) {
     place(index, entries_[(index - 1) / arity]);
     index = (index - 1) / arity;
   }
-  for (std::size_t first = index * arity + 1; first < entries_.size(); first = index * arity + 1) {
+  for (std::size_t first = index * arity + 1; first < size_; first = index * arity + 1) {
     std::size_t least = first;
-    for (std::size_t child = first + 1; child < std::min(first + arity, entries_.size()); ++child) {
-      if (entries_[child].key < entries_[least].key) least = child;
+    for (std::size_t child = first + 1; child < std::min(first + arity, size_); ++child) {
+      least = entries_[child].key < entries_[least].key ? child : least;
     }
     if (entry.key <= entries_[least].key) break;
     place(index, entries_[least]);
@@ -153,7 +165,7 @@ void TimerHeap::settle(std::size_t index, Entry entry) {
 
 void TimerHeap::place(std::size_t index, Entry entry) {
   entries_[index] = entry;
-  entry.timer->index = static_cast<std::uint32_t>(index);
+  seats_[entry.seat].index = index;
 }
 
 }  // namespace polder::detail

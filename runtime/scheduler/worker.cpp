@@ -11,9 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A tick reads the clock, so it is paced by counting turns. The count adapts to come about this often,
-// whether turns take nanoseconds or milliseconds.
-constexpr auto tick_period = 100us;
 constexpr auto slow_tick = 1ms;
 
 }  // namespace

@@ -88,6 +88,10 @@ class Worker {
   inline void finish_switch();
 
  private:
+  // A tick reads the clock, so it is paced by counting turns. The count adapts to come about this often,
+  // whether turns take nanoseconds or milliseconds.
+  static constexpr std::chrono::microseconds tick_period{100};
+
   // A worker that has been replaced must get back to its loop too, since the monitor no longer watches it.
   bool tick_is_due() {
     const int turns_left = turns_until_tick_.load(std::memory_order_relaxed) - 1;
@@ -117,6 +121,7 @@ class Worker {
   void sleep();
   Time time_to_wake();
   void pass_on_search();
+  [[nodiscard]] std::size_t most_kept() const;
 
   [[nodiscard]] bool must_leave() const;
 
@@ -140,6 +145,7 @@ class Worker {
   int turns_per_tick_ = 1;
   Time now_;
   Time last_poll_;
+  Time woke_at_;
   bool has_slept_ = false;         // Since its last fiber.
   bool has_declined_ = false;      // It has passed over an offer, since it last slept.
   Time last_theft_ = Time::max();  // The maximum once it has run out of what it stole.

@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::chrono::microseconds shortest_gainful_theft(50);
 
+constexpr std::chrono::microseconds shortest_shared_burst(250);
+
 // Naps double between these. The second bounds how long work that is worth moving waits, after a run of work that was
 // not.
 constexpr Clock::duration shortest_nap = std::chrono::microseconds(50);
@@ -121,13 +123,22 @@ Time Worker::time_to_wake() {
 
 // For a worker that goes back to its fibers, or leaves. If it has slept, others may have counted on it to search.
 void Worker::pass_on_search() {
-  if (!std::exchange(has_slept_, false)) {
-    if (processor_.offer_backlog()) idle_.call_searcher();
-    return;
+  const bool has_slept = std::exchange(has_slept_, false);
+  if (has_slept) {
+    woke_at_ = now_;
+    static_cast<void>(processor_.is_out_of_work());  // Or the fiber that it has just taken would still be on offer.
+    idle_.step_down(processor_.index());
   }
-  if (!processor_.is_out_of_work()) static_cast<void>(processor_.offer_backlog());
-  idle_.step_down(processor_.index());
-  if (idle_.offers.find()) idle_.call_searcher();
+  const bool is_new_offer = processor_.offer_backlog(most_kept());
+  if (is_new_offer || (has_slept && idle_.offers.find())) idle_.call_searcher();
+}
+
+// How many ready fibers it expects to get through before another worker could be of use. If it is wrong, the next tick
+// or the monitor finds out.
+std::size_t Worker::most_kept() const {
+  const Clock::duration time_left = shortest_shared_burst - (now_ - woke_at_);
+  if (time_left <= Clock::duration::zero() || last_theft_ != Time::max() || must_leave()) return 0;
+  return static_cast<std::size_t>((turns_per_tick_ - 1) * time_left / tick_period);
 }
 
 }  // namespace polder::detail

@@ -197,6 +197,7 @@ void switch_context(Context& from, Context& to) {
 Result<std::byte*> allocate_stack(std::size_t size) { return static_cast<std::byte*>(std::aligned_alloc(64, size)); }
 std::size_t free_stacks(std::span<std::byte*> stacks, std::size_t /*size*/) { return stacks.size(); }
 Result<> commit_stack_top(std::span<std::byte> /*stack*/, std::size_t /*size*/) { return {}; }
+void back_off() {}
 void trim_stack(std::span<std::byte> /*stack*/) {}
 void release_context(Context& /*context*/) {}
 bool is_stack_guard(const Context& /*context*/, const void* /*address*/) { return false; }
