@@ -1,5 +1,6 @@
 #include "backends/epoll/epoll_poller.hpp"
 
+#include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -57,6 +58,18 @@ int EpollPoller::wait_for_events(Duration timeout) {
     has_fine_timeouts_ = false;
   }
   return epoll_wait(epoll_.get(), events_.data(), capacity, static_cast<int>(ceil<milliseconds>(length).count()));
+}
+
+void EpollPoller::poll_beside(std::span<Poller* const> others, Duration timeout, WakeList& woken) {
+  using namespace std::chrono;
+  std::array<pollfd, 1 + most_beside> requests{{{epoll_.get(), POLLIN, 0}}};
+  std::ranges::transform(others, requests.begin() + 1, [](Poller* other) {
+    return pollfd{static_cast<EpollPoller*>(other)->epoll_.get(), POLLIN, 0};
+  });
+  const nanoseconds length = has_chores() ? 0ns : std::min<nanoseconds>(timeout.value(), hours(24));
+  const timespec limit{.tv_sec = length / 1s, .tv_nsec = (length % 1s).count()};
+  ppoll(requests.data(), 1 + others.size(), &limit, nullptr);
+  poll(Duration(), woken);
 }
 
 void EpollPoller::poll(Duration timeout, WakeList& woken) {

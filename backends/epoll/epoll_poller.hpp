@@ -17,6 +17,7 @@ class EpollPoller : public DescriptorPoller {
   Result<> open();
 
   void poll(Duration timeout, WakeList& woken) override;
+  void poll_beside(std::span<Poller* const> others, Duration timeout, WakeList& woken) final;
   void wake() final;
 
   Result<> watch(int descriptor, PollDesc& desc) override;
@@ -24,6 +25,8 @@ class EpollPoller : public DescriptorPoller {
   [[nodiscard]] bool reports_boundaries() const override { return true; }
 
  protected:
+  /// Whether a poll has something to do besides waiting for events.
+  virtual bool has_chores() { return false; }
   /// For each reader that a poll wakes, if it has left an errand. See `PollDesc::wait`.
   virtual void take_errand(void* /*errand*/) {}
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "runtime/fatal.hpp"
 
@@ -15,6 +16,14 @@ namespace {
 
 // In a smaller batch, a writer's second park costs more than its system call.
 constexpr std::size_t fewest_to_postpone = 4;
+
+void settle(List<UringPoller::Transfer> writes, WakeList& woken) {
+  while (UringPoller::Transfer* write = writes.pop_front()) {
+    PollDesc& writer = *write->writer;
+    write->is_settled.store(true, std::memory_order_release);
+    writer.notify({.write = true}, woken);
+  }
+}
 
 }  // namespace
 
@@ -47,7 +56,9 @@ bool UringPoller::postpone(Transfer& write) {
 
 void UringPoller::poll(Duration timeout, WakeList& woken) {
   const std::size_t at_first = woken.size();
-  finish_writes(woken);
+  const List<Transfer> writes = take_writes();
+  make(writes);
+  settle(writes, woken);
   const std::size_t with_writers = woken.size();
   EpollPoller::poll(with_writers == at_first ? timeout : Duration(), woken);
   make(reads_);
@@ -60,23 +71,25 @@ void UringPoller::poll(Duration timeout, WakeList& woken) {
   room_for_writes_ = batch;
 }
 
-void UringPoller::finish_writes(WakeList& woken) {
-  List<Transfer> writes;
-  {
-    const std::lock_guard guard(lock_);
-    std::swap(writes, writes_);
-    room_for_writes_ = 0;
-  }
-  make(writes);
-  while (Transfer* write = writes.pop_front()) {
-    PollDesc& writer = *write->writer;
-    write->is_settled.store(true, std::memory_order_release);
-    writer.notify({.write = true}, woken);
-  }
+void UringPoller::poll_as_stand_in(WakeList& woken) {
+  settle(take_writes(), woken);
+  EpollPoller::poll(Duration(), woken);
+  reads_ = {};
+}
+
+bool UringPoller::has_chores() {
+  const std::lock_guard guard(lock_);
+  room_for_writes_ = 0;
+  return !writes_.empty();
+}
+
+List<UringPoller::Transfer> UringPoller::take_writes() {
+  const std::lock_guard guard(lock_);
+  room_for_writes_ = 0;
+  return std::exchange(writes_, {});
 }
 
 void UringPoller::make(const List<Transfer>& transfers) {
-  if (!platform::current_worker()) return;
   for (Transfer* next = transfers.front(); next;) {
     unsigned count = 0;
     for (; next && io_uring_sq_space_left(ring_) != 0; next = List<Transfer>::after(*next), ++count) {

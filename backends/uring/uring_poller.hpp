@@ -14,7 +14,7 @@ namespace polder::detail {
 //
 // No request ever waits in the ring. The kernel finishes such a request on the thread that submitted it: either by
 // interrupting whatever call that thread is in, or with `DEFER_TASKRUN` only once it polls again, which would put a
-// held worker's sockets beyond anybody's reach. So only the worker submits, and the monitor leaves each call to its
+// held worker's sockets beyond anybody's reach. So only the worker submits, and a stand-in leaves each call to its
 // fiber.
 class UringPoller final : public EpollPoller {
  public:
@@ -36,6 +36,7 @@ class UringPoller final : public EpollPoller {
   Result<> open(unsigned entries);
 
   void poll(Duration timeout, WakeList& woken) override;
+  void poll_as_stand_in(WakeList& woken) override;
 
   /// Keeps a write for the next poll, if the caller is one of several fibers that its worker's last poll woke. That
   /// poll sets `is_settled`, as its last use of the write, and then notifies `writer`.
@@ -43,7 +44,8 @@ class UringPoller final : public EpollPoller {
 
  private:
   void take_errand(void* read) override { reads_.push_back(*static_cast<Transfer*>(read)); }
-  void finish_writes(WakeList& woken);
+  bool has_chores() override;
+  List<Transfer> take_writes();
   void make(const List<Transfer>& transfers);
 
   io_uring* ring_ = nullptr;

@@ -23,6 +23,8 @@
 #include <sys/random.h>
 #elif defined(_M_X64)
 #include <intrin.h>
+#elif defined(__x86_64__)
+#include <cpuid.h>
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -38,7 +40,11 @@ bool has_aes_instructions() {
   constexpr unsigned aes_and_pclmul = 1U << 25U | 1U << 1U;
   return (static_cast<unsigned>(registers[2]) & aes_and_pclmul) == aes_and_pclmul;
 #elif defined(__x86_64__)
-  return __builtin_cpu_supports("aes") && __builtin_cpu_supports("pclmul");
+  // `__builtin_cpu_supports` needs a part of the compiler's library that zig's lacks.
+  unsigned unused = 0;
+  unsigned features = 0;
+  __get_cpuid(1, &unused, &unused, &features, &unused);
+  return (features & bit_AES) != 0 && (features & bit_PCLMUL) != 0;
 #elif defined(__aarch64__) && defined(__linux__)
   return (getauxval(AT_HWCAP) & (HWCAP_AES | HWCAP_PMULL)) == (HWCAP_AES | HWCAP_PMULL);
 #else

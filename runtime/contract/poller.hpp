@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <polder/time.hpp>
+#include <span>
 
 namespace polder::detail {
 
@@ -17,8 +19,17 @@ class Poller {
   /// Waits up to `timeout` for events and passes them to their `PollDesc`s, which add to `woken`. It may return early.
   /// `Duration::forever()` has no limit, and zero does not block.
   ///
-  /// One thread polls at a time, never on a fiber's stack: as a rule the worker, and the monitor while that is held.
+  /// One thread polls at a time, never on a fiber's stack.
   virtual void poll(Duration timeout, WakeList& woken) = 0;
+
+  /// A poll that does not block, by a thread that stands in for the processor's busy worker.
+  virtual void poll_as_stand_in(WakeList& woken) { poll(Duration(), woken); }
+
+  /// A poll that also returns when one of the run's `others` has events, if the host can tell. It leaves those alone.
+  virtual void poll_beside(std::span<Poller* const> /*others*/, Duration timeout, WakeList& woken) {
+    poll(timeout, woken);
+  }
+  static constexpr std::size_t most_beside = 32;
 
   /// Makes the `poll` in progress, or else the next one, return. Any thread may call it.
   virtual void wake() = 0;

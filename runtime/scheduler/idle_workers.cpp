@@ -11,6 +11,16 @@ void IdleWorkers::call_searcher() {
   }
 }
 
+void IdleWorkers::call_lookout() {
+  const std::size_t lookout = lookout_.load();
+  if (const auto sleeper = lookout != nobody ? lookout : sleepers_.find()) wake(*sleeper);
+}
+
+bool IdleWorkers::try_to_look_out(std::size_t processor) {
+  std::size_t lookout = nobody;
+  return lookout_.load() == nobody && lookout_.compare_exchange_strong(lookout, processor);
+}
+
 bool IdleWorkers::wake(std::size_t processor) {
   if (!sleepers_.has(processor) || !sleepers_.remove(processor)) return false;
   pollers_[processor]->wake();

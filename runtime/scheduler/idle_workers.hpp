@@ -27,10 +27,14 @@ namespace polder::detail {
 //
 // The searcher may nap, and keep its role, when what is on offer is not worth moving. That bounds how often a busy
 // worker pays a system call to wake another.
+//
+// A worker that is busy for long is one of the `lenders`: idle workers may poll for it and fire its timers. One
+// sleeper, the lookout, waits for their events beside its own. This only saves time, since the monitor does the same
+// later.
 class IdleWorkers {
  public:
   explicit IdleWorkers(std::vector<Poller*> pollers)
-      : offers(pollers.size()), sleepers_(pollers.size()), pollers_(std::move(pollers)) {}
+      : offers(pollers.size()), lenders(pollers.size()), sleepers_(pollers.size()), pollers_(std::move(pollers)) {}
 
   /// Step 2 of a thread that has made an offer.
   void call_searcher();
@@ -49,9 +53,15 @@ class IdleWorkers {
     if (searcher_.load() == processor) searcher_.compare_exchange_strong(processor, nobody);
   }
 
+  /// Has a sleeper look at `lenders` afresh.
+  void call_lookout();
+  bool try_to_look_out(std::size_t processor);
+  void stop_looking_out() { lookout_.store(nobody); }
+
   [[nodiscard]] const ProcessorSet& sleepers() const { return sleepers_; }
 
   ProcessorSet offers;
+  ProcessorSet lenders;
 
  private:
   static constexpr std::size_t nobody = most_processors;
@@ -59,6 +69,7 @@ class IdleWorkers {
   ProcessorSet sleepers_;
   const std::vector<Poller*> pollers_;
   alignas(64) std::atomic<std::size_t> searcher_{nobody};
+  std::atomic<std::size_t> lookout_{nobody};
 };
 
 }  // namespace polder::detail

@@ -19,9 +19,8 @@ using namespace std::chrono_literals;
 // A stall is noticed within two of these after `stall_limit`.
 constexpr auto round_period = 3500us;
 
-// The pause for a second look at running fibers, for as long as workers are often held, and in haste.
+// The pause for a second look at running fibers, while it stands in for a held worker, and in haste.
 constexpr auto short_period = 250us;
-constexpr auto watchful_period = 200ms;
 
 // In haste, a held worker counts as stalled. Haste ends after a whole ordinary round without one.
 constexpr std::size_t fewest_held_for_haste = 4;
@@ -55,7 +54,7 @@ void Monitor::run() {
   next_tidy_ = platform::now() + tidy_period;
   unsigned idle_rounds = 0;
   while (!scheduler_.has_finished()) {
-    parker_.park_until(platform::now() + next_pause(platform::now()));
+    parker_.park_until(platform::now() + next_pause());
     const Time now = platform::now();
     if (now - last_replacement_ > round_period) hasty_replacements_ = 0;
     tidy_stacks(now);
@@ -72,19 +71,13 @@ void Monitor::run() {
   }
 }
 
-Clock::duration Monitor::next_pause(Time now) const {
-  return hasty_replacements_ != 0 || looks_again_soon_ || now < watchful_until_ ? short_period : round_period;
+Clock::duration Monitor::next_pause() const {
+  return hasty_replacements_ != 0 || looks_again_soon_ ? short_period : round_period;
 }
 
 void Monitor::look_at_all(Time now) {
   const std::span<Processor> processors = scheduler_.processors();
-  bool is_newly_held = false;
-  for (Processor& processor : processors) {
-    Sighting& last = sightings_[processor.index()];
-    const bool was_held = last.is_held;
-    look_at(processor, last, now);
-    is_newly_held |= last.is_held && !was_held;
-  }
+  for (Processor& processor : processors) look_at(processor, sightings_[processor.index()], now);
   const auto may_be_held = [](const Sighting& each) { return each.is_running && !each.is_held; };
   looks_again_soon_ = !looks_again_soon_ && processors.size() > 1 && std::ranges::any_of(sightings_, may_be_held);
 
@@ -93,7 +86,7 @@ void Monitor::look_at_all(Time now) {
     if (!last.is_held) continue;
     Processor* helper = find_helper();
     const bool has_woken = !scheduler_.options().one_thread && stand_in(processor, helper ? *helper : processor, now);
-    if (helper && (is_newly_held || has_woken)) watchful_until_ = now + watchful_period;
+    looks_again_soon_ |= helper && !last.reported;
     check_for_stall(processor, last, has_woken, now);
   }
 }
@@ -122,11 +115,7 @@ Processor* Monitor::find_helper() {
 // Gives whether it has woken any fiber.
 bool Monitor::stand_in(Processor& held, Processor& helper, Time now) {
   WakeList woken;
-  if (held.try_take_poller()) {
-    held.poll(Duration(), woken);
-    held.leave_poller();
-  }
-  held.timers.fire(now, woken);
+  held.stand_in(now, woken);
   if (held.offer_backlog()) scheduler_.idle().call_searcher();
   if (woken.size() == 0) return false;
   helper.push_woken(woken);
@@ -141,7 +130,10 @@ void Monitor::check_for_stall(Processor& processor, Sighting& last, bool has_kep
   if (BlockingSite* site = processor.blocking_site.exchange(nullptr, std::memory_order_relaxed)) {
     site->probation.store(BlockingSite::probation_after_blocking, std::memory_order_relaxed);
   }
-  if (is_full_stall && !std::exchange(last.reported, true)) report(processor, last, now);
+  if (is_full_stall && !std::exchange(last.reported, true)) {
+    scheduler_.idle().lenders.remove(processor.index());  // It may never come back, and the lookout would never rest.
+    report(processor, last, now);
+  }
   if (!is_stall || scheduler_.options().one_thread) return;
   // A sleeping worker steals what is queued.
   if (!has_kept_others_waiting && (processor.is_out_of_work() || scheduler_.idle().sleepers().find())) return;

@@ -14,7 +14,7 @@ namespace polder::detail {
 // Go's sysmon: a thread that keeps a runtime going while fibers hog their workers.
 //
 // A worker is _held_ when one turn outlasts two looks. The monitor then polls for its processor, fires its timers, and
-// gives those fibers to a worker that is not held. While that happens, it looks often.
+// gives those fibers to a worker that is not held.
 //
 // When a fiber holds its thread for `stall_limit` and others wait behind it, the processor gets a new worker. C++
 // cannot be pre-empted safely, so the fiber keeps its thread, and that worker leaves at its next switch. The monitor
@@ -55,7 +55,7 @@ class Monitor {
   bool stand_in(Processor& held, Processor& helper, Time now);
   Processor* find_helper();
   void check_for_stall(Processor& processor, Sighting& last, bool has_kept_others_waiting, Time now);
-  [[nodiscard]] Clock::duration next_pause(Time now) const;
+  [[nodiscard]] Clock::duration next_pause() const;
   void report(Processor& processor, const Sighting& stall, Time now);
   void sleep_while_idle();
   bool tidy_stacks(Time now);
@@ -69,7 +69,6 @@ class Monitor {
   std::vector<Sighting> sightings_;
   std::size_t hasty_replacements_ = 0;  // How many are left.
   Time last_replacement_;
-  Time watchful_until_;
   bool looks_again_soon_ = false;
   std::size_t next_helper_ = 0;
   Time next_tidy_;

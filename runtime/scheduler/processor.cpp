@@ -49,12 +49,26 @@ bool Processor::end_offer_if_empty() {
   return queue_.empty();
 }
 
-std::size_t Processor::poll(Duration timeout, WakeList& woken) {
+std::size_t Processor::poll(Duration timeout, WakeList& woken, std::span<Poller* const> others) {
   const std::size_t before = woken.size();
-  poller_->poll(timeout, woken);
+  if (others.empty()) {
+    poller_->poll(timeout, woken);
+  } else {
+    poller_->poll_beside(others, timeout, woken);
+  }
   polls_.add();
   polled_events_.add(woken.size() - before);
   return woken.size() - before;
+}
+
+void Processor::stand_in(Time due_by, WakeList& woken) {
+  timers.fire(due_by, woken);
+  if (!try_take_poller()) return;
+  const std::size_t before = woken.size();
+  poller_->poll_as_stand_in(woken);
+  polls_.add();
+  polled_events_.add(woken.size() - before);
+  leave_poller();
 }
 
 void Processor::record_wake(const Fiber& fiber, const Fiber* waker, Event::Waking source) {

@@ -100,8 +100,11 @@ class alignas(128) Processor {
   // The right to call `poll`, which one thread has at a time.
   bool try_take_poller() { return !is_polled_.exchange(true); }
   void leave_poller() { is_polled_.store(false, std::memory_order_release); }
-  /// Gives how many fibers it has woken.
-  std::size_t poll(Duration timeout, WakeList& woken);
+  /// Gives how many fibers it has woken. With any `others`, it is `Poller::poll_beside`.
+  std::size_t poll(Duration timeout, WakeList& woken, std::span<Poller* const> others = {});
+
+  /// For another thread, while the worker is busy: fires the timers due by then, and polls unless somebody does.
+  void stand_in(Time due_by, WakeList& woken);
 
   [[nodiscard]] std::size_t index() const { return index_; }
   [[nodiscard]] Poller& poller() const { return *poller_; }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
@@ -30,6 +29,18 @@ class ProcessorSet {
       if (bits != 0) return word * width + static_cast<std::size_t>(std::countr_zero(bits));
     }
     return std::nullopt;
+  }
+
+  /// Calls `visit` for at most so many members from `start` on, until it gives true.
+  template <class Visit>
+  bool any_of(std::size_t start, std::size_t most, Visit visit) const {
+    const std::optional<std::size_t> first = find(start);
+    for (auto each = first; each && most-- > 0;) {
+      if (visit(*each)) return true;
+      each = find((*each + 1) % (used_words_ * width));
+      if (each == first) break;
+    }
+    return false;
   }
 
   [[nodiscard]] std::size_t size() const {

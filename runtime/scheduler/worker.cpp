@@ -82,7 +82,7 @@ Fiber* Worker::find_fiber() {
     if (found) break;
     if (!has_mail()) find_work(has_looked);
   }
-  if (platform::has_threads) pass_on_search();
+  if (platform::has_threads) share_work();
   if (found || pinned_ == 0) return static_cast<Fiber*>(found);
   scheduler_.wake_monitor();  // As in `Scheduler::detach`.
   return static_cast<Fiber*>(mailbox_.take(true));
@@ -90,7 +90,8 @@ Fiber* Worker::find_fiber() {
 
 void Worker::tick() {
   const RunOrder& order = scheduler_.order();
-  const Time last = std::exchange(now_, order.now());
+  const Time last = now_;
+  read_clock();
   if (now_ - last < tick_period / 2) {
     turns_per_tick_ = std::min(turns_per_tick_ * 2, order.most_turns_per_tick);
   } else if (now_ - last > tick_period * 2) {
@@ -118,9 +119,9 @@ void Worker::poll_unless_taken(WakeList& woken) {
   processor_.leave_poller();
 }
 
-void Worker::poll(Duration timeout, WakeList& woken) {
+void Worker::poll(Duration timeout, WakeList& woken, std::span<Poller* const> others) {
   const Time start = processor_.events.is_on() ? scheduler_.now() : Time::max();
-  const std::size_t count = processor_.poll(timeout, woken);
+  const std::size_t count = processor_.poll(timeout, woken, others);
   last_poll_ = now_ = scheduler_.now();
   if (start != Time::max() && count != 0)
     record({.kind = Event::Kind::polls, .fiber = count, .other = static_cast<std::uint64_t>((now_ - start).count())});

@@ -111,7 +111,7 @@ class Worker {
   Fiber* find_fiber();
   void tick();
   Time refresh_trace_file();
-  void poll(Duration timeout, WakeList& woken);
+  void poll(Duration timeout, WakeList& woken, std::span<Poller* const> others = {});
   void poll_unless_taken(WakeList& woken);
 
   // In `worker_idle.cpp`.
@@ -119,9 +119,14 @@ class Worker {
   void judge_last_theft();
   bool steal();
   void sleep();
-  Time time_to_wake();
-  void pass_on_search();
-  [[nodiscard]] std::size_t most_kept() const;
+  Time time_to_wake(Time timers);
+  bool stand_in_for_a_lender();
+  void poll_as_lookout(Time until, WakeList& woken);
+  void read_clock();
+
+  // There too, for a worker that goes back to its fibers, or leaves.
+  void share_work();
+  void stop_lending();
 
   [[nodiscard]] bool must_leave() const;
 
@@ -146,6 +151,8 @@ class Worker {
   Time now_;
   Time last_poll_;
   Time woke_at_;
+  Time slow_until_;  // Till then, it expects long turns.
+  bool lends_ = false;
   bool has_slept_ = false;         // Since its last fiber.
   bool has_declined_ = false;      // It has passed over an offer, since it last slept.
   Time last_theft_ = Time::max();  // The maximum once it has run out of what it stole.

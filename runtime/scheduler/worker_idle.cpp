@@ -1,8 +1,9 @@
-// What a worker does when it has no fiber: it steals, or sleeps. `IdleWorkers` has the protocol.
+// How workers share their work, and what one does with none: it steals, or sleeps. `IdleWorkers` has the protocol.
 //
 // Moving a fiber costs cache misses on both sides, and its locks are then contended. Whether that pays shows
 // afterwards, in how long the theft kept the thief busy. If it did not, the thief naps before it takes more.
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "runtime/scheduler/scheduler.hpp"
@@ -14,7 +15,14 @@ namespace {
 
 constexpr std::chrono::microseconds shortest_gainful_theft(50);
 
+// A worker keeps to itself what it can get through in this long, since waking another costs a good part of it.
 constexpr std::chrono::microseconds shortest_shared_burst(250);
+
+// After a turn as long as that, it shares from the start of each burst, for this long.
+constexpr std::chrono::seconds memory_of_a_slow_turn(1);
+
+// The lookout looks this often for the lenders' timers.
+constexpr std::chrono::milliseconds longest_lookout(1);
 
 // Naps double between these. The second bounds how long work that is worth moving waits, after a run of work that was
 // not.
@@ -22,7 +30,7 @@ constexpr Clock::duration shortest_nap = std::chrono::microseconds(50);
 constexpr Clock::duration longest_nap = std::chrono::microseconds(400);
 
 // A thief tries so many offers before it naps, however many processors there are.
-constexpr int most_victims = 4;
+constexpr std::size_t most_victims = 4;
 
 std::uint64_t length_of(const WaiterQueue& queue) {
   std::uint64_t length = 0;
@@ -30,52 +38,69 @@ std::uint64_t length_of(const WaiterQueue& queue) {
   return length;
 }
 
+Duration time_left(Time now, Time until) {
+  if (until == Time::max()) return Duration::forever();
+  return until == Time::min() ? Clock::duration() : until - now;
+}
+
 }  // namespace
 
 void Worker::find_work(bool has_just_polled) {
-  if (platform::has_threads) {
-    if (!processor_.is_out_of_work()) return;
-    judge_last_theft();
-    if (!has_declined_ && idle_.offers.find()) {
-      if (has_just_polled) {
-        if (steal()) return;
-      } else {  // Its own sockets come first.
-        WakeList woken;
-        poll_unless_taken(woken);
-        processor_.push_woken(woken);
-        return;
-      }
-    }
+  if (!platform::has_threads || scheduler_.processors().size() == 1) {
+    if (processor_.is_out_of_work()) sleep();
+    return;
   }
-  sleep();
+  if (!processor_.is_out_of_work()) return;
+  read_clock();
+  judge_last_theft();
+  const bool may_steal = !has_declined_ && idle_.offers.find();
+  if (!has_just_polled && (may_steal || idle_.lenders.find())) {  // Its own sockets come first.
+    WakeList woken;
+    poll_unless_taken(woken);
+    processor_.push_woken(woken);
+    return;
+  }
+  stop_lending();
+  if (!(may_steal && steal()) && !stand_in_for_a_lender()) sleep();
+}
+
+void Worker::read_clock() {
+  const Time last = std::exchange(now_, scheduler_.now());
+  if (now_ - last > shortest_shared_burst) slow_until_ = now_ + memory_of_a_slow_turn;
 }
 
 void Worker::judge_last_theft() {
   if (last_theft_ == Time::max()) return;
-  has_declined_ = scheduler_.now() - std::exchange(last_theft_, Time::max()) < shortest_gainful_theft;
+  has_declined_ = now_ - std::exchange(last_theft_, Time::max()) < shortest_gainful_theft;
   if (!has_declined_) nap_length_ = {};
 }
 
 bool Worker::steal() {
   const std::span<Processor> processors = scheduler_.processors();
-  now_ = scheduler_.now();
-  auto start = static_cast<std::size_t>(random() % processors.size());
-  std::optional<std::size_t> first;
-  for (int tried = 0; tried < most_victims; ++tried) {
-    const auto victim = idle_.offers.find(start);
-    if (!victim || victim == first) break;
-    if (const WaiterQueue taken = processors[*victim].steal(now_); !taken.empty()) {
-      processor_.steals.add();
-      if (processor_.events.is_on()) record({.kind = Event::Kind::steals, .fiber = length_of(taken)});
-      processor_.push_all(taken);
-      last_theft_ = now_;
-      return true;
-    }
-    if (!first) first = victim;
-    start = (*victim + 1) % processors.size();
-  }
-  has_declined_ = first.has_value();
-  return false;
+  WaiterQueue taken;
+  has_declined_ = !idle_.offers.any_of(static_cast<std::size_t>(random() % processors.size()), most_victims,
+                                       [&](std::size_t victim) {
+                                         taken = processors[victim].steal(now_);
+                                         return !taken.empty();
+                                       });
+  if (has_declined_) return false;
+  processor_.steals.add();
+  if (processor_.events.is_on()) record({.kind = Event::Kind::steals, .fiber = length_of(taken)});
+  processor_.push_all(taken);
+  last_theft_ = now_;
+  return true;
+}
+
+bool Worker::stand_in_for_a_lender() {
+  const std::span<Processor> processors = scheduler_.processors();
+  WakeList woken;
+  const bool has_found = idle_.lenders.any_of(
+      static_cast<std::size_t>(random() % processors.size()), most_victims, [&](std::size_t lender) {
+        processors[lender].stand_in(now_ - scheduler_.order().timer_batch, woken);
+        return woken.size() != 0;
+      });
+  processor_.push_woken(woken);
+  return has_found;
 }
 
 void Worker::sleep() {
@@ -86,29 +111,43 @@ void Worker::sleep() {
   }
   if (platform::has_threads) idle_.announce(processor_.index());
   if (pinned_ != 0) mailbox_.sleeps_in.store(&processor_.poller());
-  const Time until = time_to_wake();
+  const Time timers = processor_.timers.time_to_wake(scheduler_.order().timer_batch);
+  const Time until = time_to_wake(std::min(timers, refresh_trace_file()));
   // With threads, another might still bring work. The monitor judges that.
   if (!scheduler_.has_threads()) scheduler_.check_for_deadlock();
 
   WakeList woken;
-  Duration timeout = Duration::forever();
-  if (until != Time::max()) timeout = until == Time::min() ? Clock::duration() : until - scheduler_.now();
-  poll(timeout, woken);
+  if (platform::has_threads && until != Time::min() && idle_.lenders.find() &&
+      idle_.try_to_look_out(processor_.index())) {
+    poll_as_lookout(until, woken);
+  } else {
+    poll(time_left(until == Time::max() ? now_ : scheduler_.now(), until), woken);
+  }
   if (pinned_ != 0) mailbox_.sleeps_in.store(nullptr);
   if (platform::has_threads) idle_.withdraw(processor_.index());
   processor_.leave_poller();
   has_slept_ = true;
 
-  processor_.timers.fire(now_, woken);
+  if (now_ >= timers) processor_.timers.fire(now_, woken);  // Or every early wake would split a batch.
   processor_.push_woken(woken);
   scheduler_.wake_monitor();
   turns_until_tick_.store(turns_per_tick_, std::memory_order_relaxed);
 }
 
+void Worker::poll_as_lookout(Time until, WakeList& woken) {
+  std::array<Poller*, Poller::most_beside> others{};
+  std::size_t count = 0;
+  idle_.lenders.any_of(processor_.index(), others.size(), [&](std::size_t lender) {
+    others[count++] = &scheduler_.processors()[lender].poller();
+    return false;
+  });
+  poll(std::min<Duration>(time_left(scheduler_.now(), until), longest_lookout), woken, std::span(others).first(count));
+  idle_.stop_looking_out();
+}
+
 // The last look, after announcing a sleep. The minimum means not to sleep at all.
-Time Worker::time_to_wake() {
+Time Worker::time_to_wake(Time timers) {
   if (!processor_.is_out_of_work() || has_mail() || must_leave()) return Time::min();
-  const Time timers = std::min(processor_.timers.time_to_wake(scheduler_.order().timer_batch), refresh_trace_file());
   if (!platform::has_threads) return timers;
 
   const std::size_t self = processor_.index();
@@ -121,24 +160,33 @@ Time Worker::time_to_wake() {
   return idle_.offers.find() && idle_.try_to_search(self) ? Time::min() : timers;
 }
 
-// For a worker that goes back to its fibers, or leaves. If it has slept, others may have counted on it to search.
-void Worker::pass_on_search() {
+void Worker::share_work() {
+  const std::size_t self = processor_.index();
+  // If it has slept, others may have counted on it to search or to look out.
   const bool has_slept = std::exchange(has_slept_, false);
   if (has_slept) {
     woke_at_ = now_;
     static_cast<void>(processor_.is_out_of_work());  // Or the fiber that it has just taken would still be on offer.
-    idle_.step_down(processor_.index());
+    idle_.step_down(self);
   }
-  const bool is_new_offer = processor_.offer_backlog(most_kept());
+
+  // It keeps what it expects to get through in the rest of the burst. If it is wrong, a tick or the monitor finds out.
+  const Clock::duration rest = shortest_shared_burst - (now_ - woke_at_);
+  const bool is_busy = rest <= Clock::duration::zero() || now_ < slow_until_;
+  const bool leaves = must_leave();
+  const bool keeps_none = is_busy || leaves || last_theft_ != Time::max();
+  const bool is_new_offer =
+      processor_.offer_backlog(keeps_none ? 0 : static_cast<std::size_t>((turns_per_tick_ - 1) * rest / tick_period));
   if (is_new_offer || (has_slept && idle_.offers.find())) idle_.call_searcher();
+
+  const bool begins_to_lend = is_busy && !leaves && scheduler_.processors().size() > 1 && !std::exchange(lends_, true);
+  if (begins_to_lend) idle_.lenders.add(self);
+  if (leaves) stop_lending();
+  if (begins_to_lend || (has_slept && idle_.lenders.find())) idle_.call_lookout();
 }
 
-// How many ready fibers it expects to get through before another worker could be of use. If it is wrong, the next tick
-// or the monitor finds out.
-std::size_t Worker::most_kept() const {
-  const Clock::duration time_left = shortest_shared_burst - (now_ - woke_at_);
-  if (time_left <= Clock::duration::zero() || last_theft_ != Time::max() || must_leave()) return 0;
-  return static_cast<std::size_t>((turns_per_tick_ - 1) * time_left / tick_period);
+void Worker::stop_lending() {
+  if (std::exchange(lends_, false)) idle_.lenders.remove(processor_.index());
 }
 
 }  // namespace polder::detail

@@ -1,3 +1,5 @@
+#include <sys/epoll.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <thread>
@@ -22,9 +24,8 @@ namespace polder::testing {
 namespace {
 
 RuntimeOptions on_a_tiny_ring(unsigned processors) {
-  const auto network = std::make_shared<detail::UringBackend>();
-  must(network->open_ring(2));
-  return {.processors = processors, .network = network};
+  return {.processors = processors,
+          .backend = detail::Access::make<Backend>(must(detail::UringNetwork::open(processors, 2)))};
 }
 
 std::vector<std::pair<TcpStream, TcpStream>> many_pairs() {
@@ -53,26 +54,49 @@ FIBER_TEST_WITH(on_a_tiny_ring(3), Uring, ACancelStormOnATinyRingLosesNothing) {
   must(group.join());
 }
 
-FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, EventsAndWakeUpsStillArriveAfterAnOverflow) {
+FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, ABatchLargerThanTheRingKeepsEachResultApart) {
   auto pairs = many_pairs();
-  Group readers;
-  for (auto& pair : pairs) must(readers.spawn([&] { EXPECT_EQ(read_to_end(pair.second), ""); }, {.name = "reader"}));
-  wait_until_parked("reader", 100);
-  wait_for_a_poll();                            // Their requests go out in the poll.
-  for (auto& pair : pairs) pair.first.close();  // 100 completions for a queue of 8.
-  must(readers.join());
+  Group servers;
+  for (auto& pair : pairs) must(servers.spawn([&] { return copy(pair.second, pair.second); }, {.name = "server"}));
+  for (unsigned round = 1; round <= 3; ++round) {
+    wait_until_parked("server", 100);
+    for (unsigned index = 0; index < pairs.size(); ++index)
+      must(pairs[index].first.write_all(pattern(index + 1, round)));
+    for (unsigned index = 0; index < pairs.size(); ++index)
+      EXPECT_EQ(read_text(pairs[index].first, index + 1), pattern(index + 1, round));
+  }
+  for (auto& pair : pairs) pair.first.close();
+  must(servers.join());
+}
 
-  tcp_pair();  // Accepting goes through epoll.
-  Semaphore woken;
-  std::jthread waker([&] { woken.release(); });
-  must(woken.acquire());
+// The kernel interrupts such a wait for any work that it has for the thread.
+bool is_interrupted_within(std::chrono::milliseconds length) {
+  const detail::Descriptor nothing(epoll_create1(0));
+  epoll_event event{};
+  return epoll_wait(nothing.get(), &event, 1, static_cast<int>(length.count())) != 0;
+}
+
+TEST(Uring, NeverInterruptsACallOnAWorkersThread) {
+  run_test(
+      [] {
+        auto pair = tcp_pair();
+        auto server = must(spawn([&] { return copy(pair.second, pair.second); }));
+        for (int round = 0; round < 5; ++round) {
+          wait_for_a_poll();
+          must(pair.first.write_all("x"));
+          EXPECT_FALSE(is_interrupted_within(2ms));
+          EXPECT_EQ(read_text(pair.first, 1), "x");
+        }
+      },
+      on_a_tiny_ring(1));
+  EXPECT_FALSE(is_interrupted_within(100ms));  // Nor when the run has ended.
 }
 
 FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, ABlockedOrRetiredThreadStrandsNoRequest) {
   for (int round = 0; round < 3; ++round) {
     auto pair = tcp_pair();
     auto reader = spawn_parked([&] { return read_some(pair.second); });
-    wait_for_a_poll();  // This thread submits the read.
+    wait_for_a_poll();
     platform::Parker served;
     std::atomic<bool> is_blocking = false;
     auto blocker = must(spawn([&] {

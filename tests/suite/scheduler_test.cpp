@@ -139,6 +139,50 @@ FIBER_TEST_WITH(one_thread, Scheduler, ConstantTimersStarveNoOtherFiber) {
   }
 }
 
+void spawn_tree(int depth, std::uint64_t& most_alive) {
+  most_alive = std::max(most_alive, counters().fibers);
+  Group children;
+  for (int index = 0; depth > 0 && index < 8; ++index) must(children.spawn([&] { spawn_tree(depth - 1, most_alive); }));
+  must(children.join());
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, ATreeOfSpawnsKeepsFewFibersAlive) {
+  std::uint64_t most_alive = 0;
+  spawn_tree(5, most_alive);
+  EXPECT_LT(most_alive, 500U);  // Of 37,449.
+}
+
+// Each link joins a helper, and so lets the next link overtake the crowd.
+void spawn_links(Group& chain) {
+  if (is_cancelled()) return;
+  must(chain.spawn([&chain] { spawn_links(chain); }));
+  static_cast<void>(must(spawn([] {})).join());
+}
+
+FIBER_TEST_WITH(one_thread, Scheduler, ChildrenThatGoFirstStarveNobody) {
+  Group endless;
+  must(endless.spawn([&] { spawn_links(endless); }));
+  must(endless.spawn([] {
+    while (!is_cancelled()) static_cast<void>(must(spawn([] {})).join());
+  }));
+  int started = 0;
+  Group crowd;
+  for (int index = 0; index < 200; ++index) must(crowd.spawn([&] { ++started; }));
+  must(yield());
+  EXPECT_EQ(started, 200);
+}
+
+FIBER_TEST(Scheduler, TimersThatFireInBatchesAreNeverEarly) {
+  Group sleepers;
+  for (int index = 0; index < 300; ++index) {
+    must(sleepers.spawn([due = Clock::now() + 5ms + index * 10us] {
+      must(sleep(due));
+      EXPECT_GE(Clock::now(), due);
+    }));
+  }
+  must(sleepers.join());
+}
+
 TEST(Scheduler, ABlockingCallHasAThreadsStackEveryTime) {
   const auto deep_call = [] {
     std::array<volatile char, std::size_t{300} * 1024> scratch;

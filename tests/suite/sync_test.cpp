@@ -29,6 +29,29 @@ TEST(Sync, MutexParksOnlyTheFiber) {
   run_test(count_while_yielding_under_a_mutex, several_processors);
 }
 
+FIBER_TEST_WITH(one_thread, Sync, ARunningFiberTakesAMutexAheadOfAWaiterOnlyUntilThatHasTried) {
+  Mutex mutex;
+  mutex.lock();
+  std::string order;
+  const auto wait_as = [&](const char* name) {
+    return spawn_parked(
+        [&, name] {
+          const std::lock_guard guard(mutex);
+          order += name;
+        },
+        name);
+  };
+  auto first = wait_as("a");
+  auto second = wait_as("b");
+  mutex.unlock();
+  ASSERT_TRUE(mutex.try_lock());
+  must(yield());
+  mutex.unlock();
+  EXPECT_FALSE(mutex.try_lock());
+  must(second.join());
+  EXPECT_EQ(order, "ab");
+}
+
 FIBER_TEST(Sync, PlainLockOutlastsCancellation) {
   Mutex mutex;
   mutex.lock();
