@@ -69,6 +69,12 @@ void switch_context(Context& from, Context& to) {
 
 void release_context(Context& context) { sanitizers::on_release(context); }
 
+bool is_under_a_checker() {
+  if (POLDER_HAS_ASAN) return true;
+  if (POLDER_HAS_TSAN) return true;
+  return sanitizers::ask_valgrind(sanitizers::ValgrindRequest::is_running, 0) != 0;
+}
+
 POLDER_NOINLINE detail::Worker* current_worker() {
   POLDER_OPAQUE();
   return this_thread.worker;

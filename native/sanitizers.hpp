@@ -56,7 +56,7 @@ POLDER_HOOK void __tsan_switch_to_fiber(void* fiber, unsigned flags);
 
 namespace polder::platform::sanitizers {
 
-enum class ValgrindRequest : std::uint16_t { register_stack = 0x1501, deregister_stack = 0x1502 };
+enum class ValgrindRequest : std::uint16_t { is_running = 0x1001, register_stack = 0x1501, deregister_stack = 0x1502 };
 
 // A processor runs these instructions to no effect, and Valgrind takes them for a request.
 inline std::uintptr_t ask_valgrind(ValgrindRequest request, std::uintptr_t first, std::uintptr_t second = 0) {

@@ -14,12 +14,12 @@ class PosixNetwork : public Network {
   explicit PosixNetwork(Pollers pollers) : Network(pollers.size()), pollers_(std::move(pollers)) {}
 
   /// Makes a `Kind` of poller for each processor, and calls its `open`.
-  template <class Kind, class... Arguments>
-  static Result<Pollers> open_pollers(std::size_t processors, Arguments... arguments) {
+  template <class Kind>
+  static Result<Pollers> open_pollers(std::size_t processors) {
     Pollers pollers;
     while (pollers.size() < processors) {
       auto poller = std::make_unique<Kind>();
-      POLDER_TRY(poller->open(arguments...));
+      POLDER_TRY(poller->open());
       pollers.push_back(std::move(poller));
     }
     return pollers;

@@ -10,7 +10,7 @@ if(TARGET polder::uring AND POLDER_URING_INCLUDE_DIR AND NOT CMAKE_CROSSCOMPILIN
   check_cxx_symbol_exists(IORING_SETUP_DEFER_TASKRUN liburing.h POLDER_HAS_LIBURING) # New in 2.3.
 endif()
 if(POLDER_HAS_LIBURING)
-  target_sources(polder PRIVATE uring/uring_poller.cpp uring/uring_socket.cpp)
+  target_sources(polder PRIVATE uring/ring.cpp uring/uring_poller.cpp uring/uring_socket.cpp)
   target_link_libraries(polder PRIVATE polder::uring)
   set_property(GLOBAL APPEND PROPERTY POLDER_SYSTEM_DEPENDENCIES "_polder_require_library(uring)")
   set_source_files_properties(linux/choose_poller.cpp TARGET_DIRECTORY polder

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include <cstring>
-#include <memory>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -14,8 +13,8 @@ namespace polder::detail {
 
 namespace {
 
-// In a smaller batch, a writer's second park costs more than its system call.
-constexpr std::size_t fewest_to_postpone = 4;
+// Fewer fibers than this are quicker to make their own calls.
+constexpr std::size_t smallest_batch = 8;
 
 void settle(List<UringPoller::Transfer> writes, WakeList& woken) {
   while (UringPoller::Transfer* write = writes.pop_front()) {
@@ -27,23 +26,10 @@ void settle(List<UringPoller::Transfer> writes, WakeList& woken) {
 
 }  // namespace
 
-Result<> UringPoller::open(unsigned entries) {
+Result<> UringPoller::open() {
   POLDER_TRY(EpollPoller::open());  // First, since it makes sure that the ring gets no standard stream's number.
-  auto ring = std::make_unique<io_uring>();
-  io_uring_params parameters{};
-  parameters.flags = IORING_SETUP_COOP_TASKRUN | IORING_SETUP_SUBMIT_ALL;
-  if (const int status = io_uring_queue_init_params(entries, ring.get(), &parameters); status < 0) {
-    return fail(Errc::not_supported,
-                std::string("io_uring is not available (") + std::strerror(-status) +
-                    "); it needs Linux 5.19, and many containers forbid it. Use POLDER_POLLER=epoll");
-  }
-  ring_ = ring.release();
+  POLDER_TRY_ASSIGN(ring_, take_ring());
   return {};
-}
-
-UringPoller::~UringPoller() {
-  if (ring_) io_uring_queue_exit(ring_);
-  delete ring_;
 }
 
 bool UringPoller::postpone(Transfer& write) {
@@ -61,11 +47,10 @@ void UringPoller::poll(Duration timeout, WakeList& woken) {
   settle(writes, woken);
   const std::size_t with_writers = woken.size();
   EpollPoller::poll(with_writers == at_first ? timeout : Duration(), woken);
-  make(reads_);
-  reads_ = {};
-
+  const List<Transfer> reads = std::exchange(reads_, {});
   const std::size_t batch = woken.size() - with_writers;
-  if (batch < fewest_to_postpone) return;
+  if (batch < smallest_batch) return;
+  make(reads);
   const std::lock_guard guard(lock_);
   gatherer_ = platform::current_worker();
   room_for_writes_ = batch;
@@ -90,10 +75,11 @@ List<UringPoller::Transfer> UringPoller::take_writes() {
 }
 
 void UringPoller::make(const List<Transfer>& transfers) {
+  io_uring* const ring = ring_.get();
   for (Transfer* next = transfers.front(); next;) {
     unsigned count = 0;
-    for (; next && io_uring_sq_space_left(ring_) != 0; next = List<Transfer>::after(*next), ++count) {
-      io_uring_sqe* entry = io_uring_get_sqe(ring_);
+    for (; next && io_uring_sq_space_left(ring) != 0; next = List<Transfer>::after(*next), ++count) {
+      io_uring_sqe* entry = io_uring_get_sqe(ring);
       if (next->writer) {
         io_uring_prep_send(entry, next->socket, next->bytes.data(), next->bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
       } else {
@@ -102,18 +88,18 @@ void UringPoller::make(const List<Transfer>& transfers) {
       io_uring_sqe_set_data(entry, next);
     }
     // The kernel may be short of memory, or a signal may come.
-    for (unsigned round = 0; io_uring_cq_ready(ring_) < count; ++round) {
-      const int status = io_uring_submit_and_wait(ring_, count);
+    for (unsigned round = 0; io_uring_cq_ready(ring) < count; ++round) {
+      const int status = io_uring_submit_and_wait(ring, count);
       if (status >= 0 || status == -EINTR) continue;
       if (status != -EAGAIN && status != -ENOMEM) die(std::string("io_uring_enter failed: ") + std::strerror(-status));
       platform::relax(round);
     }
     unsigned head = 0;
     io_uring_cqe* completion = nullptr;
-    io_uring_for_each_cqe(ring_, head, completion) {
+    io_uring_for_each_cqe(ring, head, completion) {
       static_cast<Transfer*>(io_uring_cqe_get_data(completion))->result = completion->res;
     }
-    io_uring_cq_advance(ring_, count);
+    io_uring_cq_advance(ring, count);
   }
 }
 

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <liburing.h>
-
 #include <atomic>
 
 #include "backends/epoll/epoll_poller.hpp"
 #include "backends/posix/posix_network.hpp"
+#include "backends/uring/ring.hpp"
 
 namespace polder::detail {
 
@@ -29,11 +28,8 @@ class UringPoller final : public EpollPoller {
     std::atomic<bool> is_settled = false;
   };
 
-  UringPoller() = default;
-  ~UringPoller() override;
-
   /// Call once, before any use.
-  Result<> open(unsigned entries);
+  Result<> open();
 
   void poll(Duration timeout, WakeList& woken) override;
   void poll_as_stand_in(WakeList& woken) override;
@@ -48,7 +44,7 @@ class UringPoller final : public EpollPoller {
   List<Transfer> take_writes();
   void make(const List<Transfer>& transfers);
 
-  io_uring* ring_ = nullptr;
+  Ring ring_;
   List<Transfer> reads_;
 
   SpinLock lock_;  // Guards all below.
@@ -60,7 +56,7 @@ class UringPoller final : public EpollPoller {
 /// The sockets of Linux, with TCP's transfers in batches.
 class UringNetwork final : public PosixNetwork {
  public:
-  static Result<std::shared_ptr<Network>> open(std::size_t processors, unsigned ring_entries = 256);
+  static Result<std::shared_ptr<Network>> open(std::size_t processors);
 
   using PosixNetwork::PosixNetwork;
 

@@ -46,8 +46,8 @@ class UringSocket final : public StreamSocket {
 
 }  // namespace
 
-Result<std::shared_ptr<Network>> UringNetwork::open(std::size_t processors, unsigned ring_entries) {
-  POLDER_TRY_ASSIGN(Pollers pollers, open_pollers<UringPoller>(processors, ring_entries));
+Result<std::shared_ptr<Network>> UringNetwork::open(std::size_t processors) {
+  POLDER_TRY_ASSIGN(Pollers pollers, open_pollers<UringPoller>(processors));
   return std::make_shared<UringNetwork>(std::move(pollers));
 }
 

@@ -80,6 +80,9 @@ std::size_t capture_backtrace(std::span<void*> frames);
 /// Only with threads: one of those as text.
 std::string describe_frame(const void* return_address);
 
+/// Only with threads: whether AddressSanitizer, ThreadSanitizer or Valgrind is watching.
+bool is_under_a_checker();
+
 /// How many CPUs the process may use.
 unsigned available_processors();
 

@@ -18,8 +18,9 @@ constexpr std::chrono::microseconds shortest_gainful_theft(50);
 // A worker keeps to itself what it can get through in this long, since waking another costs a good part of it.
 constexpr std::chrono::microseconds shortest_shared_burst(250);
 
-// After a turn as long as that, it shares from the start of each burst, for this long.
-constexpr std::chrono::seconds memory_of_a_slow_turn(1);
+// For a while after a slow turn, it shares from the start of each burst.
+constexpr std::chrono::microseconds shortest_slow_turn(500);
+constexpr std::chrono::milliseconds memory_of_a_slow_turn(250);
 
 // The lookout looks this often for the lenders' timers.
 constexpr std::chrono::milliseconds longest_lookout(1);
@@ -66,7 +67,7 @@ void Worker::find_work(bool has_just_polled) {
 
 void Worker::read_clock() {
   const Time last = std::exchange(now_, scheduler_.now());
-  if (now_ - last > shortest_shared_burst) slow_until_ = now_ + memory_of_a_slow_turn;
+  if (now_ - last > shortest_slow_turn) slow_until_ = now_ + memory_of_a_slow_turn;
 }
 
 void Worker::judge_last_theft() {

@@ -14,14 +14,14 @@ run_tests() {
   run_suite
   run_suite linux_suite
   run_suite posix_suite
-  POLDER_POLLER=uring run_suite posix_suite
+  POLDER_POLLER=epoll run_suite posix_suite
   run_suite allocation_suite
-  POLDER_POLLER=uring run_suite allocation_suite
+  POLDER_POLLER=epoll run_suite allocation_suite
   run_suite interleavings
-  POLDER_POLLER=uring run_suite
+  POLDER_POLLER=epoll run_suite
   run_system_tests linux posix soak
-  POLDER_POLLER=uring run_node_tests soak
+  POLDER_POLLER=epoll run_node_tests soak
   run_redis_tests
-  POLDER_POLLER=uring run_suite protocol_suite
+  POLDER_POLLER=epoll run_suite protocol_suite
   run_protocol_tests protocols/linux
 }

@@ -89,7 +89,7 @@ TEST(Sleeping, EachPollerWakesItsOwnWorker) {
   });
 }
 
-TEST(Sleeping, ABatchOfEventsIsSharedWithASleeper) {
+TEST(Monitor, OffersABatchThatAHeldWorkerHadKept) {
   check(
       2,
       [](Kernel& kernel) {
@@ -106,6 +106,23 @@ TEST(Sleeping, ABatchOfEventsIsSharedWithASleeper) {
         must(sleep(10ms));
         kernel.poller(0).post(descs[0]->token(), descs[1]->token());
         must(group.join());
+      },
+      Depth::one_fewer, Monitor::on);
+}
+
+TEST(Sleeping, AWorkerWithSlowTurnsLendsItsPoller) {
+  check(
+      2,
+      [](Kernel& kernel) {
+        detail::PollDesc& desc = kernel.new_desc();
+        bool has_read = false;
+        const auto reader = must(spawn([&] { has_read = static_cast<bool>(desc.wait(Lane::read)); }));
+        pinned([&] {
+          block_until([] { return false; }, platform::now() + 2ms);
+          must(sleep(1ms));
+          kernel.poller(platform::current_worker()->processor().index()).post(desc.token());
+          block_until([&] { return has_read; });
+        });
       },
       Depth::one_fewer);
 }

@@ -1,4 +1,5 @@
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -23,18 +24,18 @@ extern "C" int __wrap_io_uring_queue_init_params(unsigned entries, io_uring* rin
 namespace polder::testing {
 namespace {
 
-RuntimeOptions on_a_tiny_ring(unsigned processors) {
+RuntimeOptions on_uring(unsigned processors) {
   return {.processors = processors,
-          .backend = detail::Access::make<Backend>(must(detail::UringNetwork::open(processors, 2)))};
+          .backend = detail::Access::make<Backend>(must(detail::UringNetwork::open(processors)))};
 }
 
 std::vector<std::pair<TcpStream, TcpStream>> many_pairs() {
-  std::vector<std::pair<TcpStream, TcpStream>> pairs(100);
+  std::vector<std::pair<TcpStream, TcpStream>> pairs(200);
   std::ranges::generate(pairs, tcp_pair);
   return pairs;
 }
 
-FIBER_TEST_WITH(on_a_tiny_ring(3), Uring, ACancelStormOnATinyRingLosesNothing) {
+FIBER_TEST_WITH(on_uring(3), Uring, ACancelStormLosesNothing) {
   auto pairs = many_pairs();
   const std::string whole = pattern(2000);
   Group group;
@@ -54,12 +55,12 @@ FIBER_TEST_WITH(on_a_tiny_ring(3), Uring, ACancelStormOnATinyRingLosesNothing) {
   must(group.join());
 }
 
-FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, ABatchLargerThanTheRingKeepsEachResultApart) {
+FIBER_TEST_WITH(on_uring(1), Uring, ABatchLargerThanTheRingKeepsEachResultApart) {
   auto pairs = many_pairs();
   Group servers;
   for (auto& pair : pairs) must(servers.spawn([&] { return copy(pair.second, pair.second); }, {.name = "server"}));
   for (unsigned round = 1; round <= 3; ++round) {
-    wait_until_parked("server", 100);
+    wait_until_parked("server", 200);
     for (unsigned index = 0; index < pairs.size(); ++index)
       must(pairs[index].first.write_all(pattern(index + 1, round)));
     for (unsigned index = 0; index < pairs.size(); ++index)
@@ -79,20 +80,43 @@ bool is_interrupted_within(std::chrono::milliseconds length) {
 TEST(Uring, NeverInterruptsACallOnAWorkersThread) {
   run_test(
       [] {
-        auto pair = tcp_pair();
-        auto server = must(spawn([&] { return copy(pair.second, pair.second); }));
+        auto pairs = many_pairs();
+        Group servers;
+        for (auto& pair : pairs) must(servers.spawn([&] { return copy(pair.second, pair.second); }));
         for (int round = 0; round < 5; ++round) {
-          wait_for_a_poll();
-          must(pair.first.write_all("x"));
+          for (auto& pair : pairs) must(pair.first.write_all("x"));
           EXPECT_FALSE(is_interrupted_within(2ms));
-          EXPECT_EQ(read_text(pair.first, 1), "x");
+          for (auto& pair : pairs) EXPECT_EQ(read_text(pair.first, 1), "x");
         }
       },
-      on_a_tiny_ring(1));
+      on_uring(1));
   EXPECT_FALSE(is_interrupted_within(100ms));  // Nor when the run has ended.
 }
 
-FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, ABlockedOrRetiredThreadStrandsNoRequest) {
+FIBER_TEST_WITH(on_uring(1), Uring, AWriteThatWaitsForItsBatchGetsPastAHeldWorker) {
+  auto pairs = many_pairs();
+  std::atomic<std::size_t> answered = 0;
+  std::atomic<std::size_t> woken = 0;
+  Group servers;
+  for (auto& pair : pairs) {
+    const auto serve_one = [&] {
+      EXPECT_EQ(read_text(pair.second, 2), "xx");
+      const bool is_last = ++woken == pairs.size();
+      for (unsigned round = 0; is_last && answered + 1 < pairs.size(); ++round) platform::relax(round);
+      must(pair.second.write_all("y"));
+      ++answered;
+    };
+    must(servers.spawn(serve_one, {.name = "server"}));
+  }
+  for (int round = 0; round < 2; ++round) {
+    wait_for_a_poll();
+    wait_until_parked("server", 200);
+    for (auto& pair : pairs) must(pair.first.write_all("x"));
+  }
+  for (auto& pair : pairs) EXPECT_EQ(read_text(pair.first, 1), "y");
+}
+
+FIBER_TEST_WITH(on_uring(1), Uring, ABlockedOrRetiredThreadStrandsNoRequest) {
   for (int round = 0; round < 3; ++round) {
     auto pair = tcp_pair();
     auto reader = spawn_parked([&] { return read_some(pair.second); });
@@ -115,11 +139,17 @@ FIBER_TEST_WITH(on_a_tiny_ring(1), Uring, ABlockedOrRetiredThreadStrandsNoReques
   }
 }
 
-TEST(Uring, IsOnlyUsedWhenAskedForAndSaysWhenItIsForbidden) {
+bool uses_uring() { return dynamic_cast<detail::UringNetwork*>(must(detail::make_network(1)).get()) != nullptr; }
+
+TEST(Uring, IsTheDefaultUnlessItIsForbidden) {
+  unsetenv("POLDER_POLLER");
+  EXPECT_EQ(uses_uring(), !platform::is_under_a_checker() && prctl(PR_GET_SECCOMP) == 0);
   for (const int refusal : {EPERM, ENOSYS}) {
     ring_refusal = refusal;
+    std::vector<detail::Ring> kept;
+    while (auto ring = detail::take_ring()) kept.push_back(*std::move(ring));
     unsetenv("POLDER_POLLER");
-    EXPECT_TRUE(Runtime().run([] { tcp_pair(); }));
+    EXPECT_FALSE(uses_uring());
     setenv("POLDER_POLLER", "Uring\r", 1);
     EXPECT_TRUE(fails_with(Runtime().run([] {}), Errc::not_supported, "containers forbid it. Use POLDER_POLLER=epoll"));
   }

@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/io/turn.hpp"
 #include "tests/native/thread_id.hpp"
 #include "tests/support/support.hpp"
 
@@ -52,6 +53,25 @@ void serve_others_beside_a_spinner() {
   EXPECT_EQ(must(reader.join()), "y");
   others_served = true;
   must(spinner.join());
+}
+
+TEST(Workers, ConnectionsSpreadEvenlyOverThePollers) {
+  run_test(
+      [] {
+        const TcpListener listener = must(listen("127.0.0.1:0"));
+        std::vector<detail::OwnedHandle> connections;
+        const auto dial_up_to = [&](std::size_t count) {
+          while (connections.size() < count)
+            connections.push_back(must(must(detail::current_network())->dial(listener.address())));
+          for (std::size_t processor = 0; processor < 4; ++processor)
+            EXPECT_NEAR(static_cast<double>(std::ranges::count(connections, processor, &detail::Handle::processor)),
+                        static_cast<double>(count) / 4, 3);
+        };
+        dial_up_to(40);
+        std::erase_if(connections, [](const detail::OwnedHandle& each) { return each->processor() == 2; });
+        dial_up_to(80);
+      },
+      {.processors = 4});
 }
 
 FIBER_TEST_WITH(two_unaided, Workers, AnotherTakesOverPollingFromABusyOne) {

@@ -1,3 +1,4 @@
+#include <deque>
 #include <vector>
 
 #include "runtime/scheduler/timer_heap.hpp"
@@ -104,14 +105,24 @@ TEST(Timers, AMillionRestartsKeepOneEntry) {
   detail::TimerHeap heap;
   TestWaiter waiter;
   detail::Timer timer(waiter);
-  int insertions = 0;
   for (int cycle = 0; cycle < 1'000'000; ++cycle) {
-    insertions += heap.start(timer, Time(1h) + cycle * 1us) ? 1 : 0;
+    heap.start(timer, Time(1h) + cycle * 1us);
     detail::TimerHeap::stop(timer);
   }
-  EXPECT_EQ(insertions, 1);
+  EXPECT_EQ(heap.time_to_wake(1s), Time(1h));
   detail::TimerHeap::forget(timer);
-  EXPECT_EQ(heap.earliest(), Time::max());
+  EXPECT_EQ(heap.time_to_wake(1s), Time::max());
+}
+
+TEST(Timers, OnlyManyThatAreDueTogetherWaitForEachOther) {
+  detail::TimerHeap heap;
+  TestWaiter waiter;
+  std::deque<detail::Timer> timers;
+  for (int count = 1; count <= 16; ++count) {
+    heap.start(timers.emplace_back(waiter), Time(1h) + count * 1s);
+    heap.start(timers.emplace_back(waiter), Time(1s) + (count - 1) * 10us);
+    EXPECT_EQ(heap.time_to_wake(1ms), Time(1s) + (count == 16 ? 1ms : 0ms));
+  }
 }
 
 TEST(Timers, AnEntryLeftBehindNeverFiresEarly) {
@@ -126,7 +137,7 @@ TEST(Timers, AnEntryLeftBehindNeverFiresEarly) {
   detail::WakeList woken;
   heap.fire(Time(4s), woken);
   EXPECT_EQ(woken.size(), 0U);
-  EXPECT_EQ(heap.earliest(), Time(5s));
+  EXPECT_EQ(heap.time_to_wake(1s), Time(5s));
   heap.fire(Time(5s), woken);
   EXPECT_EQ(woken.take().front(), &waiter);
 }
