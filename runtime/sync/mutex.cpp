@@ -31,7 +31,7 @@ Errc Mutex::wait_and_take(bool is_cancellable) {
     WaitNode node{.goes_first = has_lost};
     status = wait_in(waiters_, node, lock_, {.kind = WaitKind::mutex, .cancellable = is_cancellable});
     lock_.lock();
-    if (lock_.is_dying) status = Errc::closed;
+    if (status && lock_.is_dying) status = Errc::closed;
     if (!status || node.served) break;
     has_woken_one_ = false;
     if (!std::exchange(is_held_, true)) break;
