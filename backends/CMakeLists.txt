@@ -1,13 +1,16 @@
 set(posix_sources
   files/posix_file.cpp
+  posix/adoption.cpp
   posix/calls.cpp
   posix/connections.cpp
   posix/descriptor_numbers.cpp
   posix/descriptors.cpp
+  posix/processes.cpp
   posix/signals.cpp
   posix/stream_socket.cpp
   posix/udp_socket.cpp
-  sockets/socket_address.cpp)
+  sockets/socket_address.cpp
+  sockets/socket_setup.cpp)
 set(shared_sources ${posix_sources})
 list(FILTER shared_sources EXCLUDE REGEX "^files/")
 set_source_files_properties(${shared_sources} TARGET_DIRECTORY polder PROPERTIES UNITY_GROUP posix)

@@ -26,10 +26,11 @@ install(FILES cmake/polder-config.cmake "${PROJECT_BINARY_DIR}/package/polder-co
 
 # share/polder has the layout of the source tree, so that these find each other in both.
 foreach(file
-    backends/wasip2/imports.wit cmake/polder-program.cmake cmake/polder-system-libraries.cmake
+    backends/wasihttp/world.wit backends/wasip2/world.wit backends/wasip3/world.wit
+    cmake/polder-program.cmake cmake/polder-system-libraries.cmake
     cmake/polder-toolchain-checks.cmake cmake/toolchain.cmake
     tools/gdb/polder.py wasm/check-web-imports.cmake wasm/debian/include/setjmp.h wasm/emscripten-toolchain.cmake
-    wasm/link.cmake wasm/strip-component.mjs wasm/wasi-toolchain.cmake)
+    wasm/link.cmake wasm/set-arguments.mjs wasm/strip-component.mjs wasm/wasi-toolchain.cmake)
   cmake_path(GET file PARENT_PATH folder)
   install(FILES ${file} DESTINATION share/polder/${folder})
 endforeach()

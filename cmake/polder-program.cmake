@@ -1,7 +1,7 @@
 # polder_program(TARGET [OPTIMISE LEVEL] [WEB_FILES FILE...])
 #
 # Makes an executable target a Polder program for the toolchain in use: a native program, a WASI module,
-# a WASI 0.2 component or a module for the web. LEVEL is what Binaryen gets after the Asyncify pass;
+# a component or a module for the web. LEVEL is what Binaryen gets after the Asyncify pass;
 # the default is -Oz. For the web, WEB_FILES are copied beside the module, and so is the host script, as
 # polder/host/polder.js.
 #
@@ -30,10 +30,12 @@ function(polder_program target)
   endif()
   file(GLOB inputs "${root}/wasm/link.cmake" "${root}/wasm/prepare/*.mjs")
   set(component "")
-  if(kind STREQUAL "wasip2")
+  if(kind MATCHES "^(wasip2|wasip3|wasihttp)$")
     _polder_find_tool(POLDER_JCO jco @bytecodealliance/jco)
-    list(APPEND inputs "${root}/backends/wasip2/imports.wit" "${root}/wasm/strip-component.mjs")
-    set(component "-DJCO=${POLDER_JCO}" "-DWIT=${root}/backends/wasip2/imports.wit")
+    list(APPEND inputs "${root}/backends/${kind}/world.wit" "${root}/wasm/strip-component.mjs")
+    set(adapter_wasip2 --wasi-command)
+    set(adapter_wasip3 --wasi-reactor) # The backend has the entry.
+    set(component "-DJCO=${POLDER_JCO}" "-DWIT=${root}/backends/${kind}/world.wit" "-DADAPTER=${adapter_${kind}}")
   elseif(kind STREQUAL "web")
     add_custom_command(TARGET ${target} POST_BUILD VERBATIM
       COMMAND "${CMAKE_COMMAND}" "-DMODULE=$<TARGET_FILE:${target}>" -P "${root}/wasm/check-web-imports.cmake")

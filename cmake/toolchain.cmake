@@ -1,6 +1,6 @@
 # The toolchain that POLDER_TARGET needs. For a native target that is CMake's own choice.
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES POLDER_TARGET)
-if(POLDER_TARGET MATCHES "^wasip[12]$")
+if(POLDER_TARGET MATCHES "^wasi(p[123]|http)$")
   include("${CMAKE_CURRENT_LIST_DIR}/../wasm/wasi-toolchain.cmake")
 elseif(POLDER_TARGET STREQUAL "web")
   include("${CMAKE_CURRENT_LIST_DIR}/../wasm/emscripten-toolchain.cmake")

@@ -8,6 +8,11 @@
 #include "runtime/contract/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 #if defined(__x86_64__) || defined(_M_X64)
 #include <emmintrin.h>
 #endif
@@ -59,6 +64,17 @@ void pause_briefly() {
 #endif
 }
 
+void sleep_briefly() {
+  constexpr std::chrono::microseconds length(50);
+#ifdef __linux__
+  // `polder::posix` replaces the library's sleeps, and a fiber that waits for a spin lock must not park.
+  const timespec raw{.tv_sec = 0, .tv_nsec = std::chrono::nanoseconds(length).count()};
+  syscall(SYS_nanosleep, &raw, nullptr);
+#else
+  std::this_thread::sleep_for(length);
+#endif
+}
+
 }  // namespace
 
 void relax(unsigned round) {
@@ -66,7 +82,7 @@ void relax(unsigned round) {
   constexpr unsigned yields = 256;
   if (round >= spins + yields) {
     // A yield does nothing for a holder of lower priority, or one that waits for another CPU.
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    sleep_briefly();
   } else if (round >= spins) {
     std::this_thread::yield();
   } else {

@@ -9,15 +9,18 @@ set(sources
   io/host_stream.cpp
   io/memory_stream.cpp
   io/poll_desc.cpp
+  io/process.cpp
   io/stream.cpp
   io/turn.cpp
   io/watches.cpp
   net/address.cpp
+  net/adopt.cpp
   net/dial.cpp
   net/endpoint.cpp
   net/names.cpp
   net/serve.cpp
   net/sockets.cpp
+  net/udp.cpp
   runtime.cpp
   scheduler/blocking.cpp
   scheduler/fiber.cpp

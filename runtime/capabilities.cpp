@@ -13,28 +13,31 @@ constexpr unsigned bit(Host host) { return 1U << static_cast<unsigned>(host); }
 constexpr unsigned posix = bit(Host::posix);
 constexpr unsigned native = posix | bit(Host::windows);
 constexpr unsigned wasip1 = bit(Host::wasip1);
-constexpr unsigned wasip2 = bit(Host::wasip2);
+constexpr unsigned wasi_sockets = bit(Host::wasip2) | bit(Host::wasip3);
 constexpr unsigned web = bit(Host::web);
 
 constexpr std::array rows = std::to_array<CapabilityRow>({
-    {Capability::dial, "dialling", native | wasip2 | web},
-    {Capability::addresses, "a socket's addresses", native | wasip2 | web},
-    {Capability::names, "name lookup", native | wasip2 | web},
+    {Capability::dial, "dialling", native | wasi_sockets | web},
+    {Capability::addresses, "a socket's addresses", native | wasi_sockets | web},
+    {Capability::names, "name lookup", native | wasi_sockets | web},
     {Capability::no_delay, "TCP_NODELAY", native | web},
-    {Capability::keep_alive, "keep-alive probes", native | wasip2 | web},
-    {Capability::buffer_sizes, "socket buffer sizes", native | wasip2},
-    {Capability::udp, "UDP", native | wasip2},
+    {Capability::keep_alive, "keep-alive probes", native | wasi_sockets | web},
+    {Capability::buffer_sizes, "socket buffer sizes", native | wasi_sockets},
+    {Capability::udp, "UDP", native | wasi_sockets},
+    {Capability::multicast, "multicast", native},
     {Capability::unix_sockets, "Unix-domain sockets", posix},
     {Capability::pipes, "pipes", native},
-    {Capability::standard_input, "standard input", native | wasip1 | wasip2 | web},
-    {Capability::files, "files", native | wasip1 | wasip2},
+    {Capability::standard_input, "standard input", native | wasip1 | wasi_sockets | web},
+    {Capability::files, "files", native | wasip1 | wasi_sockets},
     {Capability::foreign_descriptors, "another library's descriptors", native},
+    {Capability::processes, "child processes", posix},
     {Capability::signals, "signals", native},
     {Capability::threads, "threads", native},
 });
 
 // In the order of `Host`.
-constexpr std::array<std::string_view, 5> target_names{"linux, macos, freebsd", "windows", "wasip1", "wasip2", "web"};
+constexpr std::array<std::string_view, 7> target_names{
+    "linux, macos, freebsd", "windows", "wasip1", "wasip2", "web", "wasip3", "wasihttp"};
 
 const CapabilityRow& row_of(Capability capability) {
   return *std::ranges::find(rows, capability, &CapabilityRow::capability);

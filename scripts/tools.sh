@@ -220,6 +220,17 @@ need_wasmtime() {
 # One build hosts WASI 0.2, WASI 0.3 and wasi:http.
 need_component_wasmtime() { need_wasmtime 48.0.8 serve,component-model-async; }
 
+build_wit_bindgen() {
+  need_rust
+  CARGO_PROFILE_RELEASE_OPT_LEVEL=0 cargo install wit-bindgen-cli --version "$1" --locked --root . \
+    --no-default-features --features c,async >&2
+}
+
+need_wit_bindgen() {
+  cached wit-bindgen-0.63.0 "wit-bindgen (a Rust build of about a minute)" build_wit_bindgen 0.63.0
+  export PATH=$cache/wit-bindgen-0.63.0/bin:$PATH
+}
+
 pip_install() {
   python3 -m pip --version >/dev/null 2>&1 || need_packages python3-pip
   quietly python3 -m pip install --target . "$@"

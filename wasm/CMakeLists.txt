@@ -29,9 +29,12 @@ if(WASI)
   endif()
 endif()
 
-if(EMSCRIPTEN)
+if(POLDER_TARGET MATCHES "^(web|wasihttp)$")
   target_sources(polder PRIVATE event_loop.cpp)
   set_source_files_properties(event_loop.cpp TARGET_DIRECTORY polder PROPERTIES COMPILE_OPTIONS -O2)
+endif()
+
+if(EMSCRIPTEN)
   target_link_options(polder INTERFACE
     $<IF:$<BOOL:${has_exceptions}>,-fwasm-exceptions,-sSUPPORT_LONGJMP=wasm>
     -O0 # Keeps Emscripten from running Binaryen before Asyncify, and puts the thread's stack lowest in memory.

@@ -13,9 +13,11 @@
 #include "runtime/contract/platform.hpp"
 #include "runtime/fatal.hpp"
 #include "wasm/asyncify.hpp"
+#include "wasm/stack_pointer.hpp"
 
 using polder::platform::Context;
 using polder::platform::ExceptionState;
+using polder::platform::get_stack_pointer;
 using polder::platform::Phase;
 using polder::platform::phase;
 using polder::platform::UnwindBuffer;
@@ -46,17 +48,9 @@ Context* running;  // Null on the thread's own stack.
 Context* next;
 std::byte* thread_stack_pointer;
 
-__asm__(".globaltype __stack_pointer, i32");
-
-[[gnu::always_inline]] inline std::byte* get_stack_pointer() {
-  std::byte* pointer = nullptr;
-  __asm__ volatile("global.get __stack_pointer\nlocal.set %0" : "=r"(pointer));
-  return pointer;
-}
-
 [[gnu::always_inline]] inline void move_to_stack(std::byte* pointer, std::uintptr_t top, std::uintptr_t bottom) {
   polder_set_stack_limits(top, bottom);
-  __asm__ volatile("local.get %0\nglobal.set __stack_pointer" : : "r"(pointer) : "memory");
+  polder::platform::set_stack_pointer(pointer);
 }
 
 // That stack lies lowest in memory, so its own overflow traps.

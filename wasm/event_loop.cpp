@@ -1,6 +1,5 @@
 // `main` parks as a fiber does (see `context.cpp`), but unwinds out of the module altogether. Every fiber is
-// parked by then, so two unwinds never overlap. The stack pointer stays where `main` left it, which puts
-// the frames of any call that JavaScript makes meanwhile safely below those of `main`.
+// parked by then, so two unwinds never overlap.
 #include "wasm/event_loop.hpp"
 
 #include <cstddef>
@@ -11,6 +10,7 @@
 #include <typeinfo>
 
 #include "wasm/asyncify.hpp"
+#include "wasm/stack_pointer.hpp"
 
 using polder::platform::Phase;
 using polder::platform::phase;
@@ -25,7 +25,7 @@ alignas(16) std::byte saved_calls[std::size_t{4} * 1024 * 1024];  // NOLINT(*-av
 
 polder::platform::UnwindBuffer buffer;
 bool is_parked = false;
-double wait_milliseconds = 0;
+constinit polder::Duration idle_for;
 
 // The innermost call. It is called again to end the rewind.
 [[gnu::noinline]] void park_main() {
@@ -40,7 +40,18 @@ double wait_milliseconds = 0;
   }
 }
 
-#ifdef __cpp_exceptions
+// Starts or resumes the program, until it parks or ends. Asyncify leaves a function that stops an unwind alone.
+[[gnu::noinline]] void run_main() {
+  if (is_parked) {
+    phase = Phase::rewinding;
+    polder_start_rewind(&buffer);
+  }
+  _start();
+  if (is_parked) polder_stop_unwind();
+  phase = Phase::running;
+}
+
+#if defined(__EMSCRIPTEN__) && defined(__cpp_exceptions)
 // Emscripten's own handler traps without a word.
 [[noreturn]] void terminate_with_reason() {
   try {
@@ -60,21 +71,41 @@ double wait_milliseconds = 0;
 
 }  // namespace
 
-/// Starts or resumes the program. Returns when it parks, with how long the host may leave it so. When the
-/// program ends, `exit` leaves through the host instead. Asyncify leaves a function that stops an unwind alone.
+#ifdef __EMSCRIPTEN__
+
+/// Returns when the program parks, with how many milliseconds the host may leave it so. When it ends, `exit` leaves
+/// through the host instead. The stack pointer stays where `main` left it, which puts the frames of any call that
+/// JavaScript makes meanwhile safely below those of `main`.
 extern "C" POLDER_EXPORT("polder_run") double polder_run() {
-  if (is_parked) {
-    phase = Phase::rewinding;
-    polder_start_rewind(&buffer);
-  }
-  _start();
-  polder_stop_unwind();
-  phase = Phase::running;
-  return wait_milliseconds;
+  run_main();
+  if (idle_for == polder::Duration::forever()) return std::numeric_limits<double>::infinity();
+  return polder::platform::Milliseconds(idle_for.value()).count();
 }
 
+#else
+
+namespace {
+
+[[gnu::noinline]] void run_on_mains_stack() {
+  constexpr std::size_t room_for_callers = std::size_t{32} * 1024;
+  static std::byte* mains = nullptr;
+  std::byte* const own = polder::platform::get_stack_pointer();
+  polder::platform::set_stack_pointer(mains ? mains : own - room_for_callers);
+  run_main();
+  mains = polder::platform::get_stack_pointer();
+  polder::platform::set_stack_pointer(own);
+}
+
+}  // namespace
+
+std::optional<polder::Duration> polder::platform::run_main_aside() {
+  run_on_mains_stack();
+  return is_parked ? std::optional(idle_for) : std::nullopt;
+}
+
+#endif
+
 void polder::platform::return_to_event_loop(Duration timeout) {
-  wait_milliseconds =
-      timeout == Duration::forever() ? std::numeric_limits<double>::infinity() : Milliseconds(timeout.value()).count();
+  idle_for = timeout;
   park_main();
 }

@@ -4,7 +4,8 @@
 #   NEVER_PARKS                    the file names of the libraries that have POLDER_NEVER_PARKS
 #   CHECK_PARKING                  whether to check every call in what Asyncify skips
 #   OPTIMISE                       Binaryen's level, such as -Oz
-#   JCO, WIT                       paths, to go on and make a WASI 0.2 component
+#   JCO, WIT                       paths, to go on and make a component
+#   ADAPTER                        jco's option for the preview 1 adapter, if the component needs one
 # If the environment has POLDER_WASM_CACHE, results are kept in that folder and used again.
 cmake_minimum_required(VERSION 3.25)
 
@@ -14,7 +15,7 @@ file(RENAME "${MODULE}" "${work}")
 
 # These steps take longer than compiling, and no compiler cache sees them.
 if(NOT "$ENV{POLDER_WASM_CACHE}" STREQUAL "")
-  set(key "${WASM_OPT};${JCO};${OPTIMISE};${NEVER_PARKS};${CHECK_PARKING}")
+  set(key "${WASM_OPT};${JCO};${ADAPTER};${OPTIMISE};${NEVER_PARKS};${CHECK_PARKING}")
   file(GLOB tools "${CMAKE_CURRENT_LIST_DIR}/*.mjs" "${CMAKE_CURRENT_LIST_DIR}/prepare/*.mjs")
   foreach(input "${work}" "${CMAKE_CURRENT_LIST_FILE}" ${tools} ${WIT})
     file(SHA256 "${input}" digest)
@@ -76,7 +77,7 @@ run("${WASM_OPT}" "${work}" -o "${work}" ${features} --asyncify --pass-arg=async
 
 if(JCO)
   run("${JCO}" embed "${work}" --wit "${WIT}" -o "${work}")
-  run("${JCO}" new "${work}" --wasi-command -o "${work}")
+  run("${JCO}" new "${work}" ${ADAPTER} -o "${work}")
   if(NOT "-g" IN_LIST OPTIMISE)
     run("${NODE}" "${CMAKE_CURRENT_LIST_DIR}/strip-component.mjs" "${work}")
   endif()

@@ -1,6 +1,6 @@
 # Builds for WASI with wasi-sdk if WASI_SDK_PATH is set, and else with the same parts from Debian.
 # If ./dev has unpacked those elsewhere than in /usr, POLDER_WASI_SYSROOT in the environment names that folder.
-# Set POLDER_TARGET to wasip1 (the default) or wasip2. Both use the preview 1 C library.
+# Set POLDER_TARGET to wasip1 (the default), wasip2, wasip3 or wasihttp. All use the preview 1 C library.
 set(CMAKE_SYSTEM_NAME Generic)
 set(CMAKE_SYSTEM_PROCESSOR wasm32)
 set(WASI TRUE)

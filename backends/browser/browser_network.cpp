@@ -183,7 +183,8 @@ class BrowserNetwork final : public Network {
     return open(host::listen(ip.data(), ip.size(), address.port(), std::clamp(options.backlog, 1U, longest_backlog)));
   }
 
-  Result<OwnedHandle> dial(const Address& address) override {
+  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) override {
+    if (options.local_address) return fail(Errc::not_supported, "the bridge chooses the local address");
     POLDER_TRY_ASSIGN(const std::string ip, ip_of(address));
     POLDER_TRY_ASSIGN(OwnedHandle handle, open(host::dial(ip.data(), ip.size(), address.port())));
     HostHandle::of(handle).start_connection();

@@ -5,9 +5,12 @@
 #include <vector>
 
 #include "backends/iocp/completion_port.hpp"
+#include "backends/sockets/socket_setup.hpp"
 #include "runtime/contract/network.hpp"
 
 namespace polder::detail {
+
+class Socket;
 
 /// Lets another fiber end a parked `poll_socket`, and every later one until `resume`.
 class PollStopper {
@@ -50,15 +53,17 @@ class IocpNetwork final : public Network {
   [[nodiscard]] bool is_dual_stack() const override { return true; }
 
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
-  Result<OwnedHandle> dial(const Address& address) override;
+  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) override;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) override;
-  Result<OwnedHandle> bind_udp(const Address& address) override;
+  Result<OwnedHandle> open_udp(const UdpSetup& setup) override;
   Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe() override;
   Result<OwnedHandle> open_standard_input() override;
   Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor) override;
   Result<OwnedHandle> watch_signals(std::span<const Signal> signals) override;
+  Result<OwnedHandle> adopt(std::intptr_t descriptor, Adopted kind) override;
 
  private:
+  Result<OwnedHandle> adopt_udp(Socket socket, const SocketFacts& facts);
   Result<> open_socket_driver();
   Result<ULONG> poll_driver(PollDesc& desc, Lane lane, HANDLE base, ULONG events, bool may_park, PollStopper* stopper);
 

@@ -69,6 +69,7 @@ class SocketHandle : public Handle {
 
   Result<> set_option(SocketOption option, int value) final;
   Result<Address> local_address() final;
+  Result<std::intptr_t> native_handle() final { return static_cast<std::intptr_t>(socket_.get()); }
   void release() final { socket_.close(); }
 
  protected:

@@ -1,5 +1,6 @@
 // TCP connections, dialling and listening.
 #include <algorithm>
+#include <polder/capabilities.hpp>
 #include <polder/sync.hpp>
 #include <tuple>
 
@@ -34,11 +35,12 @@ class TcpConnection final : public SocketHandle {
  public:
   using SocketHandle::SocketHandle;
 
-  Result<> connect(const Address& address) {
+  Result<> connect(const Address& address, const DialOptions& options) {
+    if (options.before_connect) POLDER_TRY(options.before_connect(static_cast<std::intptr_t>(socket().get())));
     // `ConnectEx` wants a bound socket.
     const bool is_ipv4 = address.family() == Family::ipv4;
-    POLDER_TRY(socket().bind(is_ipv4 ? Address(std::array<std::uint8_t, 4>{}, 0)
-                                     : Address(std::array<std::uint8_t, 16>{}, 0)));
+    const Address any = is_ipv4 ? Address() : Address(std::array<std::uint8_t, 16>{}, 0);
+    POLDER_TRY(socket().bind(options.local_address.value_or(any)));
     if (is_loopback(address)) fail_fast_when_refused();
     POLDER_TRY_ASSIGN(const auto connect_ex, socket().extension<LPFN_CONNECTEX>(WSAID_CONNECTEX));
     const SocketAddress remote(address);
@@ -167,7 +169,7 @@ class TcpListenerHandle final : public SocketHandle {
 
   // `SO_REUSEADDR` stays off. Here it would let two listeners take one port, and a restart does not need it.
   Result<> listen(const Address& address, unsigned backlog) {
-    family_ = address.family();
+    family = address.family();
     POLDER_TRY(socket().bind(address));
     // A plain number is cut to 200. A negative one is what `SOMAXCONN_HINT` makes.
     const auto length = static_cast<int>(std::min(backlog, 65535U));
@@ -187,10 +189,12 @@ class TcpListenerHandle final : public SocketHandle {
     }
   }
 
+  Family family = Family::ipv4;
+
  private:
   // It asks for no first bytes, so a cancel finds it either untouched or complete, and no client is lost.
   Result<OwnedHandle> accept_one() {
-    POLDER_TRY_ASSIGN(Socket client, Socket::open(family_, SOCK_STREAM));
+    POLDER_TRY_ASSIGN(Socket client, Socket::open(family, SOCK_STREAM));
     constexpr DWORD address_room = sizeof(sockaddr_in6) + 16;
     alignas(sockaddr_in6) std::array<char, std::size_t{2} * address_room> addresses{};
     POLDER_TRY(perform(Lane::read, [&](OVERLAPPED* overlapped, DWORD* count) {
@@ -210,7 +214,6 @@ class TcpListenerHandle final : public SocketHandle {
     });
   }
 
-  Family family_ = Family::ipv4;
   LPFN_ACCEPTEX accept_ex_ = nullptr;
   LPFN_GETACCEPTEXSOCKADDRS parse_addresses_ = nullptr;
 };
@@ -224,10 +227,32 @@ Result<OwnedHandle> IocpNetwork::listen(const Address& address, const ListenOpti
   });
 }
 
-Result<OwnedHandle> IocpNetwork::dial(const Address& address) {
+Result<OwnedHandle> IocpNetwork::dial(const Address& address, const DialOptions& options) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_STREAM));
-  return open_socket_handle<TcpConnection>(*this, std::move(socket), true,
-                                           [&](TcpConnection& connection) { return connection.connect(address); });
+  return open_socket_handle<TcpConnection>(
+      *this, std::move(socket), true, [&](TcpConnection& connection) { return connection.connect(address, options); });
+}
+
+// It works on a duplicate, which is overlapped, and so that a failure leaves the original open.
+Result<OwnedHandle> IocpNetwork::adopt(std::intptr_t descriptor, Adopted kind) {
+  if (kind == Adopted::unix_listener || kind == Adopted::stream) return unsupported(Capability::unix_sockets);
+  POLDER_TRY_ASSIGN(Socket socket, Socket::duplicate(static_cast<SOCKET>(descriptor)));
+  POLDER_TRY_ASSIGN(const SocketFacts facts, check_socket(static_cast<SOCKET>(descriptor), kind));
+  const auto open = [&]() -> Result<OwnedHandle> {
+    if (kind == Adopted::udp_socket) return adopt_udp(std::move(socket), facts);
+    if (kind == Adopted::tcp_stream) {
+      return open_socket_handle<TcpConnection>(*this, std::move(socket), true, [&](TcpConnection& connection) {
+        return connection.start(facts.peer.value_or(Address()));
+      });
+    }
+    return open_socket_handle<TcpListenerHandle>(*this, std::move(socket), true, [&](TcpListenerHandle& listener) {
+      listener.family = facts.family;
+      return Result<>();
+    });
+  };
+  Result<OwnedHandle> handle = open();
+  if (handle) closesocket(static_cast<SOCKET>(descriptor));
+  return handle;
 }
 
 }  // namespace polder::detail

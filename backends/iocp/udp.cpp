@@ -15,13 +15,12 @@ class UdpHandle final : public SocketHandle {
  public:
   using SocketHandle::SocketHandle;
 
-  Result<> bind(const Address& address) {
-    family_ = address.family();
-    // Otherwise an ICMP answer to one send fails a later receive. Wine has only the first.
-    POLDER_TRY(socket().control(report_port_unreachable, BOOL{FALSE}));
+  Result<> start(Family family, bool has_peer) {
+    family_ = family;
+    // Otherwise an ICMP answer to one send fails a later receive, whoever that is from. Wine has only the first.
+    POLDER_TRY(socket().control(report_port_unreachable, BOOL{has_peer}));
     std::ignore = socket().control(report_time_exceeded, BOOL{FALSE});
-    POLDER_TRY(socket().set(SOL_SOCKET, SO_BROADCAST, BOOL{TRUE}));
-    return socket().bind(address);
+    return {};
   }
 
   Result<Datagram> receive_from(std::span<std::byte> into) override {
@@ -32,15 +31,17 @@ class UdpHandle final : public SocketHandle {
       return WSARecvFrom(socket().get(), &buffer, 1, count, &flags, sender.get(), &sender.size, overlapped, nullptr) ==
              0;
     });
+    if (!size && size.error() == Errc::connection_reset) return fail(Errc::connection_refused);
     if (!size && size.error() != Errc::too_large) return fail(size.error());
     return Datagram{size.value_or(buffer.len), sender.to_address().value_or(Address()), !size};
   }
 
-  Result<> send_to(Bytes datagram, const Address& receiver) override {
+  Result<> send_to(Bytes datagram, const Address* receiver) override {
     WSABUF buffer = to_buffer(datagram);
-    const SocketAddress remote(receiver, family_);
+    const SocketAddress remote = receiver ? SocketAddress(*receiver, family_) : SocketAddress();
     POLDER_TRY(perform(Lane::write, [&](OVERLAPPED* overlapped, DWORD* count) {
-      return WSASendTo(socket().get(), &buffer, 1, count, 0, remote.get(), remote.size, overlapped, nullptr) == 0;
+      return WSASendTo(socket().get(), &buffer, 1, count, 0, receiver ? remote.get() : nullptr,
+                       receiver ? remote.size : 0, overlapped, nullptr) == 0;
     }));
     return {};
   }
@@ -51,11 +52,18 @@ class UdpHandle final : public SocketHandle {
 
 }  // namespace
 
-Result<OwnedHandle> IocpNetwork::bind_udp(const Address& address) {
-  POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_DGRAM));
+Result<OwnedHandle> IocpNetwork::open_udp(const UdpSetup& setup) {
+  POLDER_TRY_ASSIGN(Socket socket, Socket::open(setup.local.family(), SOCK_DGRAM));
+  POLDER_TRY(set_up_udp(socket.get(), setup));
+  return adopt_udp(std::move(socket), {setup.local.family(), setup.peer});
+}
+
+Result<OwnedHandle> IocpNetwork::adopt_udp(Socket socket, const SocketFacts& facts) {
   // No skipping: in that mode, it cannot be told whether a packet follows a datagram that did not fit.
-  return open_socket_handle<UdpHandle>(*this, std::move(socket), false,
-                                       [&](UdpHandle& handle) { return handle.bind(address); });
+  return open_socket_handle<UdpHandle>(*this, std::move(socket), false, [&](UdpHandle& handle) {
+    handle.peer = facts.peer;
+    return handle.start(facts.family, facts.peer.has_value());
+  });
 }
 
 }  // namespace polder::detail

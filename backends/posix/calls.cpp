@@ -108,6 +108,14 @@ Result<std::pair<Descriptor, Descriptor>> open_pipe_ends() {
 
 #endif
 
+Result<Descriptor> duplicate_descriptor(std::intptr_t original) {
+  const int number = std::in_range<int>(original) ? static_cast<int>(original) : -1;
+  Result<Descriptor> duplicate = Descriptor::open([&] { return fcntl(number, F_DUPFD_CLOEXEC, 0); });
+  if (!duplicate && duplicate.error() == Errc::closed)
+    return fail(Errc::invalid_argument, "it is not an open descriptor");
+  return duplicate;
+}
+
 Result<> set_socket_flag(int socket, int level, int name, int value) {
   const auto set = system_call([&] { return setsockopt(socket, level, name, &value, sizeof value); });
   if (set) return {};
@@ -133,6 +141,20 @@ Result<> set_socket_option(int socket, SocketOption option, int value) {
       return set_socket_flag(socket, SOL_SOCKET, SO_SNDBUF, value);
   }
   std::unreachable();
+}
+
+Result<> set_tcp_defaults(int socket) {
+  POLDER_TRY(set_socket_option(socket, SocketOption::no_delay, 1));
+  return set_socket_option(socket, SocketOption::keep_alive_seconds, default_keep_alive_seconds);
+}
+
+Result<> make_non_blocking(int descriptor) {
+  POLDER_TRY_ASSIGN(const int flags, system_call([&] { return fcntl(descriptor, F_GETFL); }));
+  POLDER_TRY(system_call([&] { return fcntl(descriptor, F_SETFL, flags | O_NONBLOCK); }));
+#ifdef __APPLE__
+  fcntl(descriptor, F_SETNOSIGPIPE, 1);
+#endif
+  return {};
 }
 
 // Kept out of line, so that a plain write does not carry this array on its fiber's stack.

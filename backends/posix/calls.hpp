@@ -18,8 +18,15 @@ Result<Descriptor> accept_socket(int listener, SocketAddress& peer);
 /// The reading end, then the writing end.
 Result<std::pair<Descriptor, Descriptor>> open_pipe_ends();
 
+/// Of a user's descriptor. It keeps that one's flags.
+Result<Descriptor> duplicate_descriptor(std::intptr_t original);
+
 Result<> set_socket_flag(int socket, int level, int name, int value);
 Result<> set_socket_option(int socket, SocketOption option, int value);
+/// What `TcpStream` promises.
+Result<> set_tcp_defaults(int socket);
+/// For a descriptor that something else has made.
+Result<> make_non_blocking(int descriptor);
 
 // macOS refuses a call whose lengths add up to more than `INT_MAX`.
 inline constexpr std::size_t largest_write = std::size_t{1} << 30U;

@@ -18,9 +18,18 @@ namespace {
 // Accepted sockets inherit these from their listener.
 Result<Descriptor> open_tcp_socket(Family family) {
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(to_domain(family), SOCK_STREAM));
-  POLDER_TRY(set_socket_option(socket.get(), SocketOption::no_delay, 1));
-  POLDER_TRY(set_socket_option(socket.get(), SocketOption::keep_alive_seconds, default_keep_alive_seconds));
+  POLDER_TRY(set_tcp_defaults(socket.get()));
   return socket;
+}
+
+Result<> bind_before_connecting(int socket, const Address& address) {
+  if (address.port() != 0) POLDER_TRY(set_socket_flag(socket, SOL_SOCKET, SO_REUSEADDR, 1));
+#ifdef IP_BIND_ADDRESS_NO_PORT  // Or each connection would need a port of its own, whoever its peer is.
+  static_cast<void>(set_socket_flag(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1));
+#endif
+  const SocketAddress local(address);
+  POLDER_TRY(system_call([&] { return bind(socket, local.get(), local.size); }));
+  return {};
 }
 
 Result<> start_listening(const Descriptor& socket, unsigned backlog) {
@@ -88,7 +97,7 @@ class SocketFile {
 
 class UnixListenerHandle final : public Listener {
  public:
-  UnixListenerHandle(PosixNetwork& network, Descriptor socket, const SocketFile& file)
+  UnixListenerHandle(PosixNetwork& network, Descriptor socket, const std::optional<SocketFile>& file)
       : Listener(network, std::move(socket)), file_(file) {}
 
   Result<OwnedHandle> accept() override {
@@ -98,12 +107,12 @@ class UnixListenerHandle final : public Listener {
   }
 
   void release() override {
-    file_.remove();
+    if (file_) file_->remove();
     Listener::release();
   }
 
  private:
-  SocketFile file_;
+  std::optional<SocketFile> file_;
 };
 
 struct UnixAddress {
@@ -159,6 +168,11 @@ Result<OwnedHandle> PosixNetwork::adopt_tcp(Descriptor socket) {
   return PosixHandle::open<StreamSocket>(*this, std::move(socket), true);
 }
 
+Result<OwnedHandle> PosixNetwork::adopt_listener(Descriptor socket, bool is_tcp) {
+  if (is_tcp) return PosixHandle::open<TcpListenerHandle>(*this, std::move(socket));
+  return PosixHandle::open<UnixListenerHandle>(*this, std::move(socket), std::nullopt);
+}
+
 Result<OwnedHandle> PosixNetwork::listen(const Address& address, const ListenOptions& options) {
   POLDER_TRY_ASSIGN(Descriptor socket, open_tcp_socket(address.family()));
   POLDER_TRY(set_socket_flag(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1));
@@ -170,9 +184,11 @@ Result<OwnedHandle> PosixNetwork::listen(const Address& address, const ListenOpt
   return PosixHandle::open<TcpListenerHandle>(*this, std::move(socket));
 }
 
-Result<OwnedHandle> PosixNetwork::dial(const Address& address) {
+Result<OwnedHandle> PosixNetwork::dial(const Address& address, const DialOptions& options) {
   POLDER_TRY_ASSIGN(Descriptor socket, open_tcp_socket(address.family()));
   const int number = socket.get();
+  if (options.before_connect) POLDER_TRY(options.before_connect(number));
+  if (options.local_address) POLDER_TRY(bind_before_connecting(number, *options.local_address));
   const SocketAddress remote(address);
   if (connect(number, remote.get(), remote.size) != 0) {
     // An interrupted connect goes on in the background too.

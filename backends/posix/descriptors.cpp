@@ -1,5 +1,4 @@
 // Pipes, standard input, and descriptors that belong to other libraries.
-#include <fcntl.h>
 #include <poll.h>
 
 #include <polder/blocking.hpp>
@@ -17,12 +16,9 @@ class SharedDescriptor final : public PosixHandle {
  public:
   using PosixHandle::PosixHandle;
 
-  static Result<OwnedHandle> share(PosixNetwork& network, int original) {
-    Result<Descriptor> duplicate = Descriptor::open([&] { return fcntl(original, F_DUPFD_CLOEXEC, 0); });
-    if (!duplicate && duplicate.error() == Errc::closed)
-      return fail(Errc::invalid_argument, "it is not an open descriptor");
-    if (!duplicate) return fail(std::move(duplicate).error());
-    auto* handle = new SharedDescriptor(network, *std::move(duplicate));
+  static Result<OwnedHandle> share(PosixNetwork& network, std::intptr_t original) {
+    POLDER_TRY_ASSIGN(Descriptor duplicate, duplicate_descriptor(original));
+    auto* handle = new SharedDescriptor(network, std::move(duplicate));
     OwnedHandle owned(handle);
     handle->desc().join_directions();
     // What cannot be watched, such as a regular file, counts as always ready.
@@ -71,7 +67,7 @@ Result<std::pair<OwnedHandle, OwnedHandle>> PosixNetwork::open_pipe() {
 Result<OwnedHandle> PosixNetwork::open_standard_input() { return SharedDescriptor::share(*this, STDIN_FILENO); }
 
 Result<OwnedHandle> PosixNetwork::watch_descriptor(std::intptr_t descriptor) {
-  return SharedDescriptor::share(*this, std::in_range<int>(descriptor) ? static_cast<int>(descriptor) : -1);
+  return SharedDescriptor::share(*this, descriptor);
 }
 
 }  // namespace polder::detail

@@ -34,17 +34,24 @@ class PosixNetwork : public Network {
   [[nodiscard]] bool can_share_ports() const final { return true; }
 
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) final;
-  Result<OwnedHandle> dial(const Address& address) final;
+  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) final;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) final;
-  Result<OwnedHandle> bind_udp(const Address& address) final;
+  Result<OwnedHandle> open_udp(const UdpSetup& setup) final;
   Result<OwnedHandle> listen_unix(const std::string& path) final;
   Result<OwnedHandle> dial_unix(const std::string& path) final;
   Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe() final;
   Result<OwnedHandle> open_standard_input() final;
   Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor) final;
   Result<OwnedHandle> watch_signals(std::span<const Signal> signals) final;
+  Result<OwnedHandle> adopt(std::intptr_t descriptor, Adopted kind) final;
+  Result<std::vector<std::intptr_t>> take_activated_sockets() final;
+  Result<Child> start_process(const std::vector<std::string>& command, const ProcessOptions& options) final;
 
  private:
+  Result<OwnedHandle> adopt_duplicate(Descriptor duplicate, Adopted kind);
+  Result<OwnedHandle> adopt_listener(Descriptor socket, bool is_tcp);
+  Result<OwnedHandle> adopt_udp(Descriptor socket, Family family);
+
   Pollers pollers_;
 };
 
@@ -69,6 +76,8 @@ class PosixHandle : public Handle {
   }
 
   Result<> check_readable() override { return check_ready(Interest::readable); }
+
+  Result<std::intptr_t> native_handle() final { return number(); }
 
   void release() override {
     if (is_watched_) poller().unwatch(number());

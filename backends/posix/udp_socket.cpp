@@ -2,6 +2,7 @@
 
 #include "backends/posix/calls.hpp"
 #include "backends/posix/stream_socket.hpp"
+#include "backends/sockets/socket_setup.hpp"
 
 namespace polder::detail {
 
@@ -26,11 +27,13 @@ class UdpHandle final : public SocketHandle {
     });
   }
 
-  Result<> send_to(Bytes datagram, const Address& receiver) override {
-    const SocketAddress remote(receiver, family_);
+  Result<> send_to(Bytes datagram, const Address* receiver) override {
+    const SocketAddress remote = receiver ? SocketAddress(*receiver, family_) : SocketAddress();
     POLDER_TRY(desc().retry(Lane::write, [&] {
-      return system_call(
-          [&] { return sendto(number(), datagram.data(), datagram.size(), 0, remote.get(), remote.size); });
+      return system_call([&] {
+        return sendto(number(), datagram.data(), datagram.size(), 0, receiver ? remote.get() : nullptr,
+                      receiver ? remote.size : 0);
+      });
     }));
     return {};
   }
@@ -41,17 +44,20 @@ class UdpHandle final : public SocketHandle {
 
 }  // namespace
 
-Result<OwnedHandle> PosixNetwork::bind_udp(const Address& address) {
+Result<OwnedHandle> PosixNetwork::open_udp(const UdpSetup& setup) {
+  const Address& address = setup.local;
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(to_domain(address.family()), SOCK_DGRAM));
   if (address.family() == Family::ipv6) POLDER_TRY(set_socket_flag(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0));
-  POLDER_TRY(set_socket_flag(socket.get(), SOL_SOCKET, SO_BROADCAST, 1));
 #ifndef __linux__
   // There, the send buffer limits a datagram's size, and its default is about 9 KB.
   POLDER_TRY(set_socket_option(socket.get(), SocketOption::send_buffer_size, 65536));
 #endif
-  const SocketAddress local(address);
-  POLDER_TRY(system_call([&] { return bind(socket.get(), local.get(), local.size); }));
-  return PosixHandle::open<UdpHandle>(*this, std::move(socket), address.family());
+  POLDER_TRY(set_up_udp(socket.get(), setup));
+  return adopt_udp(std::move(socket), address.family());
+}
+
+Result<OwnedHandle> PosixNetwork::adopt_udp(Descriptor socket, Family family) {
+  return PosixHandle::open<UdpHandle>(*this, std::move(socket), family);
 }
 
 }  // namespace polder::detail

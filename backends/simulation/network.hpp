@@ -77,7 +77,7 @@ class SimulatedNetwork final : public Network, public Poller {
 
   // In `sockets.cpp`.
   Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
-  Result<OwnedHandle> dial(const Address& address) override;
+  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) override;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) override;
 
   /// Sends a packet to one end of the connection.

@@ -183,11 +183,12 @@ Result<OwnedHandle> SimulatedNetwork::listen(const Address& address, const Liste
   return OwnedHandle(new Listener(*this, bound, options));
 }
 
-Result<OwnedHandle> SimulatedNetwork::dial(const Address& address) {
+Result<OwnedHandle> SimulatedNetwork::dial(const Address& address, const DialOptions& options) {
   const auto connection = std::make_shared<SimulatedConnection>();
   connection->id = ++connection_count_;
   End& client = connection->ends[SimulatedConnection::client];
-  client.address = address.with_port(next_free_port());
+  const Address from = options.local_address.value_or(address.with_port(0));
+  client.address = from.port() != 0 ? from : from.with_port(next_free_port());
   connection->ends[SimulatedConnection::server].address = address;
   dialled.emplace(connection->id, connection);
   record(*connection, SimulatedConnection::client, "dials " + address.to_string());

@@ -9,6 +9,7 @@ target_sources(polder PRIVATE
   iocp/tcp.cpp
   iocp/udp.cpp
   sockets/socket_address.cpp
+  sockets/socket_setup.cpp
   system/win32.cpp)
 target_link_libraries(polder PRIVATE iphlpapi ntdll winmm ws2_32)
 

@@ -1,20 +1,16 @@
 #include "backends/wasi/wasi_stream.hpp"
 
 #include <algorithm>
-#include <polder/fiber.hpp>
+
+#include "backends/wasi/hang_up.hpp"
 
 namespace polder::detail {
 
 namespace {
 
-using namespace std::chrono_literals;
-
 // A hang-up behind more unread input than this shows once the program has read some.
 constexpr std::size_t most_ahead = std::size_t{64} * 1024;
 constexpr std::size_t step_ahead = 1024;
-
-// No host has an event for a reset that follows the end of the input. The pause between looks doubles up to this.
-constexpr Clock::duration longest_pause = 1s;
 
 }  // namespace
 
@@ -90,13 +86,7 @@ Result<> WasiStream::wait_for_end() {
 
 Result<HangUp> WasiStream::wait_for_hang_up(HangUp extent) {
   POLDER_TRY(wait_for_end());
-  for (Clock::duration pause = 1ms;; pause = std::min(2 * pause, longest_pause)) {
-    if (!*end_ || is_disconnected()) return HangUp::both;
-    if (extent == HangUp::input) return HangUp::input;
-    const CancelScope scope(pause, false);
-    const Status status = desc().wait(Lane::watch);
-    if (!status && (status.error() != Errc::cancelled || !scope.ran_out())) return fail(status.error());
-  }
+  return wait_after_end_of_input(desc(), extent, [this] { return !*end_ || is_disconnected(); });
 }
 
 }  // namespace polder::detail

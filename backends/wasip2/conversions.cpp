@@ -1,6 +1,7 @@
 #include "backends/wasip2/conversions.hpp"
 
 #include <string>
+#include <tuple>
 
 namespace polder::wasi {
 
@@ -85,15 +86,15 @@ Id network() {
   return instance;
 }
 
-Result<> perform_with_address(AddressCall* function, Id socket, const Address& address) {
+std::array<Word, 12> to_words(const Address& address) {
   const SocketAddress raw = from_address(address);
-  if (!raw.is_ipv6) {
-    const auto& ip = raw.ipv4.ip;
-    return perform(function, socket, network(), 0U, raw.ipv4.port, ip[0], ip[1], ip[2], ip[3], 0U, 0U, 0U, 0U, 0U, 0U);
-  }
+  if (!raw.is_ipv6) return {0, raw.ipv4.port, raw.ipv4.ip[0], raw.ipv4.ip[1], raw.ipv4.ip[2], raw.ipv4.ip[3]};
   const auto& ip = raw.ipv6.ip;
-  return perform(function, socket, network(), 1U, raw.ipv6.port, 0U, ip[0], ip[1], ip[2], ip[3], ip[4], ip[5], ip[6],
-                 ip[7], raw.ipv6.scope);
+  return {1, raw.ipv6.port, 0, ip[0], ip[1], ip[2], ip[3], ip[4], ip[5], ip[6], ip[7], raw.ipv6.scope};
+}
+
+Result<> perform_with_address(AddressCall* function, Id socket, const Address& address) {
+  return std::apply([&](auto... words) { return perform(function, socket, network(), words...); }, to_words(address));
 }
 
 ReturnInto::ReturnInto(std::span<std::byte> place) { return_place = place; }

@@ -18,6 +18,8 @@ Error to_error(const StreamError& error, Errc when_closed);
 Address to_address(const IpAddress& ip);
 Address to_address(const SocketAddress& address);
 SocketAddress from_address(const Address& address);
+/// As it is passed in arguments.
+std::array<Word, 12> to_words(const Address& address);
 
 Id network();
 

@@ -1,4 +1,4 @@
-// The functions of `imports.wit`, as the component model's canonical ABI lowers them. Resources are
+// The functions of `world.wit`, as the component model's canonical ABI lowers them. Resources are
 // numbers, arguments are flattened to words, and a result goes through a last pointer argument. The
 // structs here are laid out as the ABI lays out those types.
 #pragma once

@@ -158,7 +158,7 @@ class Listener final : public Handle {
         return fail(has_left ? Error(Errc::would_block) : name_the_limit(error));
       }
       const auto [socket, input, output] = *accepted;
-      POLDER_TRY_ASSIGN(OwnedHandle handle, owner.adopt(Socket(socket), input, output));
+      POLDER_TRY_ASSIGN(OwnedHandle handle, owner.adopt_connected(Socket(socket), input, output));
       handle->peer = address_from(wasi::tcp_remote_address, socket).value_or(Address());  // None if it has left.
       return handle;
     });
@@ -224,7 +224,8 @@ Result<> Wasip2Network::check_connection_limit() const {
   return fail(Errc::limit_reached, "an instance has at most 190,000 connections");
 }
 
-Result<OwnedHandle> Wasip2Network::adopt(wasi::Owned<wasi::drop_tcp> socket, wasi::Id input, wasi::Id output) {
+Result<OwnedHandle> Wasip2Network::adopt_connected(wasi::Owned<wasi::drop_tcp> socket, wasi::Id input,
+                                                   wasi::Id output) {
   HostConnection host(std::move(socket), input, output);
   POLDER_TRY(poller_.claim_room(HostConnection::watches));
   Result<OwnedHandle> handle = allocating([&]() -> Result<OwnedHandle> {
@@ -252,15 +253,20 @@ Result<OwnedHandle> Wasip2Network::listen(const Address& address, const ListenOp
   return OwnedHandle(new Listener(*this, std::move(host)));
 }
 
-Result<OwnedHandle> Wasip2Network::dial(const Address& address) {
+Result<OwnedHandle> Wasip2Network::dial(const Address& address, const DialOptions& options) {
   POLDER_TRY(check_connection_limit());
   POLDER_TRY_ASSIGN(Socket socket, open_socket(address.family()));
   const wasi::Id id = socket.id();
+  if (options.local_address) {
+    POLDER_TRY(wasi::perform_with_address(wasi::tcp_start_bind, id, *options.local_address));
+    POLDER_TRY(poller_.await(wasi::Pollable(wasi::subscribe_tcp(id)),
+                             [&] { return wasi::perform(wasi::tcp_finish_bind, id); }));
+  }
   POLDER_TRY(wasi::perform_with_address(wasi::tcp_start_connect, id, address));
   POLDER_TRY_ASSIGN(const auto streams, poller_.await(wasi::Pollable(wasi::subscribe_tcp(id)), [&] {
     return wasi::call<std::array<wasi::Id, 2>>(wasi::tcp_finish_connect, id);
   }));
-  POLDER_TRY_ASSIGN(OwnedHandle handle, adopt(std::move(socket), streams[0], streams[1]));
+  POLDER_TRY_ASSIGN(OwnedHandle handle, adopt_connected(std::move(socket), streams[0], streams[1]));
   handle->peer = address;
   return handle;
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <tuple>
 
 #include "backends/wasip2/wasip2_network.hpp"
 
@@ -32,8 +33,9 @@ class UdpHandle final : public Handle {
     });
   }
 
-  Result<> send_to(Bytes datagram, const Address& receiver) override {
-    const wasi::OutgoingDatagram outgoing{{datagram.data(), datagram.size()}, {true, wasi::from_address(receiver)}};
+  Result<> send_to(Bytes datagram, const Address* receiver) override {
+    const wasi::OutgoingDatagram outgoing{{datagram.data(), datagram.size()},
+                                          {receiver != nullptr, wasi::from_address(receiver ? *receiver : Address())}};
     return host_poller().retry(desc(), Lane::write, host_->writable.id(), [&]() -> Result<> {
       POLDER_TRY_ASSIGN(const auto permit, wasi::call<std::uint64_t>(wasi::udp_check_send, host_->outgoing.id()));
       if (permit == 0) return fail(Errc::would_block);
@@ -59,16 +61,21 @@ class UdpHandle final : public Handle {
 
 }  // namespace
 
-Result<OwnedHandle> Wasip2Network::bind_udp(const Address& address) {
+Result<OwnedHandle> Wasip2Network::open_udp(const UdpSetup& setup) {
+  const Address& address = setup.local;
   POLDER_TRY_ASSIGN(const wasi::Id id,
                     wasi::call<wasi::Id>(wasi::create_udp, address.family() == Family::ipv6 ? 1U : 0U));
   wasi::Owned<wasi::drop_udp> socket(id);
   POLDER_TRY(wasi::perform_with_address(wasi::udp_start_bind, id, address));
   POLDER_TRY(
       poller_.await(wasi::Pollable(wasi::subscribe_udp(id)), [&] { return wasi::perform(wasi::udp_finish_bind, id); }));
-  // No address, so that it takes datagrams from anybody.
-  POLDER_TRY_ASSIGN(const auto streams, wasi::call<std::array<wasi::Id, 2>>(wasi::udp_stream, id, 0U, 0U, 0U, 0U, 0U,
-                                                                            0U, 0U, 0U, 0U, 0U, 0U, 0U, 0U));
+  // With no address, it takes datagrams from anybody.
+  POLDER_TRY_ASSIGN(const auto streams, std::apply(
+                                            [&](auto... words) {
+                                              return wasi::call<std::array<wasi::Id, 2>>(
+                                                  wasi::udp_stream, id, setup.peer ? 1U : 0U, words...);
+                                            },
+                                            wasi::to_words(setup.peer.value_or(Address()))));
   return OwnedHandle(new UdpHandle(*this, {std::move(socket), wasi::Owned<wasi::drop_incoming>(streams[0]),
                                            wasi::Owned<wasi::drop_outgoing>(streams[1])}));
 }

@@ -51,7 +51,9 @@ int main(int argc, char** argv) {
     POLDER_TRY(router.get("/hello", hello));
     POLDER_TRY(router.post("/echo", echo));
     POLDER_TRY(router.get("/ws", polder::websocket::handler(echo_messages)));
-    if (!root.empty()) {
+    if (!root.empty() && polder::this_host() == polder::Host::wasihttp) {
+      std::fputs("http_server: a wasi:http service has no files, so it serves only the other routes\n", stderr);
+    } else if (!root.empty()) {
       POLDER_TRY_ASSIGN(auto files, http::static_files(root));
       POLDER_TRY(router.get("/{path...}", std::move(files)));
     }

@@ -24,7 +24,8 @@ int main(int argc, char** argv) {
   return polder::run([&]() -> polder::Result<> {
     http::ProxyOptions upstream;
     POLDER_TRY_ASSIGN(const http::Url url, http::Url::parse(to));
-    if (url.is_secure) {
+    if (url.is_secure &&
+        (polder::supports(polder::Capability::dial) || !ca.empty())) {  // Or else the host does the TLS.
       POLDER_TRY_ASSIGN(const auto roots, ca.empty() ? tls::Roots::of_system() : tls::Roots::load(ca));
       POLDER_TRY_ASSIGN(upstream.client.secure, tls::Client::make(roots));
     }

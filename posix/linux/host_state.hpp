@@ -19,6 +19,8 @@ struct Hold : Link<> {
 /// What a call keeps on Linux.
 struct HostState {
   std::shared_ptr<ThreadPoller> poller;  // From its first wait for a descriptor.
+  int slow_socket = -1;                  // The last on which it has had to wait for input.
+  bool has_just_asked = false;           // It has sent there since.
   std::array<Hold, 64> holds;
   std::size_t holds_in_use = 0;  // No later one is.
 };

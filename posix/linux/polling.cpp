@@ -178,9 +178,7 @@ POLDER_REPLACE(int, __ppoll_chk, pollfd* requests, nfds_t count, const timespec*
 // NOLINTEND(bugprone-reserved-identifier)
 
 POLDER_REPLACE(int, nanosleep, const timespec* length, timespec* left) {
-  // That length is how `platform::relax` waits for a spin lock, where a fiber must not park.
-  const bool keeps_thread = !length || to_duration(*length) == Duration(std::chrono::microseconds(50));
-  if (keeps_thread || !current_call()) return next::nanosleep(length, left);
+  if (!length || !current_call()) return next::nanosleep(length, left);
   const int code = sleep_for(*length, left);
   return code == 0 ? 0 : fail_with(code);
 }

@@ -72,6 +72,9 @@ ssize_t later_steps(Blocked& blocked, int socket, short event, Pieces pieces, st
 
 template <class Attempt>
 ssize_t receive(Call& call, int socket, Pieces into, int flags, Attempt attempt) {
+  // An answer takes a while. If other fibers fill that time, it is there at the first attempt, which spares the four
+  // system calls of a wait.
+  if (std::exchange(call.host->has_just_asked, false) && socket == call.host->slow_socket) static_cast<void>(yield());
   Blocked blocked(call, socket, POLLIN);
   const int callers_errno = errno;
   ssize_t count = first_step(call, blocked, socket, flags, [&](int all) -> ssize_t {
@@ -81,6 +84,7 @@ ssize_t receive(Call& call, int socket, Pieces into, int flags, Attempt attempt)
     return woke_for_nothing && (events_of(socket, POLLRDHUP) & POLLRDHUP) ? std::max(attempt(all), ssize_t{0})
                                                                           : received;
   });
+  if (blocked.has_waited()) call.host->slow_socket = socket;
   // TCP counts a wait for no bytes as a success, even if it runs out.
   if (count < 0 && blocked.has_run_out() && size_of(into) == 0 && option_of(socket, SO_PROTOCOL) == IPPROTO_TCP) {
     errno = callers_errno;
@@ -106,6 +110,7 @@ ssize_t transmit(Call& call, int socket, Pieces pieces, int flags, const void* r
   // No event says that a Unix-domain socket which is not the peer has room.
   if (receiver) blocked.look_again_regularly();
   const ssize_t count = first_step(call, blocked, socket, flags, attempt);
+  call.host->has_just_asked = socket == call.host->slow_socket;
   if (count <= 0 || static_cast<std::size_t>(count) == size_of(pieces) || !is_blocking(socket)) return count;
   return later_steps(blocked, socket, POLLOUT, pieces, static_cast<std::size_t>(count), [&](iovec rest) {
     return next::send(socket, rest.iov_base, rest.iov_len, flags | MSG_DONTWAIT | MSG_NOSIGNAL);

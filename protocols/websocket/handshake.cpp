@@ -1,5 +1,6 @@
 // The opening handshake, from both sides.
 #include <boost/beast/core/detail/sha1.hpp>
+#include <polder/capabilities.hpp>
 #include <polder/catching.hpp>
 #include <polder/fiber.hpp>
 #include <polder/websocket.hpp>
@@ -99,6 +100,8 @@ http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Opt
   return [talk = std::move(talk), options = std::move(options)](http::Request& request,
                                                                 http::Response& response) -> Result<> {
     const http::Headers& headers = request.headers();
+    if (this_host() == Host::wasihttp && !headers.get("Upgrade"))  // It hides that field.
+      return response.send_status(501, "this server's host cannot switch protocols, so it has no WebSocket");
     if (!asks_to_upgrade(headers) || headers.get("Sec-WebSocket-Version") != "13") {
       POLDER_TRY(response.headers().set("Upgrade", "websocket"));
       POLDER_TRY(response.headers().set("Connection", "Upgrade"));

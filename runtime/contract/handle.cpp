@@ -58,13 +58,18 @@ Result<std::size_t> Handle::read(std::span<std::byte>) { return wrong_kind(); }
 Result<> Handle::check_readable() { return wrong_kind(); }
 Result<OwnedHandle> Handle::accept() { return wrong_kind(); }
 Result<Datagram> Handle::receive_from(std::span<std::byte>) { return wrong_kind(); }
+Result<ExitStatus> Handle::wait_for_exit() { return wrong_kind(); }
 Result<std::size_t> Handle::write(std::span<const Bytes>) { return wrong_kind(); }
-Result<> Handle::send_to(Bytes, const Address&) { return wrong_kind(); }
+Result<> Handle::send_to(Bytes, const Address*) { return wrong_kind(); }
 Result<std::size_t> Handle::send_file(HostFile&, std::uint64_t, std::size_t) { return wrong_kind(); }
 Result<> Handle::wait_until(Interest) { return wrong_kind(); }
 Result<> Handle::close_write() { return wrong_kind(); }
 Result<> Handle::set_option(SocketOption option, int) { return unsupported(capability_for(option)); }
 Result<Address> Handle::local_address() { return unsupported(Capability::addresses); }
+
+Result<std::intptr_t> Handle::native_handle() {
+  return supports(Capability::foreign_descriptors) ? wrong_kind() : unsupported(Capability::foreign_descriptors);
+}
 
 Result<> Handle::wait_readable() {
   return desc_.retry(Lane::read, [this] { return check_readable(); });

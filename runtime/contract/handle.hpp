@@ -15,6 +15,7 @@
 #include <optional>
 #include <polder/address.hpp>
 #include <polder/descriptor.hpp>
+#include <polder/process.hpp>
 #include <polder/udp.hpp>
 
 #include "runtime/io/poll_desc.hpp"
@@ -55,13 +56,15 @@ class Handle {
   virtual Result<> wait_readable();
   virtual Result<OwnedHandle> accept();
   virtual Result<Datagram> receive_from(std::span<std::byte> into);
+  virtual Result<ExitStatus> wait_for_exit();
 
   // With the write turn held:
 
   /// Writes at least one byte. The first piece is not empty. A backend that learns of a failure after
   /// some bytes went out returns their count, and meets the failure again in the next call.
   virtual Result<std::size_t> write(std::span<const Bytes> pieces);
-  virtual Result<> send_to(Bytes datagram, const Address& receiver);
+  /// A connected socket gets no receiver.
+  virtual Result<> send_to(Bytes datagram, const Address* receiver);
   [[nodiscard]] virtual bool can_send_files() const { return false; }
   /// Sends part of a regular file. Zero means that the file ends at `offset`.
   virtual Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length);
@@ -81,6 +84,8 @@ class Handle {
   /// The default says which targets have the option, so an override passes on those that it lacks.
   virtual Result<> set_option(SocketOption option, int value);
   virtual Result<Address> local_address();
+  virtual Result<std::intptr_t> native_handle();
+  virtual void stop_process(bool /*forcibly*/) {}
 
   /// Gives the host's resource back. Called once, on any thread, with no other call in progress. The runtime
   /// may have stopped.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <polder/signals.hpp>
@@ -12,6 +13,27 @@
 #include "runtime/contract/poller.hpp"
 
 namespace polder::detail {
+
+struct UdpSetup {
+  struct Membership {
+    Address group;
+    std::uint32_t interface_index = 0;  // Zero lets the system choose.
+    int hops = 1;
+    bool loops_back = true;
+  };
+
+  Address local;
+  std::optional<Address> peer{};
+  std::optional<Membership> membership{};  // Only with `Capability::multicast`.
+};
+
+enum class Adopted : std::uint8_t { tcp_stream, tcp_listener, udp_socket, unix_listener, stream };
+
+struct Child {
+  OwnedHandle process;  // Its `release` kills what is left.
+  std::int64_t id = 0;
+  std::array<OwnedHandle, 3> pipes;  // By the child's descriptor. Null for one that is no pipe.
+};
 
 /// Opens one run's sockets, pipes and the like. The calls come from its fibers, and may park. Those that a backend
 /// leaves out fail with `not_supported`. It owns the pollers, since handles need them even after the run.
@@ -30,10 +52,10 @@ class Network : public std::enable_shared_from_this<Network> {
   [[nodiscard]] virtual bool can_share_ports() const { return false; }
 
   virtual Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) = 0;
-  virtual Result<OwnedHandle> dial(const Address& address);
+  virtual Result<OwnedHandle> dial(const Address& address, const DialOptions& options);
   /// The name's addresses of one family, with any port. None is `name_not_found`.
   virtual Result<std::vector<Address>> resolve(const std::string& name, Family family);
-  virtual Result<OwnedHandle> bind_udp(const Address& address);
+  virtual Result<OwnedHandle> open_udp(const UdpSetup& setup);
   virtual Result<OwnedHandle> listen_unix(const std::string& path);
   virtual Result<OwnedHandle> dial_unix(const std::string& path);
   /// The reading end, then the writing end.
@@ -42,6 +64,12 @@ class Network : public std::enable_shared_from_this<Network> {
   virtual Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor);
   /// A handle that reads one byte, the value of the `Signal`, for each signal.
   virtual Result<OwnedHandle> watch_signals(std::span<const Signal> signals);
+  /// On success it has closed `descriptor`. The handle of a connection has its `peer`, and so has a connected UDP
+  /// socket.
+  virtual Result<OwnedHandle> adopt(std::intptr_t descriptor, Adopted kind);
+  virtual Result<std::vector<std::intptr_t>> take_activated_sockets() { return {}; }
+  /// No text holds a NUL, and there is a program.
+  virtual Result<Child> start_process(const std::vector<std::string>& command, const ProcessOptions& options);
 
   /// Whether it is a forked child's copy of its parent's.
   [[nodiscard]] bool is_inherited() const { return fork_depth_ != platform::fork_depth(); }

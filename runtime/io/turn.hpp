@@ -65,6 +65,10 @@ inline void set_deadline(Handle* handle, Lane lane, Deadline deadline) {
   if (handle) handle->desc().set_deadline(lane, deadline);
 }
 
+inline Result<std::intptr_t> lend(Handle* handle) {
+  return with_turn(handle, Lane::control, "native_handle", [](Handle& open) { return open.native_handle(); });
+}
+
 inline void close_handle(Handle* handle) {
   if (handle) handle->close();
 }

@@ -1,6 +1,8 @@
 // Dialling, with RFC 8305's race between a name's addresses.
 #include <array>
 #include <deque>
+#include <polder/capabilities.hpp>
+#include <polder/catching.hpp>
 #include <polder/channel.hpp>
 #include <polder/select.hpp>
 #include <polder/tcp.hpp>
@@ -23,12 +25,19 @@ bool is_local(const Error& error) {
   return error == Errc::network_unreachable || error == Errc::address_not_available || error == Errc::not_supported;
 }
 
-Result<OwnedHandle> dial_address(Network& network, const Address& address) {
+Result<OwnedHandle> dial_address(Network& network, const Address& address, const DialOptions& options) {
+  if (options.before_connect && !supports(Capability::foreign_descriptors))
+    return unsupported(Capability::foreign_descriptors);
+  const auto dial_to = [&](const Address& target) -> Result<OwnedHandle> {
+    if (options.local_address && options.local_address->family() != target.family())
+      return fail(Errc::address_not_available, "the local address is of another family");
+    return catching([&] { return network.dial(target, options); });
+  };
   const Address target = reachable(address);
-  Result<OwnedHandle> handle = network.dial(target);
+  Result<OwnedHandle> handle = dial_to(target);
   // A listener on `[::]` also takes IPv4 clients, and a container often has no `::1`.
   if (!handle && is_local(handle.error()) && target != address && address.family() == Family::ipv6) {
-    return network.dial(reachable(Address().with_port(address.port())));
+    return dial_to(reachable(Address().with_port(address.port())));
   }
   return handle;
 }
@@ -37,7 +46,8 @@ Result<OwnedHandle> dial_address(Network& network, const Address& address) {
 // the one before has failed or has had `attempt_delay`, and the first connection wins.
 class Race {
  public:
-  Race(Network& network, const Endpoint& endpoint) : network_(network), endpoint_(endpoint) {}
+  Race(Network& network, const Endpoint& endpoint, const DialOptions& options)
+      : network_(network), endpoint_(endpoint), options_(options) {}
 
   Result<OwnedHandle> run() {
     for (const Family family : {Family::ipv6, Family::ipv4}) {
@@ -99,8 +109,9 @@ class Race {
     has_started_ = true;
     next_attempt_ = attempt_delay;
     ++attempts_;
-    return start("dial", outcomes_,
-                 [this, address] { return Outcome{allocating([&] { return dial_address(network_, address); })}; });
+    return start("dial", outcomes_, [this, address] {
+      return Outcome{allocating([&] { return dial_address(network_, address, options_); })};
+    });
   }
 
   // The channels hold nothing, so a send needs no memory, and cannot fail and leave `run` waiting.
@@ -111,6 +122,7 @@ class Race {
 
   Network& network_;
   const Endpoint& endpoint_;
+  const DialOptions& options_;
   std::array<std::deque<Address>, 2> candidates_;
   Family preferred_ = Family::ipv6;
   Deadline next_attempt_ = Deadline::never();
@@ -128,20 +140,20 @@ class Race {
 
 }  // namespace
 
-Result<TcpStream> dial(std::string_view host_and_port) {
+Result<TcpStream> dial(std::string_view host_and_port, const DialOptions& options) {
   POLDER_TRY_ASSIGN(auto handle, with_network("dial", host_and_port, [&](Network& network) -> Result<OwnedHandle> {
                       POLDER_TRY_ASSIGN(Endpoint endpoint, parse_endpoint(host_and_port));
-                      if (endpoint.address) return dial_address(network, *endpoint.address);
+                      if (endpoint.address) return dial_address(network, *endpoint.address, options);
                       if (endpoint.is_wildcard()) endpoint.name = "localhost";
-                      return Race(network, endpoint).run();
+                      return Race(network, endpoint, options).run();
                     }));
   return Access::make<TcpStream>(std::move(handle));
 }
 
-Result<TcpStream> dial(const Address& address) {
+Result<TcpStream> dial(const Address& address, const DialOptions& options) {
   POLDER_TRY_ASSIGN(auto handle, allocating([&] {
                       return with_network("dial", address.to_string(),
-                                          [&](Network& network) { return dial_address(network, address); });
+                                          [&](Network& network) { return dial_address(network, address, options); });
                     }));
   return Access::make<TcpStream>(std::move(handle));
 }

@@ -1,10 +1,9 @@
-// The public TCP, Unix-domain and UDP sockets, over a backend's handles.
+// The public TCP and Unix-domain sockets, over a backend's handles.
 #include <algorithm>
 #include <climits>
 #include <polder/capabilities.hpp>
 #include <polder/fiber.hpp>
 #include <polder/tcp.hpp>
-#include <polder/udp.hpp>
 #include <polder/unix.hpp>
 
 #include "runtime/io/turn.hpp"
@@ -65,6 +64,7 @@ Result<> HostListener::wait_until_closed() {
 }
 
 void HostListener::set_deadline(Deadline deadline) { detail::set_deadline(handle_.get(), Lane::read, deadline); }
+Result<std::intptr_t> HostListener::native_handle() const { return lend(handle_.get()); }
 void HostListener::close() { close_handle(handle_.get()); }
 bool HostListener::is_closed() const { return !handle_ || !handle_->desc().check(Lane::control); }
 
@@ -135,29 +135,5 @@ Result<HostStream> UnixListener::accept() {
 }
 
 Result<std::unique_ptr<Stream>> UnixListener::accept_stream() { return boxed(accept()); }
-
-Result<UdpSocket> bind_udp(std::string_view host_and_port) {
-  return with_network("bind", host_and_port, [&](Network& network) -> Result<UdpSocket> {
-    POLDER_TRY_ASSIGN(
-        auto bound, bind_to(network, host_and_port, [&](const Address& address) { return network.bind_udp(address); }));
-    return Access::make<UdpSocket>(std::move(bound.first), bound.second);
-  });
-}
-
-Result<Datagram> UdpSocket::receive_from(std::span<std::byte> into) {
-  return with_turn(handle_.get(), Lane::read, "receive", [&](Handle& open) { return open.receive_from(into); });
-}
-
-Result<> UdpSocket::send_to(Bytes datagram, const Address& receiver) {
-  return with_turn(handle_.get(), Lane::write, "send", [&](Handle& open) -> Result<> {
-    const Result<> sent = open.send_to(datagram, reachable(receiver));
-    if (!sent) return fail(sent.error().during("to", receiver.to_string()));
-    return {};
-  });
-}
-
-void UdpSocket::set_read_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::read, deadline); }
-void UdpSocket::set_write_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::write, deadline); }
-void UdpSocket::close() { close_handle(handle_.get()); }
 
 }  // namespace polder

@@ -62,7 +62,7 @@ TEST(Workers, ConnectionsSpreadEvenlyOverThePollers) {
         std::vector<detail::OwnedHandle> connections;
         const auto dial_up_to = [&](std::size_t count) {
           while (connections.size() < count)
-            connections.push_back(must(must(detail::current_network())->dial(listener.address())));
+            connections.push_back(must(must(detail::current_network())->dial(listener.address(), {})));
           for (std::size_t processor = 0; processor < 4; ++processor)
             EXPECT_NEAR(static_cast<double>(std::ranges::count(connections, processor, &detail::Handle::processor)),
                         static_cast<double>(count) / 4, 3);

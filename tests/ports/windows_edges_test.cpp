@@ -85,7 +85,7 @@ Error call_error_of(const detail::OwnedHandle& handle, DWORD number) {
 
 FIBER_TEST(WindowsSockets, ASilentPeerIsNotATimeout) {
   const TcpListener listener = must(listen("127.0.0.1:0"));
-  const detail::OwnedHandle connection = must(must(detail::current_network())->dial(listener.address()));
+  const detail::OwnedHandle connection = must(must(detail::current_network())->dial(listener.address(), {}));
   for (const DWORD number : std::array<DWORD, 3>{WSAETIMEDOUT, WSAENETRESET, ERROR_SEM_TIMEOUT}) {
     EXPECT_TRUE(
         fails_with(Result<>(fail(call_error_of(connection, number))), Errc::connection_aborted, "stopped answering"));
@@ -98,7 +98,7 @@ FIBER_TEST(WindowsSockets, OnlyAConnectionHasAPeerThatCanFallSilent) {
   detail::Network& network = *must(detail::current_network());
   const auto bound = [&](auto bind) { return must(detail::bind_to(network, "127.0.0.1:0", bind)).first; };
   const detail::OwnedHandle listener = bound([&](const Address& address) { return network.listen(address, {}); });
-  const detail::OwnedHandle udp = bound([&](const Address& address) { return network.bind_udp(address); });
+  const detail::OwnedHandle udp = bound([&](const Address& address) { return network.open_udp({address}); });
   EXPECT_EQ(call_error_of(listener, WSAETIMEDOUT), Errc::timed_out);
   EXPECT_EQ(call_error_of(udp, WSAETIMEDOUT), Errc::timed_out);
 }

@@ -163,7 +163,8 @@ Result<> race() {
 Result<> print_capabilities() {
   for (const CapabilityRow& row : capability_table()) {
     std::printf("| %s |", std::string(row.description).c_str());
-    for (const Host host : {Host::posix, Host::windows, Host::wasip1, Host::wasip2, Host::web}) {
+    for (const Host host :
+         {Host::posix, Host::windows, Host::wasip1, Host::wasip2, Host::wasip3, Host::wasihttp, Host::web}) {
       std::printf(" %s |", row.holds_on(host) ? "yes" : "no");
     }
     std::printf("\n");

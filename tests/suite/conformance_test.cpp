@@ -53,7 +53,8 @@ FIBER_TEST(Streams, OurOwnCanBeWatchedAndReset) {
   }
   EXPECT_TRUE(memory_stream_pair().first->can_abort());
   if (this_host() == Host::windows) return;  // Its TCP can, but not Wine's.
-  EXPECT_EQ(tcp_pair().first.can_abort(), this_host() != Host::wasip1 && this_host() != Host::wasip2);
+  EXPECT_EQ(tcp_pair().first.can_abort(),
+            this_host() != Host::wasip1 && this_host() != Host::wasip2 && this_host() != Host::wasip3);
 }
 
 INSTANTIATE_TEST_SUITE_P(Streams, StreamConformance, ::testing::ValuesIn(kinds()), ::testing::PrintToStringParamName());

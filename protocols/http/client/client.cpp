@@ -110,10 +110,11 @@ Result<> check(const ClientRequest& request) {
 }
 
 // Says whether it has asked for gzip.
-bool add_defaults(Headers& headers) {
+bool add_defaults(std::string_view method, Headers& headers) {
   if (!headers.get("User-Agent")) detail::TrustedFields::add(headers, "User-Agent", "polder");
   if (headers.get("Accept-Encoding")) return false;
-  const bool takes_gzip = !headers.get("Range");  // A part of a gzip stream could not be decoded.
+  // A part of a gzip stream could not be decoded. And `HEAD` is asked for the sizes that `GET` gives the caller.
+  const bool takes_gzip = !headers.get("Range") && method != "HEAD";
   detail::TrustedFields::add(headers, "Accept-Encoding", takes_gzip ? "gzip" : "identity");
   return takes_gzip;
 }
@@ -129,11 +130,7 @@ Result<Reply> Client::send(ClientRequest request) const {
 Result<Reply> Client::send_or_throw(ClientRequest request) const {
   POLDER_TRY(check(request));
   POLDER_TRY_ASSIGN(Url url, Url::parse(request.url));
-  // The answer to `HEAD` is asked for its sizes, which should be those of what `GET` gives the caller.
-  if (request.adds_defaults && request.method == "HEAD" && !request.headers.get("Accept-Encoding")) {
-    POLDER_TRY(request.headers.set("Accept-Encoding", "identity"));
-  }
-  const bool takes_gzip = request.adds_defaults && add_defaults(request.headers);
+  const bool takes_gzip = request.adds_defaults && add_defaults(request.method, request.headers);
   const auto shared = std::make_shared<ClientRequest>(std::move(request));
   auto fetch = follow(pool_, shared, url);
   // The query stays out of messages, since it often holds a token.

@@ -5,6 +5,7 @@
 #include <polder/security.hpp>
 #include <polder/tcp.hpp>
 
+#include "http/host_http.hpp"
 #include "http/message/authority.hpp"
 
 namespace polder::http::detail {
@@ -25,6 +26,7 @@ bool allows_http2(const Pool::Need& need) {
 
 Result<std::unique_ptr<Transfer>> Pool::start_transfer(const Need& need) {
   if (is_cancelled()) return fail(Errc::cancelled);
+  if (sends_through_host(options)) return start_transfer_by_host(need.url, options);
   const std::string destination = need.url.origin();
   if (allows_http2(need)) {
     if (auto transfer = take_shared(destination)) return transfer;

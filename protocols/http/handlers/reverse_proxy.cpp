@@ -2,6 +2,7 @@
 #include <polder/http/copy.hpp>
 #include <polder/http/proxy.hpp>
 
+#include "http/host_http.hpp"
 #include "http/message/authority.hpp"
 #include "http/message/fields.hpp"
 #include "support/text.hpp"
@@ -214,7 +215,7 @@ class ReverseProxy {
 Result<Handler> reverse_proxy(std::string_view upstream, ProxyOptions options) {
   POLDER_TRY_ASSIGN(Url url, Url::parse(upstream));
   if (url.target.contains('?')) return fail(Errc::invalid_argument, "the upstream's URL may have no query");
-  if (url.is_secure && !options.client.secure)
+  if (url.is_secure && !options.client.secure && !detail::sends_through_host(options.client))
     return fail(Errc::invalid_argument,
                 "for an https upstream, set ProxyOptions::client.secure to a polder::tls::Client");
   options.strip_prefix.resize(options.strip_prefix.find_last_not_of('/') + 1);

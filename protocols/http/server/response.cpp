@@ -129,6 +129,8 @@ Result<std::unique_ptr<Stream>> Response::switch_protocol(std::string_view proto
   POLDER_TRY_ASSIGN(const auto turn, call_.take_output_turn());
   if (has_begun_) return misuse("the response's body has already begun");
   if (protocol.empty()) return misuse("switch_protocol needs the protocol's name");
+  if (!call_.wire_.can_switch())
+    return call_.blame_client(501, Error(Errc::not_supported, "this server's host cannot switch protocols"));
   POLDER_TRY(headers_.set("Upgrade", protocol));
   POLDER_TRY(headers_.set("Connection", "Upgrade"));
   const detail::Head& request = call_.wire_.head();

@@ -32,6 +32,8 @@ class Wire : public Exchange {
   virtual void cut() = 0;
   /// Whether output has failed for the client's own reasons.
   [[nodiscard]] virtual bool is_broken() = 0;
+  /// False where the host keeps the connection, and even hides that a request has asked for it.
+  [[nodiscard]] virtual bool can_switch() const { return true; }
   /// Only for a request of HTTP/1.1 that has asked for it.
   [[nodiscard]] virtual Result<std::unique_ptr<Stream>> switch_protocol(const Headers& /*headers*/) {
     return fail(Errc::not_supported);

@@ -8,7 +8,7 @@
 namespace polder {
 
 /// Hosts that differ in what they can do. `posix` is Linux, macOS and FreeBSD.
-enum class Host : std::uint8_t { posix, windows, wasip1, wasip2, web };
+enum class Host : std::uint8_t { posix, windows, wasip1, wasip2, web, wasip3, wasihttp };
 
 enum class Capability : std::uint8_t {
   dial,
@@ -25,6 +25,8 @@ enum class Capability : std::uint8_t {
   foreign_descriptors,
   signals,
   threads,
+  multicast,
+  processes,
 };
 
 struct CapabilityRow {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <polder/detail/access.hpp>
 #include <polder/detail/owned_handle.hpp>
 #include <polder/stream.hpp>
@@ -23,6 +24,10 @@ class HostStream : public Stream {
   [[nodiscard]] Result<HangUp> wait_for_hang_up(HangUp extent) final;
   void set_read_deadline(Deadline deadline) final;
   void set_write_deadline(Deadline deadline) final;
+
+  /// Lends the descriptor or `SOCKET`, for options that Polder lacks. Do not close it, or use it after a close. Needs
+  /// `Capability::foreign_descriptors`.
+  [[nodiscard]] Result<std::intptr_t> native_handle() const;
 
  protected:
   explicit HostStream(detail::OwnedHandle handle) : handle_(std::move(handle)) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <polder/detail/owned_handle.hpp>
 #include <polder/stream.hpp>
@@ -37,6 +38,9 @@ class HostListener : public Listener {
   /// Wakes every `accept`. The address is free when it returns. Any thread may call it.
   void close();
   [[nodiscard]] bool is_closed() const;
+
+  /// As on `HostStream`.
+  [[nodiscard]] Result<std::intptr_t> native_handle() const;
 
  protected:
   explicit HostListener(detail::OwnedHandle handle) : handle_(std::move(handle)) {}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <polder/address.hpp>
+#include <polder/adopt.hpp>
 #include <polder/blocking.hpp>
 #include <polder/buffered_reader.hpp>
 #include <polder/capabilities.hpp>
@@ -19,6 +20,7 @@
 #include <polder/limited_group.hpp>
 #include <polder/listener.hpp>
 #include <polder/memory_stream.hpp>
+#include <polder/process.hpp>
 #include <polder/rate_limiter.hpp>
 #include <polder/runtime.hpp>
 #include <polder/security.hpp>

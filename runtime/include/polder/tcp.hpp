@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
 #include <polder/address.hpp>
 #include <polder/detail/access.hpp>
 #include <polder/host_stream.hpp>
@@ -64,9 +67,17 @@ struct ListenOptions {
 /// means its first address. On WASI preview 1 it takes the next listener that the host granted.
 [[nodiscard]] Result<TcpListener> listen(std::string_view host_and_port, const ListenOptions& options = {});
 
+struct DialOptions {
+  /// The address to connect from. Port 0 picks a free one. The web has no such choice.
+  std::optional<Address> local_address{};
+  /// Gets each new socket before it connects, to set options. A failure ends that attempt. It may run in several fibers
+  /// at once, and a simulation never calls it. Needs `Capability::foreign_descriptors`.
+  std::function<Result<>(std::intptr_t socket)> before_connect{};
+};
+
 /// Connects to `HOST:PORT`. A name's IPv6 and IPv4 addresses race as RFC 8305 says. An empty host,
 /// `0.0.0.0` and `[::]` mean this machine. Bound the wait with `with_timeout`. Needs `Capability::dial`.
-[[nodiscard]] Result<TcpStream> dial(std::string_view host_and_port);
-[[nodiscard]] Result<TcpStream> dial(const Address& address);
+[[nodiscard]] Result<TcpStream> dial(std::string_view host_and_port, const DialOptions& options = {});
+[[nodiscard]] Result<TcpStream> dial(const Address& address, const DialOptions& options = {});
 
 }  // namespace polder

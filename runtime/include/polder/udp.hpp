@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <polder/address.hpp>
 #include <polder/detail/access.hpp>
 #include <polder/detail/owned_handle.hpp>
 #include <polder/stream.hpp>
+#include <string>
 
 namespace polder {
 
@@ -20,9 +23,13 @@ class UdpSocket {
   /// Parks until a datagram arrives. 65,535 bytes hold any.
   [[nodiscard]] Result<Datagram> receive_from(std::span<std::byte> into);
 
-  /// Sends one datagram. Fails with `too_large` if it cannot be one.
+  /// Sends one datagram. Fails with `too_large` if it cannot be one. Not for a socket from `dial_udp`.
   [[nodiscard]] Result<> send_to(Bytes datagram, const Address& receiver);
+  /// The same to the peer of `dial_udp`, or to the group of `join_multicast`.
+  [[nodiscard]] Result<> send(Bytes datagram);
 
+  /// As on `HostStream`.
+  [[nodiscard]] Result<std::intptr_t> native_handle() const;
   [[nodiscard]] const Address& address() const { return address_; }
 
   void set_read_deadline(Deadline deadline);
@@ -32,13 +39,33 @@ class UdpSocket {
  private:
   friend struct detail::Access;
 
-  UdpSocket(detail::OwnedHandle handle, const Address& address) : handle_(std::move(handle)), address_(address) {}
+  UdpSocket(detail::OwnedHandle handle, const Address& address, bool is_connected = false,
+            const std::optional<Address>& group = {})
+      : handle_(std::move(handle)), address_(address), is_connected_(is_connected), group_(group) {}
 
   detail::OwnedHandle handle_;
   Address address_;
+  bool is_connected_;
+  std::optional<Address> group_;
 };
 
 /// Binds `HOST:PORT`, which is read as `listen` reads it. Needs `Capability::udp`.
 [[nodiscard]] Result<UdpSocket> bind_udp(std::string_view host_and_port);
+
+/// A socket that hears only from `HOST:PORT`, of which a name means its first address. If nobody listens there, a later
+/// call may fail with `connection_refused`. Needs `Capability::udp`.
+[[nodiscard]] Result<UdpSocket> dial_udp(std::string_view host_and_port);
+
+struct MulticastOptions {
+  /// The name of the network interface, such as `eth0`. Without it, the system chooses.
+  std::string interface_name{};
+  /// How many routers' hops what it sends may make. Zero keeps it on this machine, and one on the link.
+  std::uint8_t hops = 1;
+  /// Whether the group's members on this machine, this one too, hear what it sends.
+  bool loops_back = true;
+};
+
+/// A member of the group `IP:PORT` until it is closed. Others may share the port. Needs `Capability::multicast`.
+[[nodiscard]] Result<UdpSocket> join_multicast(std::string_view group_and_port, const MulticastOptions& options = {});
 
 }  // namespace polder

@@ -182,7 +182,7 @@ test("a mistake gets a message that says what to do", async (t) => {
     },
     "a target that does not exist": {
       flags: ["-DPOLDER_TARGET=wasm"],
-      advice: /must be wasip1, wasip2 or web/,
+      advice: /must be wasip1, wasip2, wasip3, wasihttp or web/,
     },
     "a misspelt argument": {
       getPolder: `${find}\npolder_program(program OPTIMIZE -O0)`,

@@ -1,0 +1,119 @@
+#include "backends/sockets/socket_setup.hpp"
+
+#include <array>
+#include <cstring>
+
+#ifdef _WIN32
+#include "backends/system/win32.hpp"
+#else
+#include "backends/system/system_call.hpp"
+#endif
+
+namespace polder::detail {
+
+namespace {
+
+Result<> check_call(int status) {
+#ifdef _WIN32
+  return winsock_call(status);
+#else
+  return status == 0 ? Result<>() : fail(Error(last_errno()));
+#endif
+}
+
+template <class Value>
+Result<> set_value(NativeSocket socket, int level, int name, const Value& value) {
+  return check_call(setsockopt(socket, level, name, reinterpret_cast<const char*>(&value), sizeof value));
+}
+
+std::optional<int> get_value(NativeSocket socket, int name) {
+  int value = 0;
+  socklen_t size = sizeof value;
+  if (getsockopt(socket, SOL_SOCKET, name, reinterpret_cast<char*>(&value), &size) != 0) return std::nullopt;
+  return value;
+}
+
+Result<> send_through(NativeSocket socket, const UdpSetup::Membership& membership) {
+  const std::uint32_t index = membership.interface_index;
+  if (membership.group.family() == Family::ipv6) return set_value(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, index);
+#ifdef _WIN32
+  return set_value(socket, IPPROTO_IP, IP_MULTICAST_IF, htonl(index));  // An address in 0.0.0.0/8 is an index.
+#else
+  return set_value(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{.imr_ifindex = static_cast<int>(index)});
+#endif
+}
+
+Result<> join_group(NativeSocket socket, const UdpSetup::Membership& membership) {
+  const SocketAddress group(membership.group);
+  const int loops = membership.loops_back ? 1 : 0;
+  if (membership.interface_index != 0) POLDER_TRY(send_through(socket, membership));
+  if (membership.group.family() == Family::ipv6) {
+    const ipv6_mreq request{reinterpret_cast<const sockaddr_in6*>(group.get())->sin6_addr, membership.interface_index};
+    POLDER_TRY(set_value(socket, IPPROTO_IPV6, IPV6_JOIN_GROUP, request));
+#ifdef IPV6_MULTICAST_ALL
+    static_cast<void>(set_value(socket, IPPROTO_IPV6, IPV6_MULTICAST_ALL, 0));  // New in Linux 4.20.
+#endif
+    POLDER_TRY(set_value(socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, membership.hops));
+    return set_value(socket, IPPROTO_IPV6, IPV6_MULTICAST_LOOP, loops);
+  }
+#ifdef _WIN32
+  ip_mreq request{reinterpret_cast<const sockaddr_in*>(group.get())->sin_addr};
+  request.imr_interface.s_addr = htonl(membership.interface_index);
+  POLDER_TRY(set_value(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, request));
+#else
+  group_req request{.gr_interface = membership.interface_index};
+  std::memcpy(&request.gr_group, group.get(), group.size);
+  POLDER_TRY(set_value(socket, IPPROTO_IP, MCAST_JOIN_GROUP, request));
+#endif
+#ifdef __linux__  // Or it would also hear the groups that other sockets on its port have joined.
+  static_cast<void>(set_value(socket, IPPROTO_IP, IP_MULTICAST_ALL, 0));
+#endif
+  POLDER_TRY(set_value(socket, IPPROTO_IP, IP_MULTICAST_TTL, membership.hops));
+  return set_value(socket, IPPROTO_IP, IP_MULTICAST_LOOP, loops);
+}
+
+}  // namespace
+
+Result<> set_up_udp(NativeSocket socket, const UdpSetup& setup) {
+  POLDER_TRY(set_value(socket, SOL_SOCKET, SO_BROADCAST, 1));
+  if (setup.membership) POLDER_TRY(set_value(socket, SOL_SOCKET, SO_REUSEADDR, 1));
+#if defined(__APPLE__) || defined(__FreeBSD__)
+  if (setup.membership) POLDER_TRY(set_value(socket, SOL_SOCKET, SO_REUSEPORT, 1));
+#endif
+  const SocketAddress local(setup.local);
+  POLDER_TRY(check_call(bind(socket, local.get(), local.size)));
+  if (setup.membership) return join_group(socket, *setup.membership);
+  if (!setup.peer) return {};
+  const SocketAddress peer(*setup.peer);
+  return check_call(connect(socket, peer.get(), peer.size));
+}
+
+Result<SocketFacts> check_socket(NativeSocket socket, Adopted kind) {
+  sockaddr_storage own{};
+  socklen_t size = sizeof own;
+  const std::optional<int> type = get_value(socket, SO_TYPE);
+  if (!type) return fail(Errc::invalid_argument, "it is no socket");
+  getsockname(socket, reinterpret_cast<sockaddr*>(&own), &size);
+  SocketAddress peer;
+  const bool is_connected = getpeername(socket, peer.get(), &peer.size) == 0;
+  const bool is_listening =
+      get_value(socket, SO_ACCEPTCONN).value_or(is_connected ? 0 : 1) != 0;  // macOS does not say.
+  const bool is_ip = own.ss_family == AF_INET || own.ss_family == AF_INET6;
+  const bool is_unix = own.ss_family == AF_UNIX;
+  const bool is_stream = type == SOCK_STREAM;
+
+  // In the order of `Adopted`.
+  const std::array<std::pair<bool, const char*>, 5> kinds{{
+      {is_ip && is_stream && is_connected, "it is no connected TCP socket"},
+      {is_ip && is_stream && is_listening, "it is no listening TCP socket"},
+      {is_ip && type == SOCK_DGRAM, "it is no bound UDP socket"},
+      {is_unix && is_stream && is_listening, "it is no listening Unix-domain socket"},
+      {is_unix && is_stream && !is_listening, "it is no Unix-domain connection, and no pipe"},
+  }};
+  const auto [fits, complaint] = kinds[static_cast<std::size_t>(kind)];
+  if (!fits) return fail(Errc::invalid_argument, complaint);
+  return SocketFacts{own.ss_family == AF_INET6 ? Family::ipv6 : Family::ipv4,
+                     is_ip && is_connected ? peer.to_address() : std::nullopt};
+}
+
+}  // namespace polder::detail

@@ -1,0 +1,146 @@
+#include "backends/wasihttp/tasks.hpp"
+
+#include "runtime/fatal.hpp"
+#include "wasm/event_loop.hpp"
+
+namespace polder::wasi {
+
+namespace {
+
+// The longest that busy fibers keep new requests and the host's own work waiting.
+constexpr std::chrono::milliseconds time_slice(2);
+
+constinit detail::List<Task> tasks;  // The oldest first.
+constinit Task* current = nullptr;
+constinit PollDesc* arrivals = nullptr;
+constinit host_event_t unseen_event{};
+constinit bool has_news_of_tasks = false;
+
+}  // namespace
+
+Task::Task(http_own_request_t received) : request(received) { tasks.push_back(*this); }
+
+Task::~Task() {
+  const bool was_oldest = tasks.front() == this;
+  tasks.remove(*this);
+  if (was_oldest && !tasks.empty()) tasks.front()->ring();
+  if (!bell_) return;
+  host_waitable_join(bell_.get(), 0);
+  if (listens_) wasi_cli_stdin_stream_u8_cancel_read(bell_.get());
+  host_waitable_set_drop(own_set_);
+}
+
+Result<Task*> Task::next(PollDesc& desc) {
+  arrivals = &desc;
+  Result<Task*> arrived = desc.retry(Lane::read, []() -> Result<Task*> {
+    Task* oldest_untaken = nullptr;
+    for (Task* task = tasks.back(); task && !task->is_taken_;
+         task = task == tasks.front() ? nullptr : static_cast<Task*>(task->previous))
+      oldest_untaken = task;
+    if (!oldest_untaken) return fail(Errc::would_block);
+    oldest_untaken->is_taken_ = true;
+    return oldest_untaken;
+  });
+  arrivals = nullptr;
+  return arrived;
+}
+
+void Task::respond(const Answer& answer) {
+  answer_ = answer;
+  ring();
+}
+
+void Task::end() {
+  if (!answer_) answer_ = {.is_err = true, .val = {.err = {.tag = HTTP_ERROR_CODE_INTERNAL_ERROR}}};
+  has_ended_ = true;
+  ring();
+}
+
+Result<> Task::wait_until_given_up() {
+  return given_up_.retry(Lane::read, [this] { return is_given_up_ ? Result<>() : fail(Errc::would_block); });
+}
+
+void Task::give_up() {
+  is_given_up_ = true;
+  WakeList woken;
+  given_up_.notify({.read = true}, woken);
+}
+
+void Task::ring() {
+  has_news_of_tasks = true;
+  if (this != current && listens_ && !std::exchange(was_rung_, true))
+    wasi_cli_stdin_stream_u8_write(bell_rope_.get(), &chime_, 1);
+}
+
+host_callback_code_t Task::start(http_own_request_t request) {
+  auto* task = new Task(request);
+  host_context_set_0(task);
+  return task->resume({});
+}
+
+host_callback_code_t Task::resume(const host_event_t& event) {
+  const bool is_cancel = event.event == HOST_EVENT_CANCEL;
+  if (is_cancel) is_given_up_ = true;
+  if (event.event == HOST_EVENT_STREAM_READ && bell_ && event.waitable == bell_.get()) {
+    listens_ = was_rung_ = false;
+  } else if (!is_cancel) {
+    unseen_event = event;
+  }
+  if (bell_) host_waitable_join(bell_.get(), 0);  // Or a poll of the shared set might meet it.
+
+  current = this;
+  const std::optional<Duration> idle_for = platform::run_main_aside();
+  if (!idle_for) detail::die("main has returned, so this instance can serve no more requests");
+  if (answer_ && !std::exchange(has_returned_, true)) exports_wasi_http_handler_handle_return(*answer_);
+  const bool has_ready_fibers = !set_alarm(*idle_for);
+  current = nullptr;
+  if (!has_ended_) return wait(has_ready_fibers);
+  if (has_ready_fibers) tasks.front()->ring();
+  delete this;
+  return HOST_CALLBACK_CODE_EXIT;
+}
+
+host_callback_code_t Task::wait(bool has_ready_fibers) {
+  const bool is_oldest = tasks.front() == this;
+  if (has_ready_fibers && is_oldest) return HOST_CALLBACK_CODE_YIELD;
+  if (has_ready_fibers) tasks.front()->ring();
+  if (!bell_) {
+    Id rope = 0;
+    bell_ = ReadEnd(wasi_cli_stdin_stream_u8_new(&rope));
+    bell_rope_ = WriteEnd(rope);
+    own_set_ = host_waitable_set_new();
+  }
+  if (!std::exchange(listens_, true)) wasi_cli_stdin_stream_u8_read(bell_.get(), &chime_, 1);
+  const host_waitable_set_t set = is_oldest ? shared_set() : own_set_;
+  host_waitable_join(bell_.get(), set);
+  return HOST_CALLBACK_CODE_WAIT(set);
+}
+
+void Task::tell_news(WakeList& woken) {
+  if (!is_taken_ && arrivals) arrivals->notify({.read = true}, woken);
+  if (is_given_up_) given_up_.notify({.read = true}, woken);
+}
+
+void TaskPoller::poll(Duration timeout, WakeList& woken) {
+  if (timeout == Duration() && !has_news_of_tasks && platform::now() < slice_end_) return;
+  platform::return_to_event_loop(timeout);
+  has_news_of_tasks = false;
+  slice_end_ = platform::now() + time_slice;
+
+  if (current == tasks.front()) {
+    host_event_t event = std::exchange(unseen_event, {});
+    if (event.event == HOST_EVENT_NONE) host_waitable_set_poll(shared_set(), &event);
+    Waitable::deliver_from(event, woken);
+  }
+  current->tell_news(woken);
+}
+
+}  // namespace polder::wasi
+
+host_callback_code_t exports_wasi_http_handler_handle(http_own_request_t request) {
+  return polder::wasi::Task::start(request);
+}
+
+host_callback_code_t exports_wasi_http_handler_handle_callback(host_event_t* event) {
+  return static_cast<polder::wasi::Task*>(host_context_get_0())->resume(*event);
+}

@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "backends/waitables/byte_streams.hpp"
+#include "backends/wasi/hang_up.hpp"
+#include "backends/wasip3/wasip3_network.hpp"
+
+namespace polder::detail {
+
+namespace {
+
+using Verdict = wasi::Owned<wasi::Id, sockets_future_result_void_error_code_drop_readable>;
+
+// Wasmtime traps at a million entries in its table, of which a connection has about twenty.
+constexpr std::size_t most_sockets = 40'000;
+
+constexpr std::size_t most_gathered = std::size_t{64} * 1024;
+
+class Socket {
+ public:
+  explicit Socket(sockets_own_tcp_socket_t raw) : owned_(raw) { ++count; }
+  Socket(Socket&&) = default;
+  Socket& operator=(Socket&&) = delete;
+  ~Socket() { count -= owned_ ? 1 : 0; }
+
+  static Result<> check_limit() {
+    return count < most_sockets ? Result<>() : fail(Errc::limit_reached, "an instance has at most 40,000 connections");
+  }
+
+  // Accepted sockets inherit the options from their listener.
+  static Result<Socket> open(const Address& like) {
+    POLDER_TRY(check_limit());
+    const auto made = wasi::call(sockets_static_tcp_socket_create, wasi::family_of(like));
+    if (!made) return fail(wasi::name_the_limit(made.error()));
+    Socket socket(*made);
+    static_cast<void>(socket.set_keep_alive(default_keep_alive_seconds));  // A host need not have it.
+    return socket;
+  }
+
+  [[nodiscard]] sockets_borrow_tcp_socket_t get() const { return sockets_borrow_tcp_socket(owned_.get()); }
+
+  [[nodiscard]] Result<> bind(const Address& address) const {
+    sockets_ip_socket_address_t local = wasi::from_address(address);
+    return wasi::call(sockets_method_tcp_socket_bind, get(), &local);
+  }
+
+  [[nodiscard]] Result<> set_keep_alive(int seconds) const {
+    const auto idle = static_cast<std::uint64_t>(Clock::duration(std::chrono::seconds(seconds)).count());
+    if (seconds != 0) POLDER_TRY(wasi::call(sockets_method_tcp_socket_set_keep_alive_idle_time, get(), idle));
+    return wasi::call(sockets_method_tcp_socket_set_keep_alive_enabled, get(), seconds != 0);
+  }
+
+  [[nodiscard]] Result<Address> local_address() const {
+    POLDER_TRY_ASSIGN(const auto address, wasi::call(sockets_method_tcp_socket_get_local_address, get()));
+    return wasi::to_address(address);
+  }
+
+  [[nodiscard]] Result<Address> remote_address() const {
+    POLDER_TRY_ASSIGN(const auto address, wasi::call(sockets_method_tcp_socket_get_remote_address, get()));
+    return wasi::to_address(address);
+  }
+
+ private:
+  static inline std::size_t count = 0;
+
+  wasi::Owned<sockets_own_tcp_socket_t, sockets_tcp_socket_drop_own> owned_;
+};
+
+// On a connection, the host's timeout means that it is dead, while `timed_out` promises that it is still usable.
+Result<> transfer_outcome(const sockets_result_void_error_code_t& outcome) {
+  Result<> result = wasi::to_result(outcome);
+  if (result || result.error() != Errc::timed_out) return result;
+  return fail(Errc::connection_aborted, "the peer stopped answering");
+}
+
+class Received final : public wasi::Input {
+ public:
+  Received(PollDesc& desc, sockets_tuple2_stream_u8_future_result_void_error_code_t opened)
+      : Input(&desc, opened.f0), verdict_(opened.f1) {}
+  ~Received() override { stop(); }
+
+ private:
+  std::pair<wasi::Id, wasi::Code> ask_for_verdict() override {
+    return {verdict_.get(), sockets_future_result_void_error_code_read(verdict_.get(), &outcome_)};
+  }
+  void cancel_verdict() override { sockets_future_result_void_error_code_cancel_read(verdict_.get()); }
+  Result<> take_verdict() override { return transfer_outcome(outcome_); }
+
+  Verdict verdict_;
+  sockets_result_void_error_code_t outcome_{};
+};
+
+class Connection final : public Handle {
+ public:
+  Connection(Network& network, Socket socket, const Address& remote) : Handle(network), socket_(std::move(socket)) {
+    peer = remote;
+    sockets_tuple2_stream_u8_future_result_void_error_code_t opened{};
+    sockets_method_tcp_socket_receive(socket_->get(), &opened);
+    input_.emplace(desc(), opened);
+    sent_ = Verdict(sockets_method_tcp_socket_send(socket_->get(), output_.open()));
+  }
+
+  Result<std::size_t> read(std::span<std::byte> into) override { return input_->read(into); }
+  Result<> check_readable() override { return input_->look_for_news() ? Result<>() : fail(Errc::would_block); }
+  Result<> wait_readable() override { return input_->wait_for_news(); }
+
+  Result<HangUp> wait_for_hang_up(HangUp extent) override {
+    POLDER_TRY(input_->wait_for_end());
+    return wait_after_end_of_input(desc(), extent, [this] { return !*input_->end() || !socket_->remote_address(); });
+  }
+
+  // Pieces go out as one write. With Nagle's algorithm on, a second would wait for the peer's delayed ACK.
+  Result<std::size_t> write(std::span<const Bytes> pieces) override {
+    std::vector<std::byte> joined;
+    if (pieces.size() > 1 && pieces.front().size() < most_gathered) {
+      for (Bytes piece : pieces)
+        joined.append_range(piece.first(std::min(piece.size(), most_gathered - joined.size())));
+    }
+    Result<std::size_t> count = output_.write(joined.empty() ? pieces.front() : joined);
+    if (!count && output_.was_dropped_by_host() && sent_) POLDER_TRY(learn_why_output_failed());
+    return count;
+  }
+
+  Result<> close_write() override {
+    output_.close();
+    return {};
+  }
+
+  Result<> set_option(SocketOption option, int value) override {
+    if (option == SocketOption::keep_alive_seconds) return socket_->set_keep_alive(value);
+    if (option == SocketOption::no_delay) return Handle::set_option(option, value);
+    const auto size = static_cast<std::uint64_t>(value);
+    if (option == SocketOption::receive_buffer_size)
+      return wasi::call(sockets_method_tcp_socket_set_receive_buffer_size, socket_->get(), size);
+    return wasi::call(sockets_method_tcp_socket_set_send_buffer_size, socket_->get(), size);
+  }
+
+  Result<Address> local_address() override { return socket_->local_address(); }
+
+  void release() override {
+    output_.close();
+    sent_.reset();
+    input_.reset();
+    socket_.reset();
+  }
+
+ private:
+  Result<> learn_why_output_failed() {
+    sockets_result_void_error_code_t outcome{};
+    POLDER_TRY(wasi::await(desc(), Lane::write, sent_.get(),
+                           sockets_future_result_void_error_code_read(sent_.get(), &outcome),
+                           sockets_future_result_void_error_code_cancel_read));
+    sent_.reset();
+    return transfer_outcome(outcome);
+  }
+
+  std::optional<Socket> socket_;
+  std::optional<Received> input_;
+  wasi::Output output_{desc()};
+  Verdict sent_;
+};
+
+class Listener final : public Handle {
+ public:
+  using Clients = wasi::Owned<wasi::Id, sockets_stream_own_tcp_socket_drop_readable>;
+
+  Listener(Network& network, Socket socket, Clients clients)
+      : Handle(network), socket_(std::move(socket)), clients_(std::move(clients)) {}
+
+  Result<OwnedHandle> accept() override {
+    for (;;) {
+      POLDER_TRY(Socket::check_limit());
+      POLDER_TRY_ASSIGN(Socket client, next_client());
+      const Result<Address> remote = client.remote_address();
+      // One that has left already may still have bytes to read.
+      if (remote || remote.error() == Errc::not_connected)
+        return OwnedHandle(new Connection(network(), std::move(client), remote.value_or(Address())));
+      if (remote.error() != Errc::connection_aborted && remote.error() != Errc::connection_reset)
+        return fail(wasi::name_the_limit(remote.error()));
+    }
+  }
+
+  Result<Address> local_address() override { return socket_->local_address(); }
+
+  void release() override {
+    clients_.reset();
+    socket_.reset();
+  }
+
+ private:
+  Result<Socket> next_client() {
+    while (clients_) {
+      sockets_own_tcp_socket_t client{};
+      POLDER_TRY_ASSIGN(const wasi::Code code,
+                        wasi::await(desc(), Lane::read, clients_.get(),
+                                    sockets_stream_own_tcp_socket_read(clients_.get(), &client, 1),
+                                    sockets_stream_own_tcp_socket_cancel_read));
+      if (wasi::is_dropped(code)) clients_.reset();
+      if (wasi::count_of(code) != 0) return Socket(client);
+    }
+    return fail(Errc::not_connected, "the host has stopped listening");
+  }
+
+  std::optional<Socket> socket_;
+  Clients clients_;
+};
+
+}  // namespace
+
+Result<OwnedHandle> Wasip3Network::listen(const Address& address, const ListenOptions& options) {
+  POLDER_TRY_ASSIGN(Socket socket, Socket::open(address));
+  const std::uint64_t backlog = std::max(options.backlog, 1U);
+  static_cast<void>(wasi::call(sockets_method_tcp_socket_set_listen_backlog_size, socket.get(), backlog));  // A hint.
+  POLDER_TRY(socket.bind(address));
+  POLDER_TRY_ASSIGN(const wasi::Id stream, wasi::call(sockets_method_tcp_socket_listen, socket.get()));
+  Listener::Clients clients(stream);
+  return OwnedHandle(new Listener(*this, std::move(socket), std::move(clients)));
+}
+
+Result<OwnedHandle> Wasip3Network::dial(const Address& address, const DialOptions& options) {
+  POLDER_TRY_ASSIGN(Socket socket, Socket::open(address));
+  if (options.local_address) POLDER_TRY(socket.bind(*options.local_address));
+  PollDesc desc;
+  sockets_method_tcp_socket_connect_args_t arguments{socket.get(), wasi::from_address(address)};
+  sockets_result_void_error_code_t outcome{};
+  POLDER_TRY(wasi::await_call(desc, Lane::write, sockets_method_tcp_socket_connect(&arguments, &outcome)));
+  POLDER_TRY(wasi::to_result(outcome));
+  return OwnedHandle(new Connection(*this, std::move(socket), address));
+}
+
+}  // namespace polder::detail

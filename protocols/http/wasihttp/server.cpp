@@ -1,0 +1,188 @@
+// The host's requests, each in a fiber of its own.
+#include <polder/catching.hpp>
+#include <polder/fiber.hpp>
+#include <polder/inspect.hpp>
+
+#include "backends/wasihttp/tasks.hpp"
+#include "http/host_http.hpp"
+#include "http/message/output.hpp"
+#include "http/server/call.hpp"
+#include "http/wasihttp/bodies.hpp"
+
+namespace polder::http::detail {
+
+namespace {
+
+std::string text_of(void (*get)(http_borrow_request_t, host_option_string_t*), http_borrow_request_t request) {
+  wasi::Returned<host_option_string_t, host_option_string_free> text;
+  get(request, &text);
+  return std::string(text.is_some ? wasi::to_view(text.val) : "");
+}
+
+class HostWire final : public Wire {
+ public:
+  HostWire(wasi::Task& task, const ServerOptions& options) : task_(task), options_(options) {}
+
+  /// Takes the task's request. If that fails, it can still be answered.
+  Result<> take_request(Caller& caller) {
+    const http_borrow_request_t request = http_borrow_request(task_.request.get());
+    wasi::Returned<http_method_t, http_method_free> method;
+    http_method_request_get_method(request, &method);
+    request_.method = method_name(method);
+    request_.target = text_of(http_method_request_get_path_with_query, request);
+    if (request_.target.empty()) request_.target = "/";
+    wasi::Returned<http_option_scheme_t, http_option_scheme_free> scheme;
+    http_method_request_get_scheme(request, &scheme);
+    caller.is_secure = scheme.is_some && scheme.val.tag == HTTP_SCHEME_HTTPS;
+    const std::string authority = text_of(http_method_request_get_authority, request);
+    Result<Headers> headers = from_host(HostFields(http_method_request_get_headers(request)));
+    body_ = IncomingBody::of(task_.request, http_static_request_consume_body);
+
+    POLDER_TRY_ASSIGN(request_.headers, std::move(headers));
+    if (!request_.headers.get("Host")) POLDER_TRY(request_.headers.add("Host", authority));
+    request_.body_size = declared_size(request_.headers);
+    // The host keeps `Transfer-Encoding` to itself, so only a look tells a request with no body.
+    if (!request_.body_size && body_->look_for_news() && body_->is_exhausted() && *body_->end()) request_.body_size = 0;
+    return {};
+  }
+
+  [[nodiscard]] std::size_t head_size() const {
+    std::size_t size = request_.method.size() + request_.target.size();
+    for (std::size_t index = 0; index < request_.headers.size(); ++index)
+      size += request_.headers[index].name.size() + request_.headers[index].value.size();
+    return size;
+  }
+
+  Head& head() override { return request_; }
+  [[nodiscard]] std::optional<std::uint64_t> body_size() const override { return request_.body_size; }
+  [[nodiscard]] const Headers& trailers() const override { return body_->trailers; }
+  bool has_input() override { return body_->has_news(); }
+  Result<> wait_for_input() override { return body_->wait_for_news(); }
+  Result<> wait_until_gone(Mutex& /*output_turn*/) override { return task_.wait_until_given_up(); }
+  Result<> invite_body() override { return {}; }  // The host does, at the first read.
+
+  Result<std::size_t> read(std::span<std::byte> into) override {
+    return into.empty() ? Result<std::size_t>(0) : body_->read(into);
+  }
+
+  Result<> begin(ResponseHead head) override {
+    status_ = head.status;
+    POLDER_TRY_ASSIGN(fields_, to_host(head.headers, is_bodiless(head.status) ? std::nullopt : head.body_size));
+    return {};
+  }
+
+  Result<> write(Bytes bytes) override {
+    if (pending_.size() + bytes.size() < Output::usual_batch_size) {
+      pending_ += as_text(bytes);
+      return {};
+    }
+    POLDER_TRY(flush());
+    return send(bytes);
+  }
+
+  Result<> flush() override {
+    if (!response_) commit();
+    POLDER_TRY(send(as_bytes(pending_)));
+    pending_.clear();
+    return {};
+  }
+
+  Result<> end(Headers& trailers) override {
+    POLDER_TRY(flush());
+    POLDER_TRY(response_->end(trailers));
+    return response_->wait_until_taken();
+  }
+
+  [[nodiscard]] bool is_committed() const override { return response_.has_value(); }
+  void retract() override { pending_.clear(); }
+  bool is_broken() override { return task_.is_given_up(); }
+  [[nodiscard]] bool can_switch() const override { return false; }
+
+  void cut() override {
+    if (!response_) return;
+    response_->cut();
+    // The host may end the instance with the task, and would then take the body for whole.
+    static_cast<void>(shielded([this] { return response_->wait_until_taken(); }));
+  }
+
+ private:
+  void commit() {
+    if (!fields_) fields_ = HostFields(http_constructor_fields());
+    response_.emplace(has_body(status_, request_.method), options_.write_timeout);
+    http_tuple2_own_response_future_result_void_error_code_t made{};
+    http_static_response_new(fields_.release(), &response_->contents, response_->trailers(), &made);
+    http_future_result_void_error_code_drop_readable(made.f1);
+    http_result_void_void_t outcome{};
+    http_method_response_set_status_code(http_borrow_response(made.f0), static_cast<std::uint16_t>(status_), &outcome);
+    task_.respond({.is_err = false, .val = {.ok = made.f0}});
+  }
+
+  Result<> send(Bytes bytes) {
+    if (failure_) return fail(*failure_);
+    Result<> sent = response_->write(bytes);
+    if (!sent) failure_ = sent.error();  // Some of it may be missing, so nothing may follow.
+    if (response_->is_broken()) task_.give_up();
+    return sent;
+  }
+
+  wasi::Task& task_;
+  const ServerOptions& options_;
+  Head request_;
+  std::unique_ptr<IncomingBody> body_;
+
+  unsigned status_ = 500;
+  HostFields fields_;
+  std::string pending_;
+  std::optional<OutgoingBody> response_;
+  std::optional<Error> failure_;
+};
+
+struct EndTask {
+  void operator()(wasi::Task* task) const { task->end(); }
+};
+
+void answer(Service& service, wasi::Task& task, bool is_one_too_many) {
+  const ServerOptions& options = service.options;
+  HostWire wire(task, options);
+  Caller caller;
+  const Result<> taken = wire.take_request(caller);
+  Call call(service, wire, caller);
+  if (!taken) return call.refuse(400, taken.error());
+  if (is_one_too_many) return call.refuse(503, Error(Errc::limit_reached, "the server has too many requests"));
+  if (wire.head_size() <= options.max_head_size) return call.answer();
+  call.refuse(431,
+              Error(Errc::too_large, "the head is larger than " + std::to_string(options.max_head_size) + " bytes"));
+}
+
+Result<> serve_tasks(Listener& listener, Service& service) {
+  const ServerOptions& options = service.options;
+  if (options.secure)
+    return fail(Errc::not_supported, "serve: a wasi:http host does the TLS itself; leave ServerOptions::secure unset");
+  Group handlers;
+  const auto admit_all = [&]() -> Result<> {
+    for (wasi::PollDesc arrivals;;) {
+      POLDER_TRY_ASSIGN(wasi::Task* const arrived, wasi::Task::next(arrivals));
+      auto handle = [&service, task = std::unique_ptr<wasi::Task, EndTask>(arrived),
+                     is_full = handlers.size() >= options.max_connections] {
+        if (const Result<> done = catching([&] { answer(service, *task, is_full); }); !done)
+          service.report(done.error());
+      };
+      if (const Result<> spawned = handlers.spawn(std::move(handle), options.fiber); !spawned)
+        service.report(spawned.error());
+    }
+  };
+  const Result<> ended = with_watcher([&] { return listener.wait_until_closed(); }, admit_all);
+  if (is_cancelled() || ended.error() != Errc::cancelled) return ended;
+  service.begin_shutdown();
+  static_cast<void>(handlers.wait(options.grace));
+  return {};
+}
+
+}  // namespace
+
+std::optional<Result<>> serve_for_host(Listener& listener, Service& service) {
+  if (is_simulated() || !dynamic_cast<TcpListener*>(&listener)) return std::nullopt;
+  return serve_tasks(listener, service);
+}
+
+}  // namespace polder::http::detail

@@ -1,0 +1,70 @@
+// Child processes. They need `Capability::processes`.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <polder/host_stream.hpp>
+#include <string>
+#include <vector>
+
+namespace polder {
+
+/// What one of a child's standard streams is.
+enum class Wiring : std::uint8_t { pipe, inherit, nothing };
+
+struct ProcessOptions {
+  Wiring input = Wiring::nothing;
+  Wiring output = Wiring::pipe;
+  Wiring errors = Wiring::inherit;
+  /// Sends its errors wherever its output goes, in place of `errors`.
+  bool merges_errors = false;
+  /// Where it starts. Empty means where the caller is.
+  std::string directory{};
+  /// All its variables, each as `NAME=VALUE`. Without this, it has the caller's.
+  std::optional<std::vector<std::string>> environment{};
+};
+
+struct ExitStatus {
+  int code = 0;    ///< What it gave to `exit`, or as in a shell 128 and the signal.
+  int signal = 0;  ///< The one that ended it, or zero.
+};
+
+/// Owns a child, and with it the child's process group. Destroying it kills all of those that are left, and waits for
+/// the child. On Linux they are also killed if this process dies. A child that inherits the input stays in the caller's
+/// group, so that it may read a terminal, and then only the child is killed.
+class Process {
+ public:
+  Process(Process&& other) noexcept = default;
+  Process& operator=(Process&& other) noexcept;
+  ~Process();
+
+  /// Parks until the child has ended. A child whose pipe is full does not end, so read first. Fails with `cancelled`,
+  /// and the child then goes on.
+  [[nodiscard]] Result<ExitStatus> wait();
+
+  /// Send `SIGTERM` and `SIGKILL` to it and its group. Any fiber or thread may call them.
+  void terminate();
+  void kill();
+
+  [[nodiscard]] std::int64_t id() const { return id_; }
+
+  /// Each is closed unless it is wired as a `pipe`. Close `input` to end it.
+  HostStream input;
+  HostStream output;
+  HostStream errors;
+
+ private:
+  friend struct detail::Access;
+
+  Process(detail::OwnedHandle handle, std::int64_t id) : handle_(std::move(handle)), id_(id) {}
+
+  detail::OwnedHandle handle_;
+  std::int64_t id_;
+};
+
+/// Starts a program, which the `PATH` of the caller finds unless its name has a slash. No shell reads `command`, so
+/// each word reaches the child as it is. Fails with `not_found` or `permission_denied` if the program cannot run.
+[[nodiscard]] Result<Process> start_process(const std::vector<std::string>& command,
+                                            const ProcessOptions& options = {});
+
+}  // namespace polder

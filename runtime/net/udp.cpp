@@ -1,0 +1,90 @@
+#include <polder/capabilities.hpp>
+#include <polder/udp.hpp>
+
+#include "runtime/io/turn.hpp"
+#include "runtime/net/names.hpp"
+
+namespace polder {
+
+using namespace detail;
+
+namespace {
+
+Address any_address_like(const Address& other) {
+  return other.family() == Family::ipv4 ? Address() : Address(std::array<std::uint8_t, 16>{}, 0);
+}
+
+bool is_multicast(const Address& address) {
+  return address.family() == Family::ipv4 ? address.ip().front() >> 4U == 14 : address.ip().front() == 0xFF;
+}
+
+Result<UdpSocket> open_udp_socket(Network& network, UdpSetup setup) {
+  POLDER_TRY_ASSIGN(OwnedHandle handle, network.open_udp(setup));
+  const Address local = handle->local_address().value_or(setup.local);
+  handle->peer = setup.peer.value_or(local);
+  const auto group = setup.membership ? std::optional(setup.membership->group.with_port(local.port())) : std::nullopt;
+  return Access::make<UdpSocket>(std::move(handle), local, setup.peer.has_value(), group);
+}
+
+}  // namespace
+
+Result<UdpSocket> bind_udp(std::string_view host_and_port) {
+  return with_network("bind", host_and_port, [&](Network& network) -> Result<UdpSocket> {
+    POLDER_TRY_ASSIGN(auto bound, bind_to(network, host_and_port,
+                                          [&](const Address& address) { return network.open_udp({address}); }));
+    return Access::make<UdpSocket>(std::move(bound.first), bound.second);
+  });
+}
+
+Result<UdpSocket> dial_udp(std::string_view host_and_port) {
+  return with_network("dial", host_and_port, [&](Network& network) -> Result<UdpSocket> {
+    POLDER_TRY_ASSIGN(const Endpoint endpoint, parse_endpoint(host_and_port));
+    if (endpoint.port == 0) return fail(Errc::invalid_argument, "nobody listens on port 0");
+    POLDER_TRY_ASSIGN(const Address named, endpoint.is_wildcard() ? Address().with_port(endpoint.port)
+                                                                  : address_to_bind(network, host_and_port));
+    return open_udp_socket(network, {.local = any_address_like(named), .peer = reachable(named)});
+  });
+}
+
+Result<UdpSocket> join_multicast(std::string_view group_and_port, const MulticastOptions& options) {
+  return with_network("join", group_and_port, [&](Network& network) -> Result<UdpSocket> {
+    if (!supports(Capability::multicast)) return unsupported(Capability::multicast);
+    POLDER_TRY_ASSIGN(const Address group, Address::parse(group_and_port));
+    if (!is_multicast(group)) return fail(Errc::invalid_argument, "a group's address is in 224.0.0.0/4 or ff00::/8");
+    const auto index =
+        options.interface_name.empty() ? group.scope() : platform::find_interface(options.interface_name);
+    if (!index) return fail(Errc::invalid_argument, "there is no interface named " + options.interface_name);
+    return open_udp_socket(network,
+                           {.local = any_address_like(group).with_port(group.port()),
+                            .membership = UdpSetup::Membership{group, *index, options.hops, options.loops_back}});
+  });
+}
+
+Result<Datagram> UdpSocket::receive_from(std::span<std::byte> into) {
+  return with_turn(handle_.get(), Lane::read, "receive", [&](Handle& open) { return open.receive_from(into); });
+}
+
+Result<> UdpSocket::send_to(Bytes datagram, const Address& receiver) {
+  return with_turn(handle_.get(), Lane::write, "send", [&](Handle& open) -> Result<> {
+    if (is_connected_) return fail(Errc::invalid_argument, "this socket has one peer, which `send` reaches");
+    const Address target = reachable(receiver);
+    const Result<> sent = open.send_to(datagram, &target);
+    if (!sent) return fail(sent.error().during("to", receiver.to_string()));
+    return {};
+  });
+}
+
+Result<> UdpSocket::send(Bytes datagram) {
+  if (group_) return send_to(datagram, *group_);
+  return with_turn(handle_.get(), Lane::write, "send", [&](Handle& open) -> Result<> {
+    if (!is_connected_) return fail(Errc::not_connected, "this socket has no peer; use send_to");
+    return open.send_to(datagram, nullptr);
+  });
+}
+
+Result<std::intptr_t> UdpSocket::native_handle() const { return lend(handle_.get()); }
+void UdpSocket::set_read_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::read, deadline); }
+void UdpSocket::set_write_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::write, deadline); }
+void UdpSocket::close() { close_handle(handle_.get()); }
+
+}  // namespace polder
