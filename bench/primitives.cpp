@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <ctime>
 #include <map>
+#include <mutex>
 #include <polder/polder.hpp>
 #include <string>
 #include <thread>
@@ -41,6 +42,59 @@ Result<> timers() {
   }
   std::ranges::sort(overshoots);
   std::printf("overshoot_us=%.0f\n", overshoots[100]);
+  return {};
+}
+
+template <class Work>
+Result<> report_time(const char* name, double operations, Work work) {
+  const Time start = Clock::now();
+  POLDER_TRY(work());
+  std::printf("%s=%.1f ", name, nanoseconds_since(start) / operations);
+  return {};
+}
+
+Result<> spawn_in_rounds() {
+  for (int round = 0; round < 1000; ++round) POLDER_TRY(in_fibers(1000, [](int) { return Result<>(); }));
+  return {};
+}
+
+Result<> branch(int depth) {
+  return depth == 0 ? Result<>() : in_fibers(10, [depth](int) { return branch(depth - 1); });
+}
+
+Result<> contend() {
+  Mutex mutex;
+  int total = 0;
+  POLDER_TRY(in_fibers(100, [&](int) {
+    for (int round = 0; round < 20'000; ++round) {
+      const std::lock_guard held(mutex);
+      ++total;
+    }
+    return Result<>();
+  }));
+  return total == 2'000'000 ? Result<>() : fail(Errc::io_error, "the mutex let two in");
+}
+
+Result<> share_a_channel() {
+  Channel<int> channel(128);
+  return in_fibers(16, [&](int index) -> Result<> {
+    for (int round = 0; index < 8 && round < 250'000; ++round) POLDER_TRY(channel.send(round));
+    for (int round = 0; index >= 8 && round < 250'000; ++round) POLDER_TRY(channel.receive());
+    return {};
+  });
+}
+
+Result<> scheduler() {
+  POLDER_TRY(report_time("spawn", 1e6, spawn_in_rounds));
+  POLDER_TRY(report_time("tree", 111'110, [] { return branch(5); }));
+  POLDER_TRY(report_time("mutex", 2e6, contend));
+  POLDER_TRY(report_time("queue", 2e6, share_a_channel));
+  const std::clock_t before = std::clock();
+  POLDER_TRY(in_fibers(20'000, [](int index) -> Result<> {
+    for (int round = 0; round < 20; ++round) POLDER_TRY(sleep(10ms + (index * 7919 + round * 104'729) % 90'000 * 1us));
+    return {};
+  }));
+  std::printf("sleepers=%.0f\n", static_cast<double>(std::clock() - before) * 1e9 / CLOCKS_PER_SEC / 400'000);
   return {};
 }
 
@@ -114,6 +168,7 @@ Result<> hundred_blocking_calls() {
 int main(int argc, char** argv) {
   const std::map<std::string, std::function<Result<>()>> measures{
       {"timers", timers},
+      {"scheduler", scheduler},
       {"compute", compute},
       {"quick-blocking-call", quick_blocking_call},
       {"beside-sleep", [] { return slowest_answer_beside([] { return ::sleep(5), Result<>(); }); }},

@@ -15,6 +15,7 @@ need_node
 need_component_wasmtime
 ./dev build linux echo hiredis_clients http_server load loops micro primitives reverse_proxy >&2
 ./dev build wasip2 echo http_server micro wasip2_loop >&2
+./dev build wasip3 echo >&2
 for name in wasip2 wasip2-no-exceptions; do ./dev build $name json_work micro >&2; done
 
 say "building the peers in Go and Rust"

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # ./dev package [TARGET...]: one archive with Polder for each of the targets, and one with the bridge.
 
-(($# > 0)) || set -- linux wasip1 wasip2 web
+(($# > 0)) || set -- linux wasip1 wasip2 wasip3 wasihttp web
 projects=
 for name in "$@"; do
   "${root:?}/dev" build "$name" polder polder_http polder_posix polder_simulation polder_tls polder_websocket >&2

@@ -40,7 +40,7 @@ function(add_suite name)
   endif()
 endfunction()
 
-set(sources buffered_reader cancellation channels conformance datagrams_and_pipes fibers files jumps lifetimes names
+set(sources borders buffered_reader cancellation channels conformance datagrams_and_pipes fibers files jumps lifetimes names
   poll_desc properties rate_limiter scheduler serve simulation sync tcp timeline timers toolbox values watcher)
 if(NOT POLDER_IS_NATIVE) # Natively it comes with the switching tests.
   list(APPEND sources exceptions)
@@ -52,12 +52,12 @@ if(POLDER_IS_NATIVE)
   add_library(switching_tests OBJECT native/switching_test.cpp suite/exceptions_test.cpp)
   target_link_libraries(switching_tests PRIVATE test_support)
   target_link_libraries(suite PRIVATE switching_tests)
-  target_sources(suite PRIVATE native/blocking_test.cpp native/threads_test.cpp)
+  target_sources(suite PRIVATE native/adoption_test.cpp native/blocking_test.cpp native/threads_test.cpp)
   # On their own too, for the builds that check only how the compiler treats a switch.
   add_suite(switching_suite $<TARGET_OBJECTS:switching_tests>)
 endif()
 if(POLDER_IS_NATIVE AND UNIX)
-  target_sources(suite PRIVATE native/posix_test.cpp)
+  target_sources(suite PRIVATE native/posix_test.cpp native/process_test.cpp)
 endif()
 if(POLDER_TARGET STREQUAL "linux")
   add_suite(linux_suite linux/kernel_faults_test.cpp linux/processors_test.cpp)
@@ -91,6 +91,12 @@ endif()
 if(TARGET soak AND POLDER_TARGET STREQUAL "linux")
   target_sources(soak PRIVATE soak/failing_calls.cpp)
   target_link_options(soak PRIVATE LINKER:--wrap=accept4,--wrap=connect,--wrap=recv,--wrap=send,--wrap=sendmsg)
+endif()
+
+if(TARGET polder::http AND POLDER_TARGET STREQUAL "wasihttp")
+  add_executable(service_scenarios programs/service_scenarios.cpp)
+  target_link_libraries(service_scenarios PRIVATE polder::http)
+  polder_program(service_scenarios OPTIMISE -O0)
 endif()
 
 add_subdirectory(ports)

@@ -64,7 +64,7 @@ jobs:
       matrix:
         include:
           - { runner: ubuntu-24.04-arm, targets: linux }
-          - { runner: ubuntu-24.04, targets: wasip1 wasip2, wasi_sdk: 33 }
+          - { runner: ubuntu-24.04, targets: wasip1 wasip2 wasip3 wasihttp, wasi_sdk: 33 }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 75
     # Debian 12, whose apt ./dev uses, with the Rust that builds Wasmtime.

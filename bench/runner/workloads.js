@@ -21,7 +21,7 @@ const oneCore = ["taskset", "-c", "0"];
 
 /** @type {(command: string[], poller?: string) => Server} */
 const polder =
-  (command, poller = "epoll") =>
+  (command, poller = "uring") =>
   (port) => ["env", `POLDER_POLLER=${poller}`, ...command, "--listen", `127.0.0.1:${port}`];
 
 /** @type {(...command: string[]) => Server} */
@@ -30,7 +30,8 @@ const peer =
   (port) => [...command, String(port)];
 
 const echo = polder([`${bin}/echo`]);
-const wasmEcho = polder([...wasmtime, "build/wasip2/bin/echo.wasm"]);
+const wasip2Echo = polder([...wasmtime, "build/wasip2/bin/echo.wasm"]);
+const wasip3Echo = polder([...wasmtime, "build/wasip3/bin/echo.wasm"]);
 const httpServer = polder([`${bin}/http_server`, "--root", site]);
 const secureSite = ["--root", site, "--cert", certificate, "--key", key];
 const httpsServer = polder([`${bin}/http_server`, ...secureSite]);
@@ -38,7 +39,7 @@ const wasmHttpServer = "build/wasip2/bin/http_server.wasm";
 const runtimes = {
   Go: peer(`${peers}/go`, "echo"),
   Polder: echo,
-  "Polder, io_uring": polder([`${bin}/echo`], "uring"),
+  "Polder, epoll": polder([`${bin}/echo`], "epoll"),
   Asio: peer(`${bin}/loops`, "asio"),
   Tokio: peer(`${peers}/release/tokio-echo`),
   "a thread each": peer(`${bin}/loops`, "threads"),
@@ -233,6 +234,22 @@ export const workloads = {
     run: () =>
       byRunning({ Go: [...oneCore, `${peers}/go`, "micro"], Polder: [...oneCore, `${bin}/micro`] }),
   },
+  scheduler: {
+    title: "Scheduler on both cores",
+    figures: {
+      spawn: "ns a spawn and join",
+      tree: "ns a fiber, in a tree of 111,110",
+      mutex: "ns a lock, among 100 fibers",
+      queue: "ns a value, between 16 fibers",
+      sleepers: "ns of CPU a sleep, 20,000 sleepers",
+    },
+    run: () =>
+      byRunning({
+        Go: [`${peers}/go`, "scheduler"],
+        Polder: [`${bin}/primitives`, "scheduler"],
+        Tokio: [`${peers}/release/tokio-scheduler`],
+      }),
+  },
   timers: {
     title: "Timers",
     figures: {
@@ -304,8 +321,9 @@ export const workloads = {
     run: () =>
       compare(
         {
-          "hand-written loop": peer(...wasmtime, "build/wasip2/bin/wasip2_loop.wasm"),
-          Polder: wasmEcho,
+          "WASI 0.2 by hand": peer(...wasmtime, "build/wasip2/bin/wasip2_loop.wasm"),
+          "Polder, wasip2": wasip2Echo,
+          "Polder, wasip3": wasip3Echo,
         },
         ["echo", 100, 100, 512],
       ),
@@ -331,9 +349,14 @@ export const workloads = {
       );
     },
   },
-  "wasm-idle": {
-    title: "100 busy connections in Wasmtime",
+  "wasip2-idle": {
+    title: "100 busy connections on WASI 0.2",
     figures: cpu,
-    run: () => amongIdle(wasmEcho, 2000),
+    run: () => amongIdle(wasip2Echo, 2000),
+  },
+  "wasip3-idle": {
+    title: "100 busy connections on WASI 0.3",
+    figures: cpu,
+    run: () => amongIdle(wasip3Echo, 15_000),
   },
 };

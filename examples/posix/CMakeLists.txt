@@ -5,4 +5,3 @@ enable_language(C)
 add_executable(bsd_echo bsd_echo.c bsd_echo_main.cpp)
 target_link_libraries(bsd_echo PRIVATE polder::posix)
 polder_program(bsd_echo)
-set_target_properties(bsd_echo PROPERTIES EXCLUDE_FROM_ALL $<BOOL:${EMSCRIPTEN}>) # No test runs it there yet.

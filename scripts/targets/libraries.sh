@@ -1,16 +1,23 @@
 # shellcheck shell=bash
-# Not a preset: Debian's libcurl, hiredis and libpq inside `cooperative`, against their real servers.
+# Not a preset: Debian's libcurl, hiredis and libpq inside `cooperative`, against their real servers. For wasm, it
+# builds the first two from their source.
 # shellcheck disable=SC2034 # For ./dev test.
 
 is_extra=1
 
-# shellcheck source=scripts/targets/linux.sh
-source "${root:?}/scripts/targets/linux.sh"
-
 run_tests() {
-  # shellcheck disable=SC2034 # For `build`.
-  target=linux
-  need_packages libcurl4-openssl-dev libhiredis-dev nginx-light postgresql-15 redis-server
-  build library_clients
-  run_node_tests posix/libraries
+  need_packages chromium libcurl4-openssl-dev libhiredis-dev nginx-light postgresql-15 redis-server
+  need_debian_source trixie curl
+  need_debian_source trixie hiredis
+  local name
+  for name in linux wasip2 wasip3 web; do
+    (
+      load_target "$name"
+      configure
+      [[ $name == linux ]] || quietly cmake -B "${root:?}/build/$name" -S "$root" \
+        -DPOLDER_CURL_DIR="${cache:?}/trixie-curl/source" -DPOLDER_HIREDIS_DIR="$cache/trixie-hiredis/source"
+      build library_clients
+      run_node_tests posix/libraries
+    )
+  done
 }

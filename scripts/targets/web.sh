@@ -28,7 +28,8 @@ run_tests() {
   need_node_modules
   (cd "$root" && npm test --silent)
   run_suite
-  run_system_tests web wasm soak
+  run_suite posix_suite
+  run_system_tests web wasm posix soak
   run_redis_tests
   run_protocol_tests
 }

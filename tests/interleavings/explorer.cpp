@@ -26,6 +26,7 @@ struct ModelThread {
   detail::Worker* worker = nullptr;
   const std::function<bool()>* waits_for = nullptr;
   Time deadline = Time::max();
+  std::uint64_t writes_before_round = 0;
   bool has_ended = false;
 };
 
@@ -177,10 +178,11 @@ void Parker::unpark() {
   has_permit_ = true;
 }
 
-// A spinning thread can learn nothing new until another has written something.
-void relax(unsigned /*round*/) {
-  const std::uint64_t seen = interleavings::writes;
-  interleavings::block_until([seen] { return interleavings::writes != seen; });
+// A spinning thread can learn nothing new unless something was written since its round began.
+void relax(unsigned round) {
+  std::uint64_t& seen = threads[current].writes_before_round;
+  if (round != 0) interleavings::block_until([&seen] { return interleavings::writes != seen; });
+  seen = interleavings::writes;
 }
 
 void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top, Context& (*entry)(void*),

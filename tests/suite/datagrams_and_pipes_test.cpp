@@ -28,6 +28,39 @@ FIBER_TEST(Udp, KeepsBoundariesAndNamesTheSender) {
   }
 }
 
+std::string next_datagram(UdpSocket& socket) {
+  std::array<std::byte, 64> buffer{};
+  return std::string(as_text(std::span(buffer).first(must(socket.receive_from(buffer)).size)));
+}
+
+FIBER_TEST(Udp, ADialledSocketHearsOnlyItsPeer) {
+  if (!has_udp()) return;
+  UdpSocket server = must(bind_udp("127.0.0.1:0"));
+  UdpSocket stranger = must(bind_udp("127.0.0.1:0"));
+  UdpSocket client = must(dial_udp("localhost:" + std::to_string(server.address().port())));
+  must(client.send(as_bytes("question")));
+  EXPECT_EQ(next_datagram(server), "question");
+  must(stranger.send_to(as_bytes("noise"), client.address()));
+  must(server.send_to(as_bytes("answer"), client.address()));
+  EXPECT_EQ(next_datagram(client), "answer");
+  EXPECT_TRUE(fails_with(client.send_to(as_bytes("x"), stranger.address()), Errc::invalid_argument, "one peer"));
+  EXPECT_TRUE(fails_with(server.send(as_bytes("x")), Errc::not_connected, "send_to"));
+  EXPECT_TRUE(fails_with(dial_udp("127.0.0.1:0"), Errc::invalid_argument, "port 0"));
+}
+
+FIBER_TEST(Udp, EachMemberOfAGroupHearsIt) {
+  const MulticastOptions on_loopback{.interface_name = "lo", .hops = 0};
+  if (!has(Capability::multicast, [&] { return join_multicast("239.255.0.1:0", on_loopback); })) return;
+  EXPECT_TRUE(fails_with(join_multicast("127.0.0.1:0"), Errc::invalid_argument, "224.0.0.0/4"));
+  EXPECT_TRUE(fails_with(join_multicast("239.255.0.1:0", {.interface_name = "absent"}), Errc::invalid_argument, "absent"));
+  UdpSocket first = must(join_multicast("239.255.0.1:0", on_loopback));
+  const std::string port = std::to_string(first.address().port());
+  UdpSocket second = must(join_multicast("239.255.0.1:" + port, on_loopback));
+  must(first.send(as_bytes("to all")));
+  EXPECT_EQ(next_datagram(first), "to all");
+  EXPECT_EQ(next_datagram(second), "to all");
+}
+
 FIBER_TEST(Udp, ReportsWhatDoesNotFit) {
   if (!has_udp()) return;
   UdpSocket socket = must(bind_udp("127.0.0.1:0"));

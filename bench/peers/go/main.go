@@ -1,6 +1,6 @@
 // Go's side of the benchmarks.
 //
-// usage: peers echo|http PORT, peers https PORT ROOT CERTIFICATE KEY, or peers micro|timers
+// usage: peers echo|http PORT, peers https PORT ROOT CERTIFICATE KEY, or peers micro|scheduler|timers
 package main
 
 import (

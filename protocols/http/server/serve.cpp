@@ -62,7 +62,7 @@ Place try_take_place(std::atomic<std::size_t>& taken, std::size_t most) {
 
 Result<> serve(Listener& listener, const Handler& handler, const ServerOptions& options) {
   if (!handler) return fail(Errc::invalid_argument, "serve: the handler is empty");
-  Service service(handler, options, std::max<std::size_t>(counters().processors, 1));
+  Service service(handler, options, std::max<std::size_t>(static_cast<std::size_t>(counters().processors), 1));
   if (std::optional<Result<>> served = detail::serve_for_host(listener, service)) return *std::move(served);
   std::atomic<std::size_t> places_taken = 0;
   const auto run = [&](std::unique_ptr<Stream> stream) {

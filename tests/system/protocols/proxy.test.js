@@ -23,7 +23,7 @@ test("reverse_proxy", dialling, async (t) => {
 
   await t.test("carries a large body each way at once, in flat memory", async (t) => {
     handle = echo;
-    const isFast = ["linux", "wasip2"].includes(target);
+    const isFast = ["linux", "wasip2", "wasip3"].includes(target);
     await checkEcho(front.port, 8);
     const before = peakMebibytes(front);
     await checkEcho(front.port, isFast ? 1024 : 32);

@@ -13,7 +13,7 @@ export { freePort };
 
 export const root = fileURLToPath(new URL("../../..", import.meta.url));
 export const target = process.env.POLDER_TARGET ?? "linux";
-export const isWasm = ["wasip1", "wasip2", "web"].includes(target);
+export const isWasm = /^(wasi|web)/.test(target);
 export const canDial = target !== "wasip1";
 
 export function binary(name) {

@@ -11,7 +11,8 @@ test("echo under jco", async (t) => {
   // jco starts a second process. This hook ends both, before that of `launch` waits for them.
   t.after(() => process.kill(-jco.child.pid, "SIGKILL"));
   const args = ["run", "--jco-dir", scratchDirectory(t), binary("echo.wasm")];
-  const jco = launch(t, "jco", [...args, "--listen", "127.0.0.1:0"], { detached: true });
+  const env = { PATH: [process.env.POLDER_JCO_NODE, process.env.PATH].filter(Boolean).join(":") };
+  const jco = launch(t, "jco", [...args, "--listen", "127.0.0.1:0"], { detached: true, env });
   const port = Number((await jco.waitFor(/listening on 127\.0\.0\.1:(\d+)\n/))[1]);
 
   await t.test("returns bulk whole, to the end of a half-closed stream", async (t) => {

@@ -4,20 +4,20 @@ import { chmodSync } from "node:fs";
 import { join } from "node:path";
 
 import { makeCertificates, serveWithNode, startNginx } from "../../protocols/support.js";
-import { freePort, launch, runToEnd, scratchDirectory, until } from "../../support/programs.js";
+import { freePort, launch, runToEnd, scratchDirectory, target, until } from "../../support/programs.js";
+import { openTab } from "../../support/tab.js";
 
 /**
  * Checks a library's calls. `meeting` gives the arguments of `library_clients` for calls
  * that wait for each other, and `endless` are those for calls that get no answer.
  */
 export async function checkCalls(t, count, { meeting, endless }) {
+  const run =
+    target === "web"
+      ? (await openTab(t)).runToEnd
+      : (name, args) => runToEnd(t, name, args, { env: { POLDER_WORKERS: "2" } });
   const expect = async (args, answer) => {
-    const { status, output } = await runToEnd(
-      t,
-      "library_clients",
-      [...args, "--count", String(count)],
-      { env: { POLDER_WORKERS: "2" } },
-    );
+    const { status, output } = await run("library_clients", [...args, "--count", String(count)]);
     assert.match(output, new RegExp(`^${count} x ${answer}\n0 descriptors left open`));
     assert.equal(status, 0, output);
     t.diagnostic(output.trim().replace("\n", "; "));

@@ -3,13 +3,15 @@
 #include <fcntl.h>
 #include <hiredis/hiredis.h>
 
+#ifndef __wasm__
 #include <postgresql/libpq-fe.h>
+#endif
 
 #include <map>
 #include <polder/polder.hpp>
 #include <polder/posix.hpp>
 
-#include "../../examples/command_line.hpp"
+#include "../../../examples/command_line.hpp"
 
 namespace {
 
@@ -59,6 +61,7 @@ std::string ask_hiredis(const Settings& settings, const polder::Address& server)
 }
 
 std::string ask(const Settings& settings, const polder::Address& server) {
+#ifndef __wasm__
   if (settings.library == "libpq") {
     const std::string address = "host=" + server.host() + " port=" + std::to_string(server.port());
     const auto link =
@@ -67,6 +70,7 @@ std::string ask(const Settings& settings, const polder::Address& server) {
     return PQresultStatus(result.get()) == PGRES_TUPLES_OK ? PQgetvalue(result.get(), 0, 0)
                                                            : PQerrorMessage(link.get());
   }
+#endif
   return settings.library == "hiredis" ? ask_hiredis(settings, server) : ask_curl(settings);
 }
 
