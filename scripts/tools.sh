@@ -173,7 +173,8 @@ need_wasm_tools() {
   local name
   name=$(npm_cache_name wasm-tools "$root/wasm")
   cached "$name" "Binaryen and jco" install_npm_project "$root/wasm"
-  export PATH=$cache/$name/node_modules/.bin:$PATH POLDER_WASM_CACHE=$cache/wasm-links
+  export POLDER_WASM_MODULES=$cache/$name/node_modules
+  export PATH=$POLDER_WASM_MODULES/.bin:$PATH POLDER_WASM_CACHE=$cache/wasm-links
   # npm's Binaryen is itself wasm, and takes five times as long as a native one.
   if command -v micromamba >/dev/null; then
     cached native-binaryen-121 "Binaryen from conda-forge" install_native_binaryen

@@ -5,6 +5,8 @@
 // start a child, so here it stays as it is. Polder takes at most half of the numbers below it, and moves the rest of
 // its descriptors above it, which raises the limit only for that one call. So Polder can reach the hard limit, and
 // everybody else still gets numbers that `select` can take.
+#include "backends/posix/descriptor_numbers.hpp"
+
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -28,7 +30,7 @@ constexpr int standard_streams = 3;
 // Under half of any soft limit that a system sets, so these are kept without asking for it.
 constexpr int surely_low = 32;
 
-std::mutex limit_mutex;  // Held while the limit is raised, and across a fork.
+std::mutex limit_mutex;
 
 rlim_t highest_soft_limit(const rlimit& limit) {
 #ifdef __APPLE__
@@ -44,8 +46,6 @@ rlim_t highest_soft_limit(const rlimit& limit) {
 
 // A duplicate with a high number, or -1 if the descriptor should or must stay where it is.
 int duplicate_high(int number) {
-  [[maybe_unused]] static const int guards_forks =
-      pthread_atfork([] { limit_mutex.lock(); }, [] { limit_mutex.unlock(); }, [] { limit_mutex.unlock(); });
   // Without the lock this may be another thread's raised limit. At worst, one descriptor then stays low.
   rlimit usual{};
   if (number >= FD_SETSIZE || getrlimit(RLIMIT_NOFILE, &usual) != 0) return -1;
@@ -55,7 +55,7 @@ int duplicate_high(int number) {
     if (const int duplicate = fcntl(number, F_DUPFD_CLOEXEC, first_high); duplicate >= 0) return duplicate;
   }
 
-  const std::lock_guard guard(limit_mutex);
+  const std::lock_guard guard(descriptor_limit_mutex());
   if (getrlimit(RLIMIT_NOFILE, &usual) != 0) return -1;
   const rlimit raised{highest_soft_limit(usual), usual.rlim_max};
   if (raised.rlim_cur <= usual.rlim_cur || setrlimit(RLIMIT_NOFILE, &raised) != 0) return -1;
@@ -76,6 +76,12 @@ int leave_standard_streams(int number) {
 }
 
 }  // namespace
+
+std::mutex& descriptor_limit_mutex() {
+  [[maybe_unused]] static const int guards_forks =
+      pthread_atfork([] { limit_mutex.lock(); }, [] { limit_mutex.unlock(); }, [] { limit_mutex.unlock(); });
+  return limit_mutex;
+}
 
 int settle_descriptor(int number) {
   if (number < standard_streams) return leave_standard_streams(number);

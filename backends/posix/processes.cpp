@@ -12,6 +12,7 @@
 #include <csignal>
 #include <polder/blocking.hpp>
 
+#include "backends/posix/descriptor_numbers.hpp"
 #include "backends/posix/pipe_end.hpp"
 
 extern "C" char** environ;  // NOLINT(readability-redundant-declaration): only some systems' headers have it.
@@ -69,9 +70,9 @@ class Offspring {
     if (target_ == id_ || getpgid(id_) != id_) ::kill(id_, signal);  // It may have left its group.
   }
 
-  [[nodiscard]] Result<ExitStatus> status() const {
+  [[nodiscard]] Result<ExitStatus> status(int flags = WNOHANG) const {
     siginfo_t ending{};
-    if (waitid(P_PID, static_cast<id_t>(id_), &ending, WEXITED | WNOHANG | WNOWAIT) != 0)
+    if (!system_call([&] { return waitid(P_PID, static_cast<id_t>(id_), &ending, WEXITED | WNOWAIT | flags); }))
       return fail(Errc::not_found, "something else has waited for it, or SIGCHLD is ignored");
     if (ending.si_pid == 0) return fail(Errc::would_block);
     if (ending.si_code == CLD_EXITED) return ExitStatus{.code = ending.si_status};
@@ -105,7 +106,10 @@ class ProcessHandle final : public PosixHandle {
       : PosixHandle(network, std::move(exit_event)), child_(std::move(child)) {}
 
   Result<ExitStatus> wait_for_exit() override {
-    return desc().retry(Lane::read, [this] { return child_->status(); });
+    return desc().retry(Lane::read, [this] {
+      // kqueue's only event may come a moment before the child can be waited for.
+      return child_->status(check_ready(Interest::readable) ? 0 : WNOHANG);
+    });
   }
 
   void stop_process(bool forcibly) override {
@@ -141,7 +145,13 @@ class SpawnPlan {
     note(posix_spawnattr_setsigmask(&attributes_, &signals));
     sigaddset(&signals, SIGPIPE);
     note(posix_spawnattr_setsigdefault(&attributes_, &signals));
-    const int flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (makes_group ? POSIX_SPAWN_SETPGROUP : 0);
+    int flags = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+    if (makes_group) flags |= POSIX_SPAWN_SETPGROUP;
+#ifdef __APPLE__
+    flags |= POSIX_SPAWN_CLOEXEC_DEFAULT;  // There a new socket or pipe is inheritable for a moment.
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+      note(posix_spawn_file_actions_addinherit_np(&actions, stream));
+#endif
     note(posix_spawnattr_setflags(&attributes_, static_cast<short>(flags)));
   }
   SpawnPlan(const SpawnPlan&) = delete;
@@ -158,6 +168,7 @@ class SpawnPlan {
     const std::vector<char*> arguments = as_pointers(command);
     const std::vector<char*> variables = environment ? as_pointers(*environment) : std::vector<char*>();
     pid_t child = 0;
+    const std::lock_guard guard(descriptor_limit_mutex());  // `posix_spawn` runs no fork handlers.
     if (failure_ == 0)
       note(posix_spawnp(&child, arguments.front(), &actions, &attributes_, arguments.data(),
                         environment ? variables.data() : environ));

@@ -11,7 +11,11 @@ namespace polder {
 
 using namespace detail;
 
-Mutex::~Mutex() { evict(waiters_, lock_); }
+Mutex::~Mutex() {
+  // The waiters of a forked child never run. At `exit` they had better not: `lock` would end the program.
+  const Fiber* self = current_fiber();
+  if (waited_at_fork_depth_ == platform::fork_depth() && !(self && has_begun_to_exit(*self))) evict(waiters_, lock_);
+}
 
 inline Errc Mutex::take(bool is_cancellable) {
   if (const Status status = checkpoint_in(lock_); !status && (is_cancellable || status.error() == Errc::closed)) {
@@ -25,6 +29,11 @@ inline Errc Mutex::take(bool is_cancellable) {
 
 // With the lock held, which it releases.
 Errc Mutex::wait_and_take(bool is_cancellable) {
+  if (std::exchange(waited_at_fork_depth_, platform::fork_depth()) != platform::fork_depth()) {
+    waiters_ = {};
+    lock_.visitors = 0;
+    has_woken_one_ = false;
+  }
   ++lock_.visitors;
   Status status;
   for (bool has_lost = false;; has_lost = true) {

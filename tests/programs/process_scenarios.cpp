@@ -148,6 +148,9 @@ Result<> fork_children() {
   POLDER_TRY_ASSIGN(UnixListener listener, listen_unix(path));
   POLDER_TRY_ASSIGN(SignalWatch signals, watch_signals({Signal::terminate}));
   POLDER_TRY_ASSIGN(auto acceptor, spawn([&] { return listener.accept(); }));
+  Mutex contended;
+  std::unique_lock held(contended);
+  POLDER_TRY_ASSIGN(auto contender, spawn([&] { return contended.acquire().has_value(); }));
   POLDER_TRY(sleep(1ms));
 
   const pid_t signalled = fork();
@@ -174,6 +177,29 @@ Result<> fork_children() {
 
 Runtime static_runtime;  // NOLINT(bugprone-throwing-static-initialization)
 Group static_group;
+Mutex static_mutex;
+
+Result<> exit_while_another_waits() {
+  static_mutex.lock();
+  Semaphore is_locking;
+  const auto waiter = spawn([&] {
+    is_locking.release();
+    static_mutex.lock();
+  });
+  POLDER_TRY(is_locking.acquire());
+  std::exit(42);
+}
+
+// Gives each client the ids of a child and of its child.
+Result<> serve_activated() {
+  POLDER_TRY_ASSIGN(const std::vector<std::intptr_t> sockets, take_activated_sockets());
+  POLDER_TRY_ASSIGN(TcpListener listener, adopt_tcp_listener(sockets.at(0)));
+  return serve(listener, [](TcpStream client) -> Result<> {
+    POLDER_TRY_ASSIGN(Process shell, start_process({"sh", "-c", "sleep 600 & echo $$ $!; wait"}));
+    POLDER_TRY(copy(shell.output, client));
+    return {};
+  });
+}
 
 // The static group owns the fiber that waits for the one that exits.
 int exit_from_a_fiber() {
@@ -205,6 +231,8 @@ int main(int argc, char** argv) {
       {"fork", in_a_run(fork_children)},
       {"abort", in_a_run([] { return spawn([] { std::abort(); }, {.name = "culprit"})->join(); })},
       {"exit", exit_from_a_fiber},
+      {"exit-under-a-mutex", [] { return run(exit_while_another_waits, {.processors = 1}); }},
+      {"activated", in_a_run(serve_activated)},
       {"crash-under-a-handler", crash_under_a_handler},
   };
   if (argc == 2 && scenarios.contains(argv[1])) return scenarios.at(argv[1])();

@@ -42,7 +42,7 @@ OutgoingBody::OutgoingBody(bool has_contents, Duration patience)
   if (has_contents) contents = {true, output_.open()};
 }
 
-Result<> OutgoingBody::write(Bytes bytes) {
+Result<> OutgoingBody::write(Bytes& bytes) {
   while (!bytes.empty()) {
     waits_.set_deadline(wasi::Lane::write, patience_);
     const Result<std::size_t> count = output_.write(bytes);

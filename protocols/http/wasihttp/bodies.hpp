@@ -9,6 +9,12 @@
 
 namespace polder::http::detail {
 
+// What the host has not read is still ours.
+inline void release_unread(const http_result_void_error_code_t& /*outcome*/) {}
+inline void release_unread(const http_result_option_own_fields_error_code_t& ending) {
+  if (!ending.is_err && ending.val.ok.is_some) http_fields_drop_own(ending.val.ok.val);
+}
+
 // A future must be written before it is dropped, and the host may take its time to read it. So one that is still unread
 // when its owner lets go looks after itself.
 template <class Value, wasi::Id (*Make)(wasi::Id*), wasi::Code (*Write)(wasi::Id, const Value*), void (*Drop)(wasi::Id)>
@@ -25,8 +31,9 @@ class Promise final : public wasi::Waitable {
   void keep(const Value& value) {
     if (std::exchange(is_kept_, true)) return;
     value_ = value;
-    if (wasi::is_blocked(Write(writer_, &value_))) return watch(writer_);
-    Drop(std::exchange(writer_, 0));
+    const wasi::Code code = Write(writer_, &value_);
+    if (wasi::is_blocked(code)) return watch(writer_);
+    finish(code);
   }
 
   Result<> wait_until_read() {
@@ -43,9 +50,14 @@ class Promise final : public wasi::Waitable {
     if (writer_ == 0) delete this;
   }
 
-  void on_event(wasi::Code /*code*/, wasi::WakeList& woken) override {
-    unwatch();
+  void finish(wasi::Code code) {
     Drop(std::exchange(writer_, 0));
+    if (!wasi::is_completed(code)) release_unread(value_);
+  }
+
+  void on_event(wasi::Code code, wasi::WakeList& woken) override {
+    unwatch();
+    finish(code);
     desc_.notify({.read = true}, woken);
     if (!is_owned_) delete this;
   }
@@ -82,6 +94,9 @@ class IncomingBody final : public wasi::Input {
   IncomingBody(Parts parts, OutcomePromise::Owner outcome);
   ~IncomingBody() override { stop(); }
 
+  /// Fails a read that waits.
+  void cut() { waits_.begin_closing(); }
+
   Headers trailers;
 
  private:
@@ -104,7 +119,8 @@ class OutgoingBody {
   OutgoingBody& operator=(const OutgoingBody&) = delete;
   ~OutgoingBody() = default;
 
-  Result<> write(Bytes bytes);
+  /// Leaves in `bytes` what the host has not taken.
+  Result<> write(Bytes& bytes);
   Result<> end(const Headers& trailers);
   void cut();
   /// After one of those two.

@@ -67,6 +67,7 @@ class HostTransfer final : public Transfer, private wasi::Waitable {
 
   void cut() override {
     if (upload_) upload_->cut();
+    if (body_) body_->cut();
     is_cut_ = true;
     wasi::WakeList woken;
     waits_.notify({.read = true}, woken);

@@ -76,15 +76,18 @@ class HostWire final : public Wire {
       pending_ += as_text(bytes);
       return {};
     }
-    POLDER_TRY(flush());
-    return send(bytes);
+    Result<> sent = flush();
+    if (sent) sent = send(bytes);
+    if (!sent) failure_ = sent.error();  // Some of it is missing, so nothing may follow.
+    return sent;
   }
 
   Result<> flush() override {
     if (!response_) commit();
-    POLDER_TRY(send(as_bytes(pending_)));
-    pending_.clear();
-    return {};
+    Bytes rest = as_bytes(pending_);
+    Result<> sent = send(rest);
+    pending_.erase(0, pending_.size() - rest.size());  // So one that was cancelled can be repeated.
+    return sent;
   }
 
   Result<> end(Headers& trailers) override {
@@ -117,10 +120,9 @@ class HostWire final : public Wire {
     task_.respond({.is_err = false, .val = {.ok = made.f0}});
   }
 
-  Result<> send(Bytes bytes) {
+  Result<> send(Bytes& bytes) {
     if (failure_) return fail(*failure_);
     Result<> sent = response_->write(bytes);
-    if (!sent) failure_ = sent.error();  // Some of it may be missing, so nothing may follow.
     if (response_->is_broken()) task_.give_up();
     return sent;
   }

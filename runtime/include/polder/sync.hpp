@@ -58,6 +58,7 @@ class Mutex {
   detail::WaitLock lock_;  // Guards all below.
   bool is_held_ = false;
   bool has_woken_one_ = false;  // Which has yet to try.
+  unsigned waited_at_fork_depth_ = 0;
   detail::WaitList waiters_;
 };
 

@@ -1,8 +1,12 @@
 // A process at its limits, and through its other events.
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:net";
 import { test } from "node:test";
 
-import { binary, launch } from "../support/programs.js";
+import { lineReader, open } from "../support/clients.js";
+import { binary, launch, until } from "../support/programs.js";
 
 /** Runs a scenario to its end, under these arguments of `prlimit`. */
 function run(t, scenario, { limits = [], env } = {}) {
@@ -65,6 +69,22 @@ for (const POLDER_POLLER of ["epoll", "uring"]) {
 
 test("a fiber may exit, though statics own it", async (t) => {
   assert.deepEqual(await run(t, "exit"), { status: 42, output: "" });
+  assert.deepEqual(await run(t, "exit-under-a-mutex"), { status: 42, output: "" });
+});
+
+test("a listener is adopted as from systemd, and children die with a killed server", async (t) => {
+  const listener = createServer().listen(0, "127.0.0.1");
+  await once(listener, "listening");
+  const { port } = listener.address();
+  const activate = ["-c", "LISTEN_PID=$$ LISTEN_FDS=1 exec $0 activated", binary("process_scenarios")];
+  const server = launch(t, "sh", activate, { stdio: ["pipe", "pipe", "pipe", listener._handle.fd] });
+  listener.close();
+  const client = (await open(t, port)).on("error", () => {});
+  const children = (await lineReader(client)()).split(" ");
+  const runs = (id) => readFile(`/proc/${id}/cmdline`, "utf8").then(Boolean, () => false);
+  assert.deepEqual(await Promise.all(children.map(runs)), [true, true]);
+  server.child.kill("SIGKILL");
+  for (const id of children) await until(t, async () => !(await runs(id)));
 });
 
 test("an abort names its fiber", async (t) => {

@@ -131,7 +131,7 @@ test("set-arguments gives a component its command line and its environment", asy
   const set = (...words) => run("node", [tool, binary("service_scenarios.wasm"), copy, ...words]);
   await assert.rejects(set("--", "x".repeat(9000)), /may take \d+ bytes/);
   await set("--env", "GREETING=hé there", "--", "--flag", ".two words");
-  const host = launch(t, process.env.WASMTIME, ["serve", "--addr", "127.0.0.1:0", copy]);
+  const host = launch(t, process.env.WASMTIME, ["serve", "-O", "pooling-allocator=n", "--addr", "127.0.0.1:0", copy]);
   const [, port] = await host.waitFor(/127\.0\.0\.1:(\d+)/);
   assert.equal((await ask(port, "/settings")).text, ".two words hé there");
 });

@@ -2,6 +2,8 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 
 import { exchange, lineReader, open } from "../support/clients.js";
@@ -10,7 +12,10 @@ import { binary, launch, scratchDirectory } from "../support/programs.js";
 test("echo under jco", async (t) => {
   // jco starts a second process. This hook ends both, before that of `launch` waits for them.
   t.after(() => process.kill(-jco.child.pid, "SIGKILL"));
-  const args = ["run", "--jco-dir", scratchDirectory(t), binary("echo.wasm")];
+  // jco offers its program only the shim for WASI 0.2.
+  const folder = scratchDirectory(t);
+  symlinkSync(process.env.POLDER_WASM_MODULES, join(folder, "node_modules"));
+  const args = ["run", "--jco-dir", join(folder, "program"), binary("echo.wasm")];
   const env = { PATH: [process.env.POLDER_JCO_NODE, process.env.PATH].filter(Boolean).join(":") };
   const jco = launch(t, "jco", [...args, "--listen", "127.0.0.1:0"], { detached: true, env });
   const port = Number((await jco.waitFor(/listening on 127\.0\.0\.1:(\d+)\n/))[1]);
