@@ -23,21 +23,6 @@ constinit std::atomic<pid_t> watching_process{0};
   pthread_atfork(nullptr, nullptr, [] { all_watched.forget_all(); });
 }
 
-void announce_close(int descriptor) {
-  const auto key = static_cast<std::uintptr_t>(descriptor);
-  if (!all_watched.may_have(key) || getpid() != watching_process) return;
-  WakeList woken;
-  all_watched.for_each(key, [&](Watched& each) {
-    each.was_closed = true;
-    each.alarm->ring(woken);
-  });
-}
-
-void announce_replacement(int from, int to) {
-  if (from == to || !all_watched.may_have(static_cast<std::uintptr_t>(to))) return;
-  if (fcntl(from, F_GETFD) >= 0) announce_close(to);
-}
-
 }  // namespace
 
 /// Only fibers that are pinned to its thread use it, so it needs no lock.
@@ -64,10 +49,18 @@ class ThreadPoller {
     all_watched.for_each(static_cast<std::uintptr_t>(descriptor), [&](const Watched& each) {
       if (each.poller == this) event.events |= each.events;
     });
-    if (epoll_ctl(number(), EPOLL_CTL_MOD, descriptor, &event) == 0) return 0;
-    if (errno == ENOENT && epoll_ctl(number(), EPOLL_CTL_ADD, descriptor, &event) == 0) return 0;
+    if (epoll_ctl(number(), EPOLL_CTL_ADD, descriptor, &event) == 0) return 0;
+    if (errno == EEXIST && epoll_ctl(number(), EPOLL_CTL_MOD, descriptor, &event) == 0) return 0;
     if (errno == EPERM) return 0;  // A regular file, whose readiness never changes.
     return errno == ENOSPC ? ENOMEM : errno;
+  }
+
+  /// Any thread may call it. A worker that polls this epoll holds its files for a moment, and a `close` in that moment
+  /// would take effect only when that worker next wakes. So nothing stays registered for longer than it is waited for.
+  void disarm(int descriptor) const {
+    const int callers_errno = errno;
+    epoll_ctl(number(), EPOLL_CTL_DEL, descriptor, nullptr);
+    errno = callers_errno;
   }
 
   Status wait(Alarm& alarm, WaitKind kind, Deadline until) {
@@ -125,9 +118,36 @@ class ThreadPoller {
   std::array<epoll_event, 256> events_{};
 };
 
+namespace {
+
+void stop_watching(Watched& watched) {
+  all_watched.remove(watched);
+  bool is_wanted = false;
+  all_watched.for_each(watched.key, [&](const Watched& other) { is_wanted |= other.poller == watched.poller; });
+  if (!is_wanted) watched.poller->disarm(static_cast<int>(watched.key));
+}
+
+void announce_close(int descriptor) {
+  const auto key = static_cast<std::uintptr_t>(descriptor);
+  if (!all_watched.may_have(key) || getpid() != watching_process) return;
+  WakeList woken;
+  all_watched.for_each(key, [&](Watched& each) {
+    each.poller->disarm(descriptor);
+    each.was_closed = true;
+    each.alarm->ring(woken);
+  });
+}
+
+void announce_replacement(int from, int to) {
+  if (from == to || !all_watched.may_have(static_cast<std::uintptr_t>(to))) return;
+  if (fcntl(from, F_GETFD) >= 0) announce_close(to);
+}
+
+}  // namespace
+
 Watch::~Watch() {
-  if (first_.alarm) all_watched.remove(first_);
-  for (Watched& each : others_) all_watched.remove(each);
+  if (first_.alarm) stop_watching(first_);
+  for (Watched& each : others_) stop_watching(each);
 }
 
 int Watch::add(int descriptor, unsigned events) {

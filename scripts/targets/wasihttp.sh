@@ -19,8 +19,7 @@ become() {
   find "$bin/../runs" -type f -mmin +60 -delete
   node "${root:?}/wasm/set-arguments.mjs" "$bin/$1.wasm" "$copy.$$" -- "${@:2}"
   mv "$copy.$$" "$copy"
-  # shellcheck disable=SC2086 # Several options.
-  exec "$WASMTIME" serve -O pooling-allocator=n --addr "${address:-127.0.0.1:9000}" ${POLDER_SERVE_OPTIONS:-} "$copy" 2> >(announce_address)
+  exec "$WASMTIME" serve -O pooling-allocator=n --addr "${address:-127.0.0.1:9000}" "$copy" 2> >(announce_address)
 }
 
 announce_address() {

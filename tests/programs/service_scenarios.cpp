@@ -14,14 +14,12 @@ using http::Response;
 using polder::Result;
 using namespace std::chrono_literals;
 
-// Answers nobody until so many wait in this instance.
-Result<> meet(Request& request, Response& response) {
-  static polder::Semaphore gate;
+// Tells how many have waited with it in this instance.
+Result<> wait(Request& /*request*/, Response& response) {
   static std::size_t waiting = 0;
-  if (++waiting == std::stoul(std::string(request.parameter("count")))) gate.release(std::exchange(waiting, 0));
-  POLDER_TRY(gate.acquire());
+  ++waiting;
   POLDER_TRY(polder::sleep(100ms));
-  return response.send("together");
+  return response.send(std::to_string(waiting--));
 }
 
 Result<> copy_with_trailers(Request& request, Response& response) {
@@ -81,7 +79,7 @@ Result<> try_the_impossible(Request& /*request*/, Response& response) {
 int main(int argc, char** argv) {
   return polder::run([&]() -> Result<> {
     http::Router router;
-    POLDER_TRY(router.get("/meet/{count}", meet));
+    POLDER_TRY(router.get("/wait", wait));
     POLDER_TRY(router.post("/copy", copy_with_trailers));
     POLDER_TRY(router.get("/tick", tick));
     POLDER_TRY(router.get("/fail-midway", fail_midway));

@@ -22,10 +22,6 @@ async function ask(port, path, { body, trailers, ...options } = {}) {
   return { status: reply.statusCode, headers: reply.headers, text: content, trailers: reply.trailers };
 }
 
-const inOneInstance = {
-  env: { POLDER_SERVE_OPTIONS: "--max-instance-reuse-count 10000 --max-instance-concurrent-reuse-count 1000" },
-};
-
 test("http_server answers, and says what it cannot do", async (t) => {
   const { port } = await serve(t, "http_server");
   assert.equal((await ask(port, "/hello")).text, "Hello, World!");
@@ -46,28 +42,29 @@ test("a body of 1 GiB streams both ways in flat memory", async (t) => {
   assert.ok(peakMebibytes(server) - before < 64, `from ${before} to ${peakMebibytes(server)} MiB`);
 });
 
-test("500 requests wait at once in one instance", async (t) => {
-  const { port } = await serve(t, "service_scenarios", [], inOneInstance);
-  await ask(port, "/meet/1"); // The host starts another instance whenever it finds none ready.
-  const replies = [];
-  while (replies.length < 500) {
-    replies.push(ask(port, "/meet/500"));
-    await ask(port, "/settings");
-  }
-  for (const reply of await Promise.all(replies)) assert.equal(reply.text, "together");
+test("500 requests overlap", async (t) => {
+  const waiting = [];
+  const upstream = await serveWithNode(t, (_, response) => {
+    if (waiting.push(response) === 500) for (const each of waiting) each.end("together");
+  });
+  const { port } = await serve(t, "reverse_proxy", ["--to", upstream.url]);
+  const replies = await Promise.all(Array.from({ length: 500 }, () => ask(port, "/")));
+  for (const reply of replies) assert.equal(reply.text, "together");
 });
 
 test("handlers", async (t) => {
   const server = await serve(t, "service_scenarios");
   const { port } = server;
 
-  await t.test("of 500 requests overlap across instances, beside busy ones", async () => {
-    const paths = Array.from({ length: 500 }, (_, index) => (index % 100 ? "/meet/1" : "/compute"));
-    for (const reply of await Promise.all(paths.map((path) => ask(port, path)))) assert.equal(reply.status, 200);
+  await t.test("of many requests share an instance, with busy ones too", async () => {
+    const paths = Array.from({ length: 500 }, (_, index) => (index % 100 ? "/wait" : "/compute"));
+    const replies = await Promise.all(paths.map((path) => ask(port, path)));
+    for (const reply of replies) assert.equal(reply.status, 200);
+    assert.ok(replies.some((reply) => Number(reply.text) > 1));
   });
 
   await t.test("that throw give one 500, and harm no neighbour", async () => {
-    const replies = await Promise.all(["/meet/1", "/throw", "/meet/1"].map((path) => ask(port, path)));
+    const replies = await Promise.all(["/wait", "/throw", "/wait"].map((path) => ask(port, path)));
     assert.deepEqual(replies.map(({ status }) => status), [200, 500, 200]);
     await server.waitFor(/GET \/throw.*thrown on purpose/);
   });
