@@ -45,6 +45,15 @@ Result<Task*> Task::next(PollDesc& desc) {
   return arrived;
 }
 
+Task::Hold Task::hold_current() {
+  ++current->holds_;
+  return Hold(current);
+}
+
+void Task::Release::operator()(Task* task) const {
+  if (--task->holds_ == 0 && task->has_ended_) task->ring();
+}
+
 void Task::respond(const Answer& answer) {
   answer_ = answer;
   ring();
@@ -94,8 +103,10 @@ host_callback_code_t Task::resume(const host_event_t& event) {
   if (answer_ && !std::exchange(has_returned_, true)) exports_wasi_http_handler_handle_return(*answer_);
   const bool has_ready_fibers = !set_alarm(*idle_for);
   current = nullptr;
-  if (!has_ended_) return wait(has_ready_fibers);
-  if (has_ready_fibers) tasks.front()->ring();
+  // Even with no fiber ready: these fibers may have withdrawn the event that the host is about to give the oldest, and
+  // Wasmtime fails the instance if it then finds none.
+  if (this != tasks.front()) tasks.front()->ring();
+  if (!has_ended_ || holds_ != 0) return wait(has_ready_fibers);
   delete this;
   return HOST_CALLBACK_CODE_EXIT;
 }
@@ -103,7 +114,6 @@ host_callback_code_t Task::resume(const host_event_t& event) {
 host_callback_code_t Task::wait(bool has_ready_fibers) {
   const bool is_oldest = tasks.front() == this;
   if (has_ready_fibers && is_oldest) return HOST_CALLBACK_CODE_YIELD;
-  if (has_ready_fibers) tasks.front()->ring();
   if (!bell_) {
     Id rope = 0;
     bell_ = ReadEnd(wasi_cli_stdin_stream_u8_new(&rope));

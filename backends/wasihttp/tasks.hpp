@@ -8,6 +8,7 @@
 //   - Between requests there is no task, and so nothing runs.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "backends/waitables/byte_streams.hpp"
@@ -22,6 +23,15 @@ class Task : public detail::Link<> {
 
   /// Parks until a request comes, in the record's read lane.
   static Result<Task*> next(PollDesc& desc);
+
+  struct Release {
+    void operator()(Task* task) const;
+  };
+  using Hold = std::unique_ptr<Task, Release>;
+
+  /// Keeps the task whose callback is running from exiting. Wasmtime finishes a future's read in the task that began
+  /// it, and fails the instance if that one is gone.
+  static Hold hold_current();
 
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
@@ -55,6 +65,7 @@ class Task : public detail::Link<> {
   bool is_given_up_ = false;
   bool is_taken_ = false;
   bool has_ended_ = false;
+  std::size_t holds_ = 0;
   std::optional<Answer> answer_;
   bool has_returned_ = false;
 

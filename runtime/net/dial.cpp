@@ -31,7 +31,7 @@ Result<OwnedHandle> dial_address(Network& network, const Address& address, const
   const auto dial_to = [&](const Address& target) -> Result<OwnedHandle> {
     if (options.local_address && options.local_address->family() != target.family())
       return fail(Errc::address_not_available, "the local address is of another family");
-    return catching([&] { return network.dial(target, options); });
+    return catching([&] { return allocating([&] { return network.dial(target, options); }); });
   };
   const Address target = reachable(address);
   Result<OwnedHandle> handle = dial_to(target);

@@ -18,16 +18,19 @@ IncomingBody::IncomingBody(Parts parts, OutcomePromise::Owner outcome)
 }
 
 std::pair<wasi::Id, wasi::Code> IncomingBody::ask_for_verdict() {
+  asker_ = wasi::Task::hold_current();
   return {verdict_.get(), http_future_result_option_own_fields_error_code_read(verdict_.get(), &ending_)};
 }
 
 void IncomingBody::cancel_verdict() {
   if (wasi::is_completed(http_future_result_option_own_fields_error_code_cancel_read(verdict_.get())))
     static_cast<void>(take_verdict());
+  asker_.reset();
 }
 
 // The poller may call this, so it must not throw.
 Result<> IncomingBody::take_verdict() {
+  asker_.reset();
   return polder::detail::allocating([this]() -> Result<> {
     if (ending_.is_err) return fail(from_host(ending_.val.err));
     if (ending_.val.ok.is_some) {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "backends/waitables/byte_streams.hpp"
+#include "backends/wasihttp/tasks.hpp"
 #include "http/wasihttp/values.hpp"
 
 namespace polder::http::detail {
@@ -108,6 +109,7 @@ class IncomingBody final : public wasi::Input {
   OutcomePromise::Owner outcome_;
   wasi::Owned<wasi::Id, http_future_result_option_own_fields_error_code_drop_readable> verdict_;
   http_result_option_own_fields_error_code_t ending_{};
+  wasi::Task::Hold asker_;
 };
 
 /// Unless `end` has succeeded, destroying it tells the receiver that the body has failed.

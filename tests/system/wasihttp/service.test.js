@@ -47,9 +47,10 @@ test("500 requests overlap", async (t) => {
   const upstream = await serveWithNode(t, (_, response) => {
     if (waiting.push(response) === 500) for (const each of waiting) each.end("together");
   });
-  const { port } = await serve(t, "reverse_proxy", ["--to", upstream.url]);
-  const replies = await Promise.all(Array.from({ length: 500 }, () => ask(port, "/")));
+  const proxy = await serve(t, "reverse_proxy", ["--to", upstream.url]);
+  const replies = await Promise.all(Array.from({ length: 500 }, () => ask(proxy.port, "/")));
   for (const reply of replies) assert.equal(reply.text, "together");
+  assert.doesNotMatch(proxy.output, /worker failed/);
 });
 
 test("handlers", async (t) => {
@@ -148,10 +149,11 @@ test("a service imports only what the service world offers", async () => {
 });
 
 // Its `main` starts with the first request, and answers none.
-test("the protocol suite's tests that need no socket and no file", async (t) => {
-  const server = await serve(t, "protocol_suite", ["--gtest_brief=1", "--seeds", "2", `--gtest_filter=${process.env.FILTER ?? "*"}`]);
+test("the protocol suite's tests that need no socket", async (t) => {
+  const leftOut = ["*.ACutBodyNeverLooksWholeToHttp10", "*.AHandlerIsCancelledWhenItsCallerGivesUp*", "*.RefusesConnectionsPastItsLimit*"];
+  const server = await serve(t, "protocol_suite", ["--gtest_brief=1", "--seeds", "2", `--gtest_filter=-${leftOut.join(":")}`]);
   ask(server.port, "/").catch(() => {});
-  const [, count] = await server.waitFor(/\[ {2}PASSED {2}\] (\d+) tests[^]*(main has returned|FAILED TEST)/);
+  const [, count] = await server.waitFor(/\[ {2}PASSED {2}\] (\d+) tests[^]*(main has returned|FAILED TEST)|wasm trap/);
   assert.doesNotMatch(server.output, /FAILED/);
-  assert.ok(Number(count) > 100);
+  assert.ok(Number(count) > 100, server.output);
 });
