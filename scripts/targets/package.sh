@@ -6,7 +6,7 @@ build() { "${root:?}/dev" package; }
 run_tests() {
   build
   local name
-  for name in linux wasip2 web; do
+  for name in linux wasip3 web; do
     # shellcheck disable=SC1090 # Each is checked on its own.
     source "$root/scripts/targets/$name.sh" && prepare
   done

@@ -41,7 +41,7 @@ TEST(WindowsStacks, AreCommittedOnDemandAndGivenBack) {
   EXPECT_EQ(committed_in(stack), 16U * 1024);
 }
 
-// Stacks this large are trimmed as soon as a few lie unused, so the rounds meet new, warm and trimmed ones.
+// The rounds meet new stacks and used ones.
 FIBER_TEST(WindowsStacks, GrowAndCarryExceptionsWhateverTheirHistory) {
   for (const int depth : {300, 10, 600}) {
     Group group;

@@ -14,6 +14,8 @@ struct Head {
   Headers headers;
   /// The size of the body that follows, if it is known.
   std::optional<std::uint64_t> body_size;
+  /// A wasi:http host has read it, and may have kept `Host` to itself.
+  bool is_from_host = false;
 };
 
 /// Whether a response with this status says nothing of a body, not even its size.

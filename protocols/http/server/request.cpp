@@ -19,18 +19,16 @@ constexpr std::size_t uncounted_size = std::size_t{16} * 1024;
 
 Error late_request() { return Error(Errc::timed_out, "the request took too long to arrive"); }
 
-// An empty one says that the target has no authority (RFC 9112, 3.2).
-bool is_host(std::string_view value) { return value.empty() || detail::is_authority(value); }
-
 Result<> check_host(const detail::Head& head) {
   std::size_t count = 0;
   for (std::size_t index = 0; index < head.headers.size(); ++index) {
     const auto [name, value] = head.headers[index];
-    if (support::equals_ignoring_case(name, "Host") && (++count > 1 || !is_host(value))) {
+    if (support::equals_ignoring_case(name, "Host") && (++count > 1 || !detail::is_authority(value))) {
       return fail(Errc::protocol_error, "the Host header is malformed or repeated");
     }
   }
-  if (count == 0 && head.version != Version::http_1_0) return fail(Errc::protocol_error, "the Host header is missing");
+  if (count == 0 && head.version != Version::http_1_0 && !head.is_from_host)
+    return fail(Errc::protocol_error, "the Host header is missing");
   return {};
 }
 

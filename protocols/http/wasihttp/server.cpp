@@ -39,7 +39,7 @@ class HostWire final : public Wire {
     body_ = IncomingBody::of(task_.request, http_static_request_consume_body);
 
     POLDER_TRY_ASSIGN(request_.headers, std::move(headers));
-    if (!request_.headers.get("Host")) POLDER_TRY(request_.headers.add("Host", authority));
+    if (!authority.empty() && !request_.headers.get("Host")) POLDER_TRY(request_.headers.add("Host", authority));
     request_.body_size = declared_size(request_.headers);
     // The host keeps `Transfer-Encoding` to itself, so only a look tells a request with no body.
     if (!request_.body_size && body_->look_for_news() && body_->is_exhausted() && *body_->end()) request_.body_size = 0;
@@ -129,7 +129,7 @@ class HostWire final : public Wire {
 
   wasi::Task& task_;
   const ServerOptions& options_;
-  Head request_;
+  Head request_{.is_from_host = true};
   std::unique_ptr<IncomingBody> body_;
 
   unsigned status_ = 500;

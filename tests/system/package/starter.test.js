@@ -1,4 +1,4 @@
-// The starter, built outside the checkout as its README says, serves real clients on all three hosts.
+// The starter, built outside the checkout as its README says, serves real clients on each host.
 import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
 import { join } from "node:path";
@@ -81,6 +81,15 @@ for (const [route, getPolder] of Object.entries(routes)) {
       const words = "run -S inherit-network build/wasmtime/bin/mailbox.wasm".split(" ");
       await serveAsCommand(t, cwd, process.env.WASMTIME, ...words);
     });
+    if (route === "the package") {
+      await t.test("serves as a wasi:http service", async (t) => {
+        await build("service");
+        const words = "serve -O pooling-allocator=n --addr 127.0.0.1:0 build/service/bin/mailbox.wasm";
+        const host = launch(t, process.env.WASMTIME, words.split(" "), { cwd });
+        const [origin] = await host.waitFor(/http:\/\/127\.0\.0\.1:\d+/);
+        assert.equal((await fetch(`${origin}/messages`, { method: "POST", body: "hi" })).status, 202);
+      });
+    }
     await t.test("serves in Chromium", async (t) => {
       await build("browser");
       await serveInATab(t, cwd);

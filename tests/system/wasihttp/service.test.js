@@ -150,7 +150,7 @@ test("a service imports only what the service world offers", async () => {
 
 // Its `main` starts with the first request, and answers none.
 test("the protocol suite's tests that need no socket", async (t) => {
-  const leftOut = ["*.ACutBodyNeverLooksWholeToHttp10", "*.AHandlerIsCancelledWhenItsCallerGivesUp*", "*.RefusesConnectionsPastItsLimit*"];
+  const leftOut = ["*.ACutBodyNeverLooksWholeToHttp10", "HttpExchange.AClientThatLeaves*", "*.RefusesConnectionsPastItsLimit*"];
   const server = await serve(t, "protocol_suite", ["--gtest_brief=1", "--seeds", "2", `--gtest_filter=-${leftOut.join(":")}`]);
   ask(server.port, "/").catch(() => {});
   const [, count] = await server.waitFor(/\[ {2}PASSED {2}\] (\d+) tests[^]*(main has returned|FAILED TEST)|wasm trap/);
