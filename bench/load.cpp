@@ -3,7 +3,7 @@
 //
 // usage: load echo|churn|http PORT:PID CONNECTIONS ACTIVE BYTES|PATH [EXPECTED_FILE]
 // in:    SECONDS RATE    RATE is requests a second, or 0 for as fast as answers come
-// out:   REQUESTS SECONDS SERVER_CPU_SECONDS P99_MICROSECONDS SLOWEST_IDLE_MILLISECONDS
+// out:   REQUESTS SECONDS SERVER_CPU_SECONDS P99_MICROSECONDS MEDIAN_MICROSECONDS MEDIAN_IDLE_MICROSECONDS
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
@@ -79,7 +79,7 @@ class Load {
     const double cpu_before = server_cpu();
     const double start = now();
     double due = start;
-    slowest_idle_ = 0;
+    idle_latencies_.clear();
     while (due < start + seconds || unused.size() < active_ || roused_) {
       if (due < start + seconds) rouse_an_idle_link();
       // At a fixed rate, a request's time counts from when it was due, even if no link was free then.
@@ -94,14 +94,21 @@ class Load {
     }
     const double elapsed = now() - start;
     usleep(2000);  // The kernel books a thread's time when it goes to sleep.
-    const auto p99 = latencies_.begin() + static_cast<std::ptrdiff_t>(latencies_.size() * 99 / 100);
-    std::ranges::nth_element(latencies_, p99);
-    std::cout << latencies_.size() << " " << elapsed << " " << server_cpu() - cpu_before << " " << *p99 * 1e6 << " "
-              << slowest_idle_ * 1e3 << "\n"
+    std::cout << latencies_.size() << " " << elapsed << " " << server_cpu() - cpu_before << " "
+              << percentile(latencies_, 99) << " " << percentile(latencies_, 50) << " "
+              << percentile(idle_latencies_, 50) << "\n"
               << std::flush;
   }
 
  private:
+  // In microseconds.
+  static double percentile(std::vector<double>& seconds, std::size_t rank) {
+    if (seconds.empty()) return 0;
+    const auto chosen = seconds.begin() + static_cast<std::ptrdiff_t>(seconds.size() * rank / 100);
+    std::ranges::nth_element(seconds, chosen);
+    return *chosen * 1e6;
+  }
+
   [[nodiscard]] double server_cpu() const {
     timespec time{};
     require(clock_gettime(server_clock_, &time) == 0, "the server has ended");
@@ -175,7 +182,7 @@ class Load {
       send_more(link);
       if (!receive_more(link)) continue;
       if (&link == roused_) {
-        slowest_idle_ = std::max(slowest_idle_, now() - std::exchange(roused_, nullptr)->began);
+        idle_latencies_.push_back(now() - std::exchange(roused_, nullptr)->began);
         continue;
       }
       latencies_.push_back(now() - link.began);
@@ -195,7 +202,7 @@ class Load {
   Link* roused_ = nullptr;
   std::size_t rousings_ = 0;
   double next_rousing_ = 0;
-  double slowest_idle_ = 0;
+  std::vector<double> idle_latencies_;
   std::string request_;
   std::string bytes_;
   int poller_ = epoll_create1(0);

@@ -18,11 +18,13 @@ try {
   if (malformed !== undefined) throw new Error(`--env takes NAME=VALUE, not "${malformed}"`);
   const entries = [...args.map((text) => `a${text}\0`), ...values.env.map((text) => `e${text}\0`)];
   const settings = Buffer.from(entries.join(""));
-  if (settings.length >= room) throw new Error(`the arguments and variables may take ${room - 1} bytes in all`);
+  if (settings.length >= room)
+    throw new Error(`the arguments and variables may take ${room - 1} bytes in all`);
 
   const component = readFileSync(from);
   const found = component.indexOf(mark);
-  if (found < 0) throw new Error(`${from} is no wasihttp program that reads its arguments or its environment`);
+  if (found < 0)
+    throw new Error(`${from} is no wasihttp program that reads its arguments or its environment`);
   const start = found + mark.length;
   settings.copy(component.fill(".", start, start + room), start);
   writeFileSync(to, component);

@@ -17,11 +17,6 @@ for (const name of chosen.length > 0 ? chosen : Object.keys(workloads)) {
   const { title, figures, run } = workloads[name];
   const samples = await run();
   const [baseline] = Object.values(samples);
-  for (const [contender, rounds] of Object.entries(samples)) {
-    const slowest = Math.max(...rounds.map((round) => round.idle_ms ?? 0));
-    if (slowest > 0)
-      console.log(`${contender}: the slowest answer to an idle one took ${rounded(slowest)} ms`);
-  }
   for (const [figure, unit] of Object.entries(figures)) {
     const bars = Object.entries(samples).map(([contender, rounds]) => ({
       name: contender,

@@ -72,12 +72,14 @@ export async function underLoad(contenders, share) {
       await nextLine();
       slices[name] = async (rate) => {
         client.stdin.write(`0.2 ${rate}\n`);
-        const [requests, seconds, cpu, p99, idle] = (await nextLine()).split(" ").map(Number);
+        const [requests, seconds, cpu, p99, busy, quiet] = (await nextLine())
+          .split(" ")
+          .map(Number);
         return {
           cpu_us: (cpu * 1e6) / requests,
           rate: requests / seconds,
           p99_us: p99,
-          idle_ms: idle,
+          answer_us: quiet || busy, // A quiet connection's, if there is one.
         };
       };
     }

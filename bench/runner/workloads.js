@@ -110,6 +110,7 @@ const scheduling = {
   channel_round_trip: "ns a channel round trip",
 };
 const cpu = { cpu_us: "µs of CPU a request" };
+const besideIdle = { ...cpu, answer_us: "median µs for an answer, to an idle one if there is any" };
 const secureCpu = {
   handshake: "µs of CPU a full handshake",
   request: "µs of CPU a small request",
@@ -162,7 +163,7 @@ export const workloads = {
         0.5,
       ),
   },
-  idle: { title: "100 busy connections", figures: cpu, run: () => amongIdle(echo, 15_000) },
+  idle: { title: "100 busy connections", figures: besideIdle, run: () => amongIdle(echo, 15_000) },
   http: {
     title: "HTTP hello",
     figures: cpu,
@@ -351,12 +352,12 @@ export const workloads = {
   },
   "wasip2-idle": {
     title: "100 busy connections on WASI 0.2",
-    figures: cpu,
+    figures: besideIdle,
     run: () => amongIdle(wasip2Echo, 2000),
   },
   "wasip3-idle": {
     title: "100 busy connections on WASI 0.3",
-    figures: cpu,
+    figures: besideIdle,
     run: () => amongIdle(wasip3Echo, 15_000),
   },
 };

@@ -70,8 +70,8 @@ Result<> try_the_impossible(Request& /*request*/, Response& response) {
   http::ClientRequest upgrade{.url = "http://127.0.0.1:1/"};
   POLDER_TRY(upgrade.headers.set("Connection", "Upgrade"));
   POLDER_TRY(upgrade.headers.set("Upgrade", "websocket"));
-  return response.send(refusal(polder::dial("127.0.0.1:1")) + refusal(polder::listen(":0")) + refusal(polder::File::open("x")) +
-                       refusal(http::Client().send(upgrade)));
+  return response.send(refusal(polder::dial("127.0.0.1:1")) + refusal(polder::listen(":0")) +
+                       refusal(polder::File::open("x")) + refusal(http::Client().send(upgrade)));
 }
 
 }  // namespace
@@ -86,7 +86,8 @@ int main(int argc, char** argv) {
     POLDER_TRY(router.post("/fetch", fetch));
     POLDER_TRY(router.get("/compute", compute));
     POLDER_TRY(router.get("/impossible", try_the_impossible));
-    POLDER_TRY(router.get("/throw", [](Request&, Response&) -> Result<> { throw std::runtime_error("thrown on purpose"); }));
+    POLDER_TRY(
+        router.get("/throw", [](Request&, Response&) -> Result<> { throw std::runtime_error("thrown on purpose"); }));
     POLDER_TRY(router.get("/switch", [](Request&, Response& response) -> Result<> {
       POLDER_TRY(response.switch_protocol("chat"));
       return {};

@@ -80,7 +80,7 @@ FIBER_TEST(WebSocket, UpgradesOnlyProperRequestsFromAllowedOrigins) {
                                                         {"101", upgrade + "Origin: capacitor://localhost\r\n"},
                                                         {"403", upgrade + "Origin: capacitor://other\r\n"},
                                                         {"403", upgrade + "Origin: null\r\n"},
-                                                        {"426", ""},
+                                                        {this_host() == Host::wasihttp ? "501" : "426", ""},
                                                         {"426", "Sec-WebSocket-Version: 8\r\n" + upgrade},
                                                         {"400", upgrade.substr(0, upgrade.size() - 5) + "\r\n"}}) {
     EXPECT_EQ(status_of(site.ask(request_for("GET /", headers))), status) << headers;

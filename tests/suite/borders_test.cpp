@@ -7,7 +7,9 @@ namespace {
 FIBER_TEST(DialOptions, ChooseTheLocalAddress) {
   if (!can_dial()) return;
   TcpListener listener = must(listen("127.0.0.1:0"));
-  const auto from = [&](std::string_view local) { return dial(listener.address(), {.local_address = must(Address::parse(local))}); };
+  const auto from = [&](std::string_view local) {
+    return dial(listener.address(), {.local_address = must(Address::parse(local))});
+  };
   if (this_host() == Host::web) {
     EXPECT_TRUE(fails_with(from("127.0.0.1:0"), Errc::not_supported, "bridge"));
     return;
@@ -23,7 +25,8 @@ FIBER_TEST(DialOptions, AHookSeesTheSocketFirstAndMayRefuse) {
   if (!can_dial()) return;
   TcpListener listener = must(listen("127.0.0.1:0"));
   const auto refuse = [&] {
-    return dial(listener.address(), {.before_connect = [](std::intptr_t) { return fail(Errc::permission_denied, "by the hook"); }});
+    return dial(listener.address(),
+                {.before_connect = [](std::intptr_t) { return fail(Errc::permission_denied, "by the hook"); }});
   };
   if (!has(Capability::foreign_descriptors, refuse)) return;
   EXPECT_TRUE(fails_with(refuse(), Errc::permission_denied, "by the hook"));

@@ -52,7 +52,8 @@ FIBER_TEST(Udp, EachMemberOfAGroupHearsIt) {
   const MulticastOptions on_loopback{.interface_name = "lo", .hops = 0};
   if (!has(Capability::multicast, [&] { return join_multicast("239.255.0.1:0", on_loopback); })) return;
   EXPECT_TRUE(fails_with(join_multicast("127.0.0.1:0"), Errc::invalid_argument, "224.0.0.0/4"));
-  EXPECT_TRUE(fails_with(join_multicast("239.255.0.1:0", {.interface_name = "absent"}), Errc::invalid_argument, "absent"));
+  EXPECT_TRUE(
+      fails_with(join_multicast("239.255.0.1:0", {.interface_name = "absent"}), Errc::invalid_argument, "absent"));
   UdpSocket first = must(join_multicast("239.255.0.1:0", on_loopback));
   const std::string port = std::to_string(first.address().port());
   UdpSocket second = must(join_multicast("239.255.0.1:" + port, on_loopback));

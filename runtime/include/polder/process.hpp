@@ -30,8 +30,9 @@ struct ExitStatus {
 };
 
 /// Owns a child, and with it the child's process group. Destroying it kills all of those that are left, and waits for
-/// the child. On Linux they are also killed once this process, and any copy that `fork` made of it, has died. A child that inherits the input stays in the caller's
-/// group, so that it may read a terminal, and then only the child is killed.
+/// the child. On Linux they are also killed once this process, and any copy that `fork` made of it, has died. A child
+/// that inherits the input stays in the caller's group, so that it may read a terminal, and then only the child is
+/// killed.
 class Process {
  public:
   Process(Process&& other) noexcept = default;

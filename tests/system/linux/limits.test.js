@@ -76,8 +76,14 @@ test("a listener is adopted as from systemd, and children die with a killed serv
   const listener = createServer().listen(0, "127.0.0.1");
   await once(listener, "listening");
   const { port } = listener.address();
-  const activate = ["-c", "LISTEN_PID=$$ LISTEN_FDS=1 exec $0 activated", binary("process_scenarios")];
-  const server = launch(t, "sh", activate, { stdio: ["pipe", "pipe", "pipe", listener._handle.fd] });
+  const activate = [
+    "-c",
+    "LISTEN_PID=$$ LISTEN_FDS=1 exec $0 activated",
+    binary("process_scenarios"),
+  ];
+  const server = launch(t, "sh", activate, {
+    stdio: ["pipe", "pipe", "pipe", listener._handle.fd],
+  });
   listener.close();
   const client = (await open(t, port)).on("error", () => {});
   const children = (await lineReader(client)()).split(" ");

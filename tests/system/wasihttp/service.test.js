@@ -11,7 +11,14 @@ import { checkEcho, peakMebibytes, run, serveWithNode } from "../protocols/suppo
 import { binary, freePort, launch, root, scratchDirectory, serve } from "../support/programs.js";
 
 async function ask(port, path, { body, trailers, ...options } = {}) {
-  const sent = request({ host: "127.0.0.1", port, path, agent: false, method: body ? "POST" : "GET", ...options });
+  const sent = request({
+    host: "127.0.0.1",
+    port,
+    path,
+    agent: false,
+    method: body ? "POST" : "GET",
+    ...options,
+  });
   if (trailers) {
     sent.write(body);
     sent.addTrailers(trailers);
@@ -19,7 +26,12 @@ async function ask(port, path, { body, trailers, ...options } = {}) {
   sent.end(trailers ? undefined : body);
   const [reply] = await once(sent, "response");
   const content = await text(reply);
-  return { status: reply.statusCode, headers: reply.headers, text: content, trailers: reply.trailers };
+  return {
+    status: reply.statusCode,
+    headers: reply.headers,
+    text: content,
+    trailers: reply.trailers,
+  };
 }
 
 test("http_server answers, and says what it cannot do", async (t) => {
@@ -28,7 +40,9 @@ test("http_server answers, and says what it cannot do", async (t) => {
   assert.equal((await ask(port, "/hello", { method: "HEAD" })).headers["content-length"], "13");
   assert.equal((await ask(port, "/echo", { body: "posted" })).text, "posted");
   assert.equal((await ask(port, "/absent")).status, 404);
-  const upgrade = await ask(port, "/ws", { headers: { Connection: "Upgrade", Upgrade: "websocket" } });
+  const upgrade = await ask(port, "/ws", {
+    headers: { Connection: "Upgrade", Upgrade: "websocket" },
+  });
   assert.equal(upgrade.status, 501);
   assert.match(upgrade.text, /cannot switch protocols/);
   for (let count = 0; count < 300; count++) assert.equal((await ask(port, "/hello")).status, 200); // Past an instance's life.
@@ -66,7 +80,10 @@ test("handlers", async (t) => {
 
   await t.test("that throw give one 500, and harm no neighbour", async () => {
     const replies = await Promise.all(["/wait", "/throw", "/wait"].map((path) => ask(port, path)));
-    assert.deepEqual(replies.map(({ status }) => status), [200, 500, 200]);
+    assert.deepEqual(
+      replies.map(({ status }) => status),
+      [200, 500, 200],
+    );
     await server.waitFor(/GET \/throw.*thrown on purpose/);
   });
 
@@ -88,16 +105,21 @@ test("handlers", async (t) => {
   });
 
   await t.test("learn what the host cannot do", async () => {
-    assert.match((await ask(port, "/impossible")).text, /dialling.*\n.*one listener.*\n.*files.*\n.*cannot switch protocols/);
+    assert.match(
+      (await ask(port, "/impossible")).text,
+      /dialling.*\n.*one listener.*\n.*files.*\n.*cannot switch protocols/,
+    );
     assert.equal((await ask(port, "/switch")).status, 501);
   });
 
   await t.test("send requests through the host", async (t) => {
     const { url } = await serveWithNode(t, ({ url }, response) => {
       if (url === "/moved") response.writeHead(302, { Location: "/packed" }).end();
-      if (url === "/packed") response.writeHead(200, { "Content-Encoding": "gzip" }).end(gzipSync("unpacked"));
+      if (url === "/packed")
+        response.writeHead(200, { "Content-Encoding": "gzip" }).end(gzipSync("unpacked"));
       if (url === "/stalls") response.write("some");
-      if (url === "/cut") response.writeHead(200, { "Content-Length": 9 }).write("some", () => response.destroy());
+      if (url === "/cut")
+        response.writeHead(200, { "Content-Length": 9 }).write("some", () => response.destroy());
     });
     const fetched = async (address) => (await ask(port, "/fetch", { body: address })).text;
     assert.equal(await fetched(`${url}/moved`), "unpacked");
@@ -112,11 +134,18 @@ test("handlers", async (t) => {
 test("the reverse proxy reaches an upstream", async (t) => {
   const upstream = await serveWithNode(t, (received, response) => {
     if (received.url === "/echo") return received.pipe(response);
-    response.writeHead(201, { Seen: `${received.method} ${received.url} ${received.headers["transfer-encoding"]}` }).end("made");
+    response
+      .writeHead(201, {
+        Seen: `${received.method} ${received.url} ${received.headers["transfer-encoding"]}`,
+      })
+      .end("made");
   });
   const { port } = await serve(t, "reverse_proxy", ["--to", upstream.url]);
   const reply = await ask(port, "/a%20b?c=d");
-  assert.deepEqual([reply.status, reply.headers.seen, reply.text], [201, "GET /a%20b?c=d undefined", "made"]);
+  assert.deepEqual(
+    [reply.status, reply.headers.seen, reply.text],
+    [201, "GET /a%20b?c=d undefined", "made"],
+  );
   await checkEcho(port, 64);
 
   const astray = await serve(t, "reverse_proxy", ["--to", `http://127.0.0.1:${await freePort()}`]);
@@ -129,7 +158,14 @@ test("set-arguments gives a component its command line and its environment", asy
   const set = (...words) => run("node", [tool, binary("service_scenarios.wasm"), copy, ...words]);
   await assert.rejects(set("--", "x".repeat(9000)), /may take \d+ bytes/);
   await set("--env", "GREETING=hé there", "--", "--flag", ".two words");
-  const host = launch(t, process.env.WASMTIME, ["serve", "-O", "pooling-allocator=n", "--addr", "127.0.0.1:0", copy]);
+  const host = launch(t, process.env.WASMTIME, [
+    "serve",
+    "-O",
+    "pooling-allocator=n",
+    "--addr",
+    "127.0.0.1:0",
+    copy,
+  ]);
   const [, port] = await host.waitFor(/127\.0\.0\.1:(\d+)/);
   assert.equal((await ask(port, "/settings")).text, ".two words hé there");
 });
@@ -144,16 +180,30 @@ test("a service imports only what the service world offers", async () => {
   for (const name of ["http_server", "reverse_proxy"]) {
     const { stdout } = await run("jco", ["wit", binary(`${name}.wasm`)]);
     const items = stdout.match(/^ *(im|ex)port [^;]+/gm).map((item) => item.trim());
-    assert.deepEqual(items.filter((item) => !offered.includes(item)), ["export wasi:http/handler@0.3.0"]);
+    assert.deepEqual(
+      items.filter((item) => !offered.includes(item)),
+      ["export wasi:http/handler@0.3.0"],
+    );
   }
 });
 
 // Its `main` starts with the first request, and answers none.
 test("the protocol suite's tests that need no socket", async (t) => {
-  const leftOut = ["*.ACutBodyNeverLooksWholeToHttp10", "HttpExchange.AClientThatLeaves*", "*.RefusesConnectionsPastItsLimit*"];
-  const server = await serve(t, "protocol_suite", ["--gtest_brief=1", "--seeds", "2", `--gtest_filter=-${leftOut.join(":")}`]);
+  const leftOut = [
+    "*.ACutBodyNeverLooksWholeToHttp10",
+    "HttpExchange.AClientThatLeaves*",
+    "*.RefusesConnectionsPastItsLimit*",
+  ];
+  const server = await serve(t, "protocol_suite", [
+    "--gtest_brief=1",
+    "--seeds",
+    "2",
+    `--gtest_filter=-${leftOut.join(":")}`,
+  ]);
   ask(server.port, "/").catch(() => {});
-  const [, count] = await server.waitFor(/\[ {2}PASSED {2}\] (\d+) tests[^]*(main has returned|FAILED TEST)|wasm trap/);
+  const [, count] = await server.waitFor(
+    /\[ {2}PASSED {2}\] (\d+) tests[^]*(main has returned|FAILED TEST)|wasm trap/,
+  );
   assert.doesNotMatch(server.output, /FAILED/);
   assert.ok(Number(count) > 100, server.output);
 });

@@ -14,8 +14,9 @@ for (const scheme of isWasm ? ["http"] : ["http", "https"]) {
   });
 }
 
-if (!isWasm) test("libpq makes 100 calls at once, and a timeout ends each", async (t) => {
-  const server = await startPostgres(t);
-  await checkCalls(t, 100, server);
-  await server.stop();
-});
+if (!isWasm)
+  test("libpq makes 100 calls at once, and a timeout ends each", async (t) => {
+    const server = await startPostgres(t);
+    await checkCalls(t, 100, server);
+    await server.stop();
+  });

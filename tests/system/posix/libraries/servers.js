@@ -4,7 +4,14 @@ import { chmodSync } from "node:fs";
 import { join } from "node:path";
 
 import { makeCertificates, serveWithNode, startNginx } from "../../protocols/support.js";
-import { freePort, launch, runToEnd, scratchDirectory, target, until } from "../../support/programs.js";
+import {
+  freePort,
+  launch,
+  runToEnd,
+  scratchDirectory,
+  target,
+  until,
+} from "../../support/programs.js";
 import { openTab } from "../../support/tab.js";
 
 /**
