@@ -29,7 +29,9 @@ target_compile_definitions(curl PRIVATE ${present} BUILDING_LIBCURL HTTP_ONLY CU
 
 foreach(library curl hiredis)
   target_link_libraries(${library} PUBLIC polder::posix)
-  set_target_properties(${library} PROPERTIES COMPILE_OPTIONS -w UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_options(${library} PRIVATE -w)
+  target_compile_definitions(${library} PRIVATE _WASI_EMULATED_SIGNAL) # For the header alone.
+  set_target_properties(${library} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 endforeach()
 
 add_executable(library_clients library_clients.cpp)
