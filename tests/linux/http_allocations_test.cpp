@@ -30,6 +30,7 @@ FIBER_TEST(FailingAllocations, FailOneHttpRequestAndLeaveTheServerWhole) {
   http::ServerOptions options;
   options.on_error = [](const Error&) {};
   auto server = must(spawn([&] { return http::serve(listener, handler, options); }));
+  must(request_from(listener.address()));  // Or the failure might meet the server's start.
   const auto check = [&](const Result<>& outcome) {
     EXPECT_TRUE(outcome || outcome.error() != Errc::timed_out);
     must(request_from(listener.address()));
@@ -74,6 +75,7 @@ FIBER_TEST(FailingAllocations, FailOneCallThroughAProxyAndLeaveAllThreeWhole) {
       // A connection that has just failed may take one more request with it.
       EXPECT_TRUE(call(lasting) || call(lasting));
     };
+    must(call(lasting));  // Both servers have started.
     EXPECT_GT(for_each_failing_allocation(call_anew_and_again, check), 10);
   }
 }

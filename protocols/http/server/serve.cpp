@@ -1,5 +1,6 @@
 // From a listener to its connections, and the version that each speaks.
 #include <algorithm>
+#include <polder/detail/allocating.hpp>
 #include <polder/fiber.hpp>
 #include <polder/inspect.hpp>
 #include <polder/serve.hpp>
@@ -58,10 +59,7 @@ Place try_take_place(std::atomic<std::size_t>& taken, std::size_t most) {
   return nullptr;
 }
 
-}  // namespace
-
-Result<> serve(Listener& listener, const Handler& handler, const ServerOptions& options) {
-  if (!handler) return fail(Errc::invalid_argument, "serve: the handler is empty");
+Result<> serve_or_throw(Listener& listener, const Handler& handler, const ServerOptions& options) {
   Service service(handler, options, std::max<std::size_t>(static_cast<std::size_t>(counters().processors), 1));
   if (std::optional<Result<>> served = detail::serve_for_host(listener, service)) return *std::move(served);
   std::atomic<std::size_t> places_taken = 0;
@@ -78,6 +76,13 @@ Result<> serve(Listener& listener, const Handler& handler, const ServerOptions& 
        .on_error = options.on_error,
        .fiber = options.fiber,
        .on_shutdown = [&service] { service.begin_shutdown(); }});
+}
+
+}  // namespace
+
+Result<> serve(Listener& listener, const Handler& handler, const ServerOptions& options) {
+  if (!handler) return fail(Errc::invalid_argument, "serve: the handler is empty");
+  return polder::detail::allocating([&] { return serve_or_throw(listener, handler, options); });
 }
 
 Result<> serve(std::string_view host_and_port, const Handler& handler, const ServerOptions& options) {
