@@ -13,13 +13,20 @@ unsafe extern "C" {
 }
 
 async fn in_tasks<F: Future<Output = ()> + Send + 'static>(count: u64, body: impl Fn(u64) -> F) {
-    (0..count).map(body).collect::<JoinSet<()>>().join_all().await;
+    (0..count)
+        .map(body)
+        .collect::<JoinSet<()>>()
+        .join_all()
+        .await;
 }
 
 async fn report_time(name: &str, operations: f64, work: impl Future<Output = ()>) {
     let start = Instant::now();
     work.await;
-    print!("{name}={:.1} ", start.elapsed().as_secs_f64() * 1e9 / operations);
+    print!(
+        "{name}={:.1} ",
+        start.elapsed().as_secs_f64() * 1e9 / operations
+    );
 }
 
 async fn spawn_in_rounds() {
