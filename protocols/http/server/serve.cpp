@@ -1,6 +1,6 @@
 // From a listener to its connections, and the version that each speaks.
 #include <algorithm>
-#include <polder/detail/allocating.hpp>
+#include <polder/catching.hpp>
 #include <polder/fiber.hpp>
 #include <polder/inspect.hpp>
 #include <polder/serve.hpp>
@@ -82,7 +82,7 @@ Result<> serve_or_throw(Listener& listener, const Handler& handler, const Server
 
 Result<> serve(Listener& listener, const Handler& handler, const ServerOptions& options) {
   if (!handler) return fail(Errc::invalid_argument, "serve: the handler is empty");
-  return polder::detail::allocating([&] { return serve_or_throw(listener, handler, options); });
+  return catching([&] { return serve_or_throw(listener, handler, options); });
 }
 
 Result<> serve(std::string_view host_and_port, const Handler& handler, const ServerOptions& options) {
