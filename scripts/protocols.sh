@@ -13,43 +13,38 @@ unpack_arm64_openssl() {
   rm -rf apt usr ./*.deb
 }
 
+# Whether Debian has no libraries for the target. The package's projects take the system's, or fetch them.
+builds_its_libraries() { [[ ${target:?} =~ ^(wasi|web|windows|macos|freebsd|musl) ]]; }
+
 # From source, CMake builds it when a program first needs it, and keeps one build for each toolchain.
 need_openssl() {
   export POLDER_OPENSSL_CACHE=${cache:?}/openssl-builds
-  case ${target:?} in
-    wasi* | web* | windows | macos* | freebsd | musl)
-      need_packages make perl
-      need_debian_source trixie openssl
-      export POLDER_OPENSSL_DIR=$cache/trixie-openssl/source
-      ;;
-    arm64)
-      cached openssl-arm64 "Debian's OpenSSL for arm64" unpack_arm64_openssl
-      export OPENSSL_ROOT_DIR=$cache/openssl-arm64
-      ;;
-    package) # Its projects take the system's, or fetch it.
-      need_packages libssl-dev
-      need_debian_source trixie openssl
-      export POLDER_OPENSSL_SOURCE=$cache/trixie-openssl/source
-      ;;
-    *)
-      need_packages libssl-dev
-      unset POLDER_OPENSSL_DIR # Another target's tests may be building this one.
-      ;;
-  esac
+  if builds_its_libraries; then
+    need_packages make perl
+    need_debian_source trixie openssl
+    export POLDER_OPENSSL_DIR=$cache/trixie-openssl/source
+  elif [[ $target == arm64 ]]; then
+    cached openssl-arm64 "Debian's OpenSSL for arm64" unpack_arm64_openssl
+    export OPENSSL_ROOT_DIR=$cache/openssl-arm64
+  elif [[ $target == package ]]; then
+    need_packages libssl-dev
+    need_debian_source trixie openssl
+    export POLDER_OPENSSL_SOURCE=$cache/trixie-openssl/source
+  else
+    need_packages libssl-dev
+    unset POLDER_OPENSSL_DIR # Another target's tests may be building this one.
+  fi
 }
 
 need_http_libraries() {
-  case ${target:?} in
-    wasi* | web* | windows | macos* | freebsd | musl | arm64 | package)
-      need_debian_source trixie nghttp2
-      need_debian_source trixie zlib
-      export POLDER_NGHTTP2_DIR=${cache:?}/trixie-nghttp2/source POLDER_ZLIB_DIR=$cache/trixie-zlib/source
-      ;;
-    *)
-      need_packages libnghttp2-dev zlib1g-dev
-      unset POLDER_NGHTTP2_DIR POLDER_ZLIB_DIR
-      ;;
-  esac
+  if builds_its_libraries || [[ $target =~ ^(arm64|package)$ ]]; then
+    need_debian_source trixie nghttp2
+    need_debian_source trixie zlib
+    export POLDER_NGHTTP2_DIR=${cache:?}/trixie-nghttp2/source POLDER_ZLIB_DIR=$cache/trixie-zlib/source
+  else
+    need_packages libnghttp2-dev zlib1g-dev
+    unset POLDER_NGHTTP2_DIR POLDER_ZLIB_DIR
+  fi
 }
 
 prepare_protocols() {
