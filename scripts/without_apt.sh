@@ -5,13 +5,14 @@
 # PostgreSQL refuses to run as root, and no other user can read root's home.
 ((EUID != 0)) || cache=${XDG_CACHE_HOME:-/var/cache}/polder
 
+# Python is the newest that gdb is built for.
 declare -A conda_names=(
   ["ccache"]=ccache ["clang-22"]="clang=22 clangxx=22" ["cmake"]=cmake=4 ["curl"]=curl ["g++"]="binutils gcc=16 gxx=16"
-  ["gdb"]=gdb ["git"]=git ["libboost-context1.81-dev"]=libboost-devel=1.91 ["libboost1.81-dev"]=libboost-headers=1.91
+  ["gdb"]="gdb python=3.14" ["git"]=git ["libboost-context1.81-dev"]=libboost-devel=1.91 ["libboost1.81-dev"]=libboost-headers=1.91
   ["libnghttp2-dev"]=libnghttp2 ["libpq-dev"]=libpq ["libssl-dev"]=openssl=3 ["liburing-dev"]=liburing ["lld-22"]=lld=22
   ["llvm-22"]=llvm-tools=22 ["make"]=make ["nginx-light"]=nginx ["ninja-build"]=ninja
   ["nlohmann-json3-dev"]=nlohmann_json ["openssl"]=openssl=3 ["patch"]=patch ["perl"]=perl ["postgresql-15"]=postgresql
-  ["python3-pip"]=pip ["redis-server"]=redis-server ["strace"]=strace ["wrk"]=wrk ["xz-utils"]=xz ["zlib1g-dev"]=zlib
+  ["python3-pip"]="pip python=3.14" ["redis-server"]=redis-server ["strace"]=strace ["wrk"]=wrk ["xz-utils"]=xz ["zlib1g-dev"]=zlib
 )
 conda_prefix=$cache/conda debian_root=$cache/debian-root
 export PATH=$conda_prefix/bin:$PATH CMAKE_PREFIX_PATH=$conda_prefix CC=gcc CXX=g++

@@ -12,7 +12,7 @@ namespace {
 
 using Verdict = wasi::Owned<wasi::Id, sockets_future_result_void_error_code_drop_readable>;
 
-// Wasmtime traps at a million entries in its table, of which a connection has about twenty.
+// Wasmtime traps at a million entries in its table, of which an idle connection has twelve.
 constexpr std::size_t most_sockets = 40'000;
 
 constexpr std::size_t most_gathered = std::size_t{64} * 1024;

@@ -48,8 +48,15 @@ FIBER_TEST(Udp, ADialledSocketHearsOnlyItsPeer) {
   EXPECT_TRUE(fails_with(dial_udp("127.0.0.1:0"), Errc::invalid_argument, "port 0"));
 }
 
+std::string loopback_interface() {
+  for (const char* name : {"lo0", "loopback_0", "loopback_1"}) {
+    if (Address::parse("[fe80::1%" + std::string(name) + "]:1")) return name;
+  }
+  return "lo";
+}
+
 FIBER_TEST(Udp, EachMemberOfAGroupHearsIt) {
-  const MulticastOptions on_loopback{.interface_name = "lo", .hops = 0};
+  const MulticastOptions on_loopback{.interface_name = loopback_interface(), .hops = 0};
   if (!has(Capability::multicast, [&] { return join_multicast("239.255.0.1:0", on_loopback); })) return;
   EXPECT_TRUE(fails_with(join_multicast("127.0.0.1:0"), Errc::invalid_argument, "224.0.0.0/4"));
   EXPECT_TRUE(
