@@ -14,7 +14,7 @@ namespace polder::detail {
 class EpollPoller : public DescriptorPoller {
  public:
   /// Call once, before any use.
-  Result<> open();
+  virtual Result<> open();
 
   void poll(Duration timeout, WakeList& woken) override;
   void poll_beside(std::span<Poller* const> others, Duration timeout, WakeList& woken) final;

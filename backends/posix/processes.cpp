@@ -91,7 +91,7 @@ class Offspring {
       static_cast<void>(system_call([&] { return waitpid(id_, nullptr, 0); }));
     }
     id_ = 0;
-    lifeline_ = {};
+    lifeline_ = std::pair<Descriptor, Descriptor>();
   }
 
  private:

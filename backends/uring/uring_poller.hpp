@@ -29,7 +29,7 @@ class UringPoller final : public EpollPoller {
   };
 
   /// Call once, before any use.
-  Result<> open();
+  Result<> open() override;
 
   void poll(Duration timeout, WakeList& woken) override;
   void poll_as_stand_in(WakeList& woken) override;

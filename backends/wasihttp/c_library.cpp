@@ -19,6 +19,7 @@ namespace {
 // and a NUL: `a` for an argument, and `e` for a variable. The filler keeps optimisers from splitting the data.
 constexpr std::string_view mark = "polder's arguments:";
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is made by the compiler.
 constinit std::array<char, 8192> settings = [] {
   std::array<char, 8192> blank{};
   std::ranges::fill(blank, '.');

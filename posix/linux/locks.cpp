@@ -173,7 +173,25 @@ constexpr Taking<pthread_rwlock_t> reading{true, next::pthread_rwlock_rdlock, ne
 constexpr Taking<pthread_rwlock_t> writing{false, next::pthread_rwlock_wrlock, next::pthread_rwlock_trywrlock,
                                            next::pthread_rwlock_timedwrlock};
 
-unsigned flags_of(pthread_cond_t* condition) { return std::atomic_ref(condition->__data.__wrefs).load(); }
+std::span<unsigned> words_of(pthread_cond_t& condition) {
+  return {reinterpret_cast<unsigned*>(&condition), sizeof condition / sizeof(unsigned)};
+}
+
+// glibc 2.41 has moved the flags, and the headers may be another release's. So this sees where a new one gets them.
+std::size_t find_flags() {
+  pthread_condattr_t attributes;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  pthread_cond_t sample;
+  pthread_cond_init(&sample, &attributes);
+  const std::span words = words_of(sample);
+  return static_cast<std::size_t>(std::ranges::find(words, condition_is_monotonic) - words.begin());
+}
+
+unsigned flags_of(pthread_cond_t* condition) {
+  static const std::size_t place = find_flags();
+  return std::atomic_ref(words_of(*condition)[place]).load();
+}
 
 // Another process's signal would not reach a fiber.
 bool parks_for(pthread_cond_t* condition) { return current_call() && !(flags_of(condition) & condition_is_shared); }

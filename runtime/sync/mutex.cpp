@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/fatal.hpp"
+#include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
 
 namespace polder {
