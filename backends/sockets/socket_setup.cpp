@@ -1,10 +1,14 @@
 #include "backends/sockets/socket_setup.hpp"
 
 #include <array>
+#include <bit>
 #include <cstring>
+#include <vector>
 
 #ifdef _WIN32
 #include "backends/system/win32.hpp"
+// After the rest of Windows.
+#include <iphlpapi.h>
 #else
 #include "backends/system/system_call.hpp"
 #endif
@@ -33,11 +37,26 @@ std::optional<int> get_value(NativeSocket socket, int name) {
   return value;
 }
 
+#ifdef _WIN32
+// Windows also takes an index in the place of this address, but Wine does not.
+Result<in_addr> address_of_interface(std::uint32_t index) {
+  if (index == 0) return in_addr{};
+  std::vector<MIB_IPADDRTABLE> table(1);
+  for (ULONG size = 0; GetIpAddrTable(table.data(), &size, FALSE) == ERROR_INSUFFICIENT_BUFFER;)
+    table.resize(size / sizeof table[0] + 1);
+  for (const MIB_IPADDRROW& row : std::span(&table[0].table[0], table[0].dwNumEntries)) {
+    if (row.dwIndex == index) return std::bit_cast<in_addr>(row.dwAddr);
+  }
+  return fail(Errc::address_not_available, "the interface has no IPv4 address");
+}
+#endif
+
 Result<> send_through(NativeSocket socket, const UdpSetup::Membership& membership) {
   const std::uint32_t index = membership.interface_index;
   if (membership.group.family() == Family::ipv6) return set_value(socket, IPPROTO_IPV6, IPV6_MULTICAST_IF, index);
 #ifdef _WIN32
-  return set_value(socket, IPPROTO_IP, IP_MULTICAST_IF, htonl(index));  // An address in 0.0.0.0/8 is an index.
+  POLDER_TRY_ASSIGN(const in_addr address, address_of_interface(index));
+  return set_value(socket, IPPROTO_IP, IP_MULTICAST_IF, address);
 #else
   return set_value(socket, IPPROTO_IP, IP_MULTICAST_IF, ip_mreqn{.imr_ifindex = static_cast<int>(index)});
 #endif
@@ -58,7 +77,7 @@ Result<> join_group(NativeSocket socket, const UdpSetup::Membership& membership)
   }
 #ifdef _WIN32
   ip_mreq request{reinterpret_cast<const sockaddr_in*>(group.get())->sin_addr};
-  request.imr_interface.s_addr = htonl(membership.interface_index);
+  POLDER_TRY_ASSIGN(request.imr_interface, address_of_interface(membership.interface_index));
   POLDER_TRY(set_value(socket, IPPROTO_IP, IP_ADD_MEMBERSHIP, request));
 #else
   group_req request{.gr_interface = membership.interface_index};

@@ -43,6 +43,10 @@ Result<> Session::open(Side side) {
   if (nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&options) == 0) {
     set_callbacks(callbacks);
     nghttp2_option_set_no_auto_window_update(options, 1);
+#if NGHTTP2_VERSION_NUM >= 0x014300
+    // Past its own limit nghttp2 only stops listening, and tells nobody. So ours must come first.
+    nghttp2_option_set_glitch_rate_limit(options, 100 * overhead_burst, 10 * overhead_burst);
+#endif
     nghttp2_option_set_max_send_header_block_length(options, largest_field_block);
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, side == Side::client ? 1 : 0);
     (side == Side::client ? nghttp2_session_client_new2 : nghttp2_session_server_new2)(&engine_, callbacks, this,
