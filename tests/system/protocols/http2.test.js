@@ -69,8 +69,13 @@ test("h2spec passes as far as it does on nghttp2's own server", async (t) => {
   assert.match(output, /\d{3} passed/);
   // nghttp2 takes that for a late frame of a stream that it has closed, and ignores it.
   const known = "Sends stream identifier that is numerically smaller than previous";
+  // Later releases forget closed streams and priorities, and end the connection when a window overflows.
+  const sinceThen =
+    /^closed: Sends a (DATA|HEADERS) frame|PRIORITY frame|above 2\^31-1 on a stream/;
+  const names = failures.map(([, name]) => name);
+  const isLater = names.filter((name) => sinceThen.test(name)).length === 7;
   assert.deepEqual(
-    failures.map(([, name]) => name),
+    names.filter((name) => !(isLater && sinceThen.test(name))),
     [known],
     output.split("Failures:")[1],
   );
