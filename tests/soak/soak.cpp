@@ -186,4 +186,7 @@ Result<> soak() {
 
 }  // namespace
 
-int main() { return run(soak, {.processors = 2 * std::max(2U, platform::available_processors()) + 1}); }
+int main() {
+  const unsigned more_than_cores = 2 * std::max(2U, platform::available_processors()) + 1;
+  return run(soak, {.processors = std::getenv("POLDER_WORKERS") ? 0 : more_than_cores});
+}
