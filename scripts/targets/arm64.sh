@@ -13,5 +13,6 @@ prepare() {
 
 become() {
   need_packages qemu-user
+  export GTEST_FILTER=-Udp.EachMemberOfAGroupHearsIt # qemu 7 does not pass on IP_MULTICAST_IF.
   exec qemu-aarch64 -L /usr/aarch64-linux-gnu "${bin:?}/$1" "${@:2}"
 }
