@@ -2,6 +2,7 @@
 #include <string>  // Before Polder's headers, so that `std::stoi` has the C library's own `errno`.
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -71,9 +72,9 @@ Result<> park_a_crowd(bool overflows) {
 }
 
 Result<> burst() {
+  mallopt(M_ARENA_MAX, 1);  // Or `malloc` keeps 64 MB for each thread, and a busy machine has many spare workers.
   const long before = megabytes_mapped();
   POLDER_TRY(park_a_crowd(false));
-  // `malloc` takes 64 MB for each thread's arena.
   while (megabytes_mapped() > before + 400) POLDER_TRY(sleep(50ms));
   std::printf("the address space is back\n");
   return {};
