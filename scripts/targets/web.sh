@@ -2,6 +2,7 @@
 # shellcheck disable=SC2034 # For ./dev lint.
 
 tidy_rank=6
+has_brief_run=1
 
 prepare() {
   if [[ -z ${EMSDK:-} ]]; then
@@ -24,14 +25,14 @@ become() {
 
 run_tests() {
   need_packages chromium firefox-esr
-  build
+  build_core
   need_node_modules
   (cd "$root" && npm test --silent)
   run_suite
   run_suite posix_suite
   run_system_tests web wasm posix soak
   run_redis_tests
-  run_protocol_tests
+  run_protocol_tests_unless_brief protocols/web
 }
 
 run_demo() {

@@ -4,6 +4,7 @@
 source "${root:?}/scripts/ports.sh"
 
 tidy_rank=5
+has_brief_run=1
 
 prepare() {
   need_packages g++-mingw-w64-x86-64-posix gcc-mingw-w64-x86-64-posix
@@ -37,9 +38,9 @@ become() {
 }
 
 run_tests() {
-  build
+  build_core
   run_suite
   run_suite posix_suite
   run_system_tests ports
-  run_protocol_tests protocols/windows
+  run_protocol_tests_unless_brief protocols/windows
 }
