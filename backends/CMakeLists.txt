@@ -27,7 +27,7 @@ if(NOT found)
   message(FATAL_ERROR "Polder has no backend for the target \"${POLDER_TARGET}\".")
 endif()
 
-set_source_files_properties(../runtime/capabilities.cpp TARGET_DIRECTORY polder
+set_source_files_properties(../runtime/base/capabilities.cpp TARGET_DIRECTORY polder
   PROPERTIES COMPILE_DEFINITIONS POLDER_HOST=${host})
 
 add_subdirectory(simulation)

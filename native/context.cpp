@@ -4,7 +4,7 @@
 #include "native/jump.hpp"
 #include "native/sanitizers.hpp"
 #include "native/stack_bounds.hpp"
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
 namespace polder::platform {

@@ -5,7 +5,7 @@
 #include <system_error>
 #include <utility>
 
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
 #ifdef __linux__

@@ -36,7 +36,7 @@ if(POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET)
     message/bodies.cpp message/dates.cpp message/gzip.cpp message/headers.cpp message/output.cpp message/status.cpp
     message/url.cpp
     server/body_memory.cpp server/call.cpp server/failure_fields.cpp server/outlet.cpp server/request.cpp
-    server/response.cpp server/serve.cpp server/service.cpp)
+    server/response.cpp server/service.cpp serve.cpp)
   target_link_libraries(polder_http PRIVATE polder::nghttp2 polder::z $<BUILD_INTERFACE:polder_boost_headers>)
   # In two objects, so that a program which only serves links no client.
   set_target_properties(polder_http PROPERTIES UNITY_BUILD_MODE GROUP)
@@ -50,7 +50,7 @@ if(POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET)
     set_source_files_properties(${sources} PROPERTIES
       COMPILE_OPTIONS "-isystem${PROJECT_BINARY_DIR}/bindings" INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR};${PROJECT_SOURCE_DIR}/wasm")
   else()
-    target_sources(polder_http PRIVATE http/no_host_http.cpp)
+    target_sources(polder_http PRIVATE http/host/no_host_http.cpp)
   endif()
 endif()
 

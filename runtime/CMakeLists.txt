@@ -1,14 +1,13 @@
 set(sources
-  capabilities.cpp
-  contract/handle.cpp
-  contract/network.cpp
-  error.cpp
-  fatal.cpp
-  heap.cpp
+  base/capabilities.cpp
+  base/error.cpp
+  base/fatal.cpp
   io/buffered_reader.cpp
   io/file.cpp
+  io/handle.cpp
   io/host_stream.cpp
   io/memory_stream.cpp
+  io/network.cpp
   io/poll_desc.cpp
   io/process.cpp
   io/stream.cpp
@@ -27,13 +26,13 @@ set(sources
   scheduler/fiber.cpp
   scheduler/fiber_local.cpp
   scheduler/group.cpp
+  scheduler/heap.cpp
   scheduler/idle_workers.cpp
   scheduler/mailbox.cpp
   scheduler/monitor.cpp
   scheduler/nested_poller.cpp
   scheduler/own_thread.cpp
   scheduler/processor.cpp
-  scheduler/run_order.cpp
   scheduler/run_queue.cpp
   scheduler/scheduler.cpp
   scheduler/scheduler_views.cpp
@@ -42,6 +41,8 @@ set(sources
   scheduler/this_fiber.cpp
   scheduler/thread_pool.cpp
   scheduler/time.cpp
+  scheduler/timeline.cpp
+  scheduler/timeline_calls.cpp
   scheduler/timer_heap.cpp
   scheduler/wait.cpp
   scheduler/watcher.cpp
@@ -53,9 +54,7 @@ set(sources
   sync/select.cpp
   sync/shared_mutex.cpp
   sync/sync.cpp
-  timeline/calls.cpp
   timeline/event_ring.cpp
-  timeline/timeline.cpp
   timeline/trace_json.cpp)
-target_sources(polder PRIVATE ${sources} errno_address.cpp scheduler/backtraces.cpp)
+target_sources(polder PRIVATE ${sources} base/errno_address.cpp scheduler/backtraces.cpp)
 set_source_files_properties(${sources} TARGET_DIRECTORY polder PROPERTIES UNITY_GROUP runtime)

@@ -12,7 +12,7 @@
 #include <cstring>
 #include <exception>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "wasm/asyncify.hpp"
 #include "wasm/intrinsics.hpp"
 #include "wasm/stack_pointer.hpp"

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "wasm/context.hpp"
 #include "wasm/intrinsics.hpp"
 

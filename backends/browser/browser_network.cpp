@@ -10,7 +10,7 @@
 #include <limits>
 
 #include "backends/browser/imports.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 #include "wasm/event_loop.hpp"
 
 namespace polder {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <string>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 
 namespace polder::detail {
 

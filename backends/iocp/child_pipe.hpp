@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/system/win32.hpp"
-#include "runtime/contract/handle.hpp"
+#include "runtime/io/handle.hpp"
 
 namespace polder::detail {
 

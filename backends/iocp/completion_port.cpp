@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 
 namespace polder::detail {
 

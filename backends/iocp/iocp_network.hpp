@@ -6,7 +6,7 @@
 
 #include "backends/iocp/completion_port.hpp"
 #include "backends/sockets/socket_setup.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 

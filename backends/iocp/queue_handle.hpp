@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/contract/handle.hpp"
+#include "runtime/io/handle.hpp"
 #include "runtime/io/byte_queue.hpp"
 
 namespace polder::detail {

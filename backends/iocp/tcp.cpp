@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "backends/iocp/socket.hpp"
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 
 #include <mstcpip.h>
 #include <mswsock.h>

@@ -15,7 +15,7 @@
 #include <tuple>
 
 #include "backends/posix/posix_network.hpp"
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 
 namespace polder::detail {
 

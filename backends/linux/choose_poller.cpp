@@ -7,7 +7,7 @@
 
 #include "backends/epoll/epoll_poller.hpp"
 #include "backends/posix/posix_network.hpp"
-#include "runtime/text.hpp"
+#include "runtime/base/text.hpp"
 
 #ifdef POLDER_HAS_LIBURING
 #include "backends/uring/uring_poller.hpp"

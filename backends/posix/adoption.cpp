@@ -8,7 +8,7 @@
 #include "backends/posix/pipe_end.hpp"
 #include "backends/posix/stream_socket.hpp"
 #include "backends/sockets/socket_setup.hpp"
-#include "runtime/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace polder::detail {
 

@@ -9,7 +9,7 @@
 
 #include "backends/sockets/socket_address.hpp"
 #include "backends/system/system_call.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 

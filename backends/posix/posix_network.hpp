@@ -4,7 +4,7 @@
 
 #include "backends/posix/descriptor_poller.hpp"
 #include "backends/system/system_call.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 
 namespace polder::detail {
 

@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/contract/determinism.hpp"
-#include "runtime/contract/network.hpp"
-#include "runtime/random.hpp"
+#include "runtime/contract/run_order.hpp"
+#include "runtime/io/network.hpp"
+#include "runtime/base/random.hpp"
 
 namespace polder::detail {
 

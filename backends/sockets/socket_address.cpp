@@ -6,7 +6,7 @@
 #include <cstring>
 #include <memory>
 
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/sockets/socket_address.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 

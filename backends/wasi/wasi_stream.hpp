@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/wasi/wasi_poller.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 

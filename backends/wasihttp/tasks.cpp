@@ -1,6 +1,6 @@
 #include "backends/wasihttp/tasks.hpp"
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "wasm/event_loop.hpp"
 
 namespace polder::wasi {

@@ -4,7 +4,7 @@
 
 #include "backends/wasihttp/tasks.hpp"
 #include "runtime/contract/host_file.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 

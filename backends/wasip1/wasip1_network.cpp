@@ -14,7 +14,7 @@
 #include <string>
 
 #include "backends/wasi/wasi_stream.hpp"
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 
 // Imported anew, since polder::posix gives wasi-libc's calls a table of its own.
 #define POLDER_HOST_CALL(name) \

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "backends/wasip3/conversions.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
 #ifdef __ELF__

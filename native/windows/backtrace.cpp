@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdio>
 
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
 namespace polder::platform {

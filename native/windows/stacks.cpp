@@ -19,7 +19,7 @@
 #include <string>
 
 #include "native/stack_bounds.hpp"
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 #include "runtime/contract/platform.hpp"
 
 namespace polder::platform {

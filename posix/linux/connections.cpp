@@ -5,7 +5,7 @@
 #include "posix/linux/blocked.hpp"
 #include "posix/linux/kernel_waits.hpp"
 #include "posix/linux/registry.hpp"
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail::posix {
 

@@ -5,7 +5,7 @@
 #include <polder/allocating.hpp>
 #include <string_view>
 
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 #include "runtime/io/held_turn.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"

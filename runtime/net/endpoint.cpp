@@ -4,7 +4,7 @@
 #include <array>
 
 #include "runtime/contract/platform.hpp"
-#include "runtime/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace polder::detail {
 

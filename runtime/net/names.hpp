@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 #include "runtime/net/endpoint.hpp"
 
 namespace polder::detail {

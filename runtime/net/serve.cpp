@@ -8,7 +8,7 @@
 #include <polder/sync.hpp>
 #include <vector>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "runtime/io/turn.hpp"
 
 namespace polder {

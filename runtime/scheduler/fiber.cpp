@@ -8,20 +8,13 @@
 #include <string>
 #include <utility>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder::detail {
 
 namespace {
-
-// In the order of `WaitKind`.
-constexpr std::array<std::string_view, 15> wait_names{
-    "channel send",  "channel receive", "select",        "mutex",
-    "semaphore",     "condition",       "join",          "a turn on a stream",
-    "memory stream", "sleep",           "blocking call", "name lookup",
-    "read",          "write",           "hang-up"};
 
 // Moves `top` down to make room for an object.
 std::byte* carve(std::byte*& top, std::size_t size, std::size_t alignment) {
@@ -39,8 +32,6 @@ struct StackGuard {
 };
 
 }  // namespace
-
-std::string_view name_of(WaitKind kind) { return wait_names[static_cast<std::size_t>(kind)]; }
 
 Result<Fiber*> Fiber::create(Scheduler& scheduler, Group& group, const BodyType& type, void* body,
                              const FiberOptions& options, std::source_location where) {

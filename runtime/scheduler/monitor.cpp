@@ -7,7 +7,7 @@
 #include <polder/heap.hpp>
 #include <utility>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
 
@@ -158,7 +158,7 @@ void Monitor::report(Processor& processor, const Sighting& stall, Time now) {
   }
   culprit.nameless.elapsed = now - stall.since;
   if (processor.events.is_on()) {
-    processor.events.record({.kind = Event::Kind::stalls,
+    processor.events.record({.kind = TraceEvent::Kind::stalls,
                              .fiber = culprit.nameless.id,
                              .other = static_cast<std::uint64_t>((now - stall.since).count())});
   }

@@ -13,7 +13,7 @@ void Processor::push_woken(WakeList& woken) {
   if (woken.size() == 0) return;
   const WaiterQueue fibers = woken.take();
   for (const Waiter* each = fibers.front(); each && events.is_on(); each = WaiterQueue::after(*each))
-    record_wake(static_cast<const Fiber&>(*each), nullptr, Event::Waking::poller);
+    record_wake(static_cast<const Fiber&>(*each), nullptr, TraceEvent::Waking::poller);
   push_all(fibers);
 }
 
@@ -71,10 +71,10 @@ void Processor::stand_in(Time due_by, WakeList& woken) {
   leave_poller();
 }
 
-void Processor::record_wake(const Fiber& fiber, const Fiber* waker, Event::Waking source) {
+void Processor::record_wake(const Fiber& fiber, const Fiber* waker, TraceEvent::Waking source) {
   if (fiber.cause() != WakeCause::event)
-    source = fiber.cause() == WakeCause::timer ? Event::Waking::timer : Event::Waking::cancel;
-  events.record({.kind = Event::Kind::wakes,
+    source = fiber.cause() == WakeCause::timer ? TraceEvent::Waking::timer : TraceEvent::Waking::cancel;
+  events.record({.kind = TraceEvent::Kind::wakes,
                  .detail = static_cast<std::uint8_t>(source),
                  .fiber = fiber.id,
                  .other = waker ? waker->id : 0});
@@ -86,8 +86,8 @@ bool Processor::adopt(Fiber& fiber, const Fiber* parent) {
   const std::lock_guard guard(lock_);
   fiber.id = index_ + 1 + spawned_++ * processor_count_;  // Interleaved, so that processors share no counter.
   if (events.is_on()) [[unlikely]] {
-    events.record({.kind = Event::Kind::spawns,
-                   .detail = static_cast<std::uint8_t>(Event::Waking::thread),
+    events.record({.kind = TraceEvent::Kind::spawns,
+                   .detail = static_cast<std::uint8_t>(TraceEvent::Waking::thread),
                    .fiber = fiber.id,
                    .other = fiber.parent_id});
   }

@@ -86,7 +86,7 @@ class alignas(128) Processor {
   [[nodiscard]] bool is_out_of_work();
 
   /// For the timeline, before a claimed fiber is queued. `source` counts if no fiber, timer or cancel has woken it.
-  void record_wake(const Fiber& fiber, const Fiber* waker, Event::Waking source);
+  void record_wake(const Fiber& fiber, const Fiber* waker, TraceEvent::Waking source);
 
   void unregister(Fiber& fiber) {
     const std::lock_guard guard(lock_);

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "runtime/random.hpp"
+#include "runtime/base/random.hpp"
 #include "runtime/scheduler/fiber.hpp"
 
 namespace polder::detail {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "runtime/scheduler/worker.hpp"
-#include "runtime/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace polder::detail {
 
@@ -160,7 +160,7 @@ void Scheduler::make_ready_from_outside(Fiber& fiber) {
   // Once pushed, the fiber may end, and the run with it.
   outside_wakers_.fetch_add(1);
   Processor& home = *fiber.home;
-  if (home.events.is_on()) home.record_wake(fiber, nullptr, Event::Waking::thread);
+  if (home.events.is_on()) home.record_wake(fiber, nullptr, TraceEvent::Waking::thread);
   announce_work(home, home.push(fiber, false));
   outside_wakers_.fetch_sub(1);
 }

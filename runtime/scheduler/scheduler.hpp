@@ -13,9 +13,9 @@
 #include "runtime/scheduler/idle_workers.hpp"
 #include "runtime/scheduler/monitor.hpp"
 #include "runtime/scheduler/processor.hpp"
-#include "runtime/scheduler/run_order.hpp"
+#include "runtime/contract/run_order.hpp"
 #include "runtime/scheduler/thread_pool.hpp"
-#include "runtime/timeline/timeline.hpp"
+#include "runtime/scheduler/timeline.hpp"
 
 namespace polder::detail {
 

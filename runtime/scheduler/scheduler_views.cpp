@@ -3,7 +3,7 @@
 #include <mutex>
 #include <polder/inspect.hpp>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/thread_scope.hpp"
 #include "runtime/scheduler/watcher.hpp"

@@ -12,6 +12,7 @@
 
 #include "runtime/contract/platform.hpp"
 #include "runtime/scheduler/waiter.hpp"
+#include "runtime/base/wait_kind.hpp"
 
 namespace polder::detail {
 
@@ -32,29 +33,6 @@ class [[nodiscard]] Status {
 
 /// The failure of a public call, named after it.
 std::unexpected<Error> fail_during(std::string_view operation, Errc code);
-
-/// What a fiber waits for.
-enum class WaitKind : std::uint8_t {
-  // Only another fiber or thread can end these.
-  channel_send,
-  channel_receive,
-  select,
-  mutex,
-  semaphore,
-  condition,
-  join,
-  stream_turn,
-  memory_stream,
-  sleep,
-  // These, from `blocking_call` on, wait for the outside world.
-  blocking_call,
-  name_lookup,
-  read,
-  write,
-  hang_up,
-};
-
-std::string_view name_of(WaitKind kind);
 
 struct WaitOptions {
   WaitKind kind;

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 #include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder::detail {
@@ -50,14 +50,14 @@ void Worker::run(Fiber* guest) {
   platform::set_current_worker(nullptr);
 }
 
-void Worker::record(Event event, std::string_view name) {
+void Worker::record(TraceEvent event, std::string_view name) {
   event.worker = number_;
   if (processor_.events.is_on()) processor_.events.record(event, name);
 }
 
-POLDER_NOINLINE void Worker::record_turn(Event::Kind kind, const Fiber& fiber) {
+POLDER_NOINLINE void Worker::record_turn(TraceEvent::Kind kind, const Fiber& fiber) {
   record({.kind = kind, .detail = static_cast<std::uint8_t>(fiber.wait_kind()), .fiber = fiber.id},
-         kind == Event::Kind::ends ? fiber.name() : "");
+         kind == TraceEvent::Kind::ends ? fiber.name() : "");
 }
 
 void Worker::call_as_thread(Callback call) {
@@ -143,7 +143,7 @@ void Worker::poll(Duration timeout, WakeList& woken, std::span<Poller* const> ot
   const std::size_t count = processor_.poll(timeout, is_shared ? of_any_run : woken, others);
   last_poll_ = now_ = scheduler_.now();
   if (start != Time::max() && count != 0)
-    record({.kind = Event::Kind::polls, .fiber = count, .other = static_cast<std::uint64_t>((now_ - start).count())});
+    record({.kind = TraceEvent::Kind::polls, .fiber = count, .other = static_cast<std::uint64_t>((now_ - start).count())});
   batch_ends_ = turns() + count;
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "runtime/contract/platform.hpp"
-#include "runtime/random.hpp"
+#include "runtime/base/random.hpp"
 #include "runtime/scheduler/fiber.hpp"
 #include "runtime/scheduler/idle_workers.hpp"
 #include "runtime/scheduler/mailbox.hpp"
@@ -47,13 +47,13 @@ class Worker {
 
   void make_ready(Fiber& woken, bool runs_next) {
     if (processor_.events.is_on()) [[unlikely]] {
-      processor_.record_wake(woken, fiber(), Event::Waking::poller);
+      processor_.record_wake(woken, fiber(), TraceEvent::Waking::poller);
     }
     if (processor_.push(woken, runs_next)) idle_.call_searcher();
   }
 
   /// For the timeline, if it is on.
-  void record(Event event, std::string_view name = {});
+  void record(TraceEvent event, std::string_view name = {});
 
   void start_timer(Timer& timer, Time due) {
     // If it is the earliest, a successor that sleeps must hear of it.
@@ -117,8 +117,8 @@ class Worker {
   inline void switch_from(Fiber& self, Fiber* next);
   inline platform::Context& hand_thread_to(Fiber* next);
   inline void begin_turn(Fiber& fiber);
-  inline void note_turn(Event::Kind kind, const Fiber& fiber);
-  void record_turn(Event::Kind kind, const Fiber& fiber);
+  inline void note_turn(TraceEvent::Kind kind, const Fiber& fiber);
+  void record_turn(TraceEvent::Kind kind, const Fiber& fiber);
 
   Fiber* find_fiber();
   void tick();

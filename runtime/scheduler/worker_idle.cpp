@@ -86,7 +86,7 @@ bool Worker::steal() {
                                        });
   if (has_declined_) return false;
   processor_.steals.add();
-  if (processor_.events.is_on()) record({.kind = Event::Kind::steals, .fiber = length_of(taken)});
+  if (processor_.events.is_on()) record({.kind = TraceEvent::Kind::steals, .fiber = length_of(taken)});
   processor_.push_all(taken);
   last_theft_ = now_;
   return true;

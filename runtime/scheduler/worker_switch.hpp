@@ -13,20 +13,20 @@ namespace polder::detail {
 // switches on a busy socket, and smaller bounds the wait of the rest. The figure is Tokio's.
 inline constexpr int budget_per_turn = 128;
 
-inline void Worker::note_turn(Event::Kind kind, const Fiber& fiber) {
+inline void Worker::note_turn(TraceEvent::Kind kind, const Fiber& fiber) {
   if (processor_.events.is_on()) [[unlikely]] {
     record_turn(kind, fiber);
   }
 }
 
 [[gnu::always_inline]] inline void Worker::park() {
-  note_turn(Event::Kind::waits, *fiber());
+  note_turn(TraceEvent::Kind::waits, *fiber());
   switch_from(*fiber(), tick_is_due() ? nullptr : processor_.pop());
 }
 
 inline void Worker::yield(bool with_tick) {
   Fiber& self = *fiber();
-  note_turn(Event::Kind::yields, self);
+  note_turn(TraceEvent::Kind::yields, self);
   if (with_tick) ask_for_tick();
   Fiber* next = nullptr;
   if (tick_is_due()) {
@@ -39,7 +39,7 @@ inline void Worker::yield(bool with_tick) {
 
 inline platform::Context& Worker::end_fiber() {
   Fiber& self = *fiber();
-  note_turn(Event::Kind::ends, self);
+  note_turn(TraceEvent::Kind::ends, self);
   previous_ = &self;
   previous_has_ended_ = true;
   fiber_.store(nullptr, std::memory_order_release);  // Before the registry lets go: see `fiber()`.
@@ -83,7 +83,7 @@ inline void Worker::begin_turn(Fiber& fiber) {
   fiber.worker = this;
   fiber.budget = budget_per_turn;
   fiber_.store(&fiber, std::memory_order_release);
-  note_turn(Event::Kind::runs, fiber);
+  note_turn(TraceEvent::Kind::runs, fiber);
   turns_.add();
   processor_.switches.add();
 }

@@ -4,7 +4,7 @@
 #include <polder/sync.hpp>
 #include <utility>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
 

@@ -1,6 +1,6 @@
 #include <polder/sync.hpp>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/worker.hpp"
 
 namespace polder {

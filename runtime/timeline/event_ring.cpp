@@ -5,7 +5,7 @@
 #include <bit>
 #include <mutex>
 
-#include "runtime/scheduler/scheduler.hpp"
+#include "runtime/contract/run_order.hpp"
 
 namespace polder::detail {
 
@@ -14,7 +14,7 @@ using TextWords = std::array<std::uint64_t, 2>;
 using TextPiece = std::array<char, sizeof(TextWords)>;
 }  // namespace
 
-void EventRing::start(const Scheduler& clock, std::vector<Event> room) {
+void EventRing::start(const RunOrder& clock, std::vector<TraceEvent> room) {
   const std::lock_guard guard(lock_);
   clock_ = &clock;
   events_.swap(room);
@@ -23,20 +23,20 @@ void EventRing::start(const Scheduler& clock, std::vector<Event> room) {
   is_on_.store(true, std::memory_order_relaxed);
 }
 
-Event& EventRing::next_place() {
+TraceEvent& EventRing::next_place() {
   if (next_ == events_.size()) next_ = 0;
   ++total_;
   return events_[next_++];
 }
 
-void EventRing::record(Event event, std::string_view name) {
+void EventRing::record(TraceEvent event, std::string_view name) {
   const std::lock_guard guard(lock_);
   while (!name.empty()) {
     TextPiece piece{};
     const std::size_t size = name.copy(piece.data(), piece.size());
     const auto [first, second] = std::bit_cast<TextWords>(piece);
     next_place() = {
-        .kind = Event::Kind::text, .detail = static_cast<std::uint8_t>(size), .fiber = first, .other = second};
+        .kind = TraceEvent::Kind::text, .detail = static_cast<std::uint8_t>(size), .fiber = first, .other = second};
     name.remove_prefix(size);
   }
   event.time = clock_->now();
@@ -44,7 +44,7 @@ void EventRing::record(Event event, std::string_view name) {
 }
 
 Time EventRing::copy_to(std::vector<NamedEvent>& events) {
-  std::vector<Event> copy;
+  std::vector<TraceEvent> copy;
   std::unique_lock guard(lock_);
   while (copy.capacity() < events_.size()) {
     const std::size_t size = events_.size();
@@ -60,8 +60,8 @@ Time EventRing::copy_to(std::vector<NamedEvent>& events) {
 
   Time whole_from = has_wrapped ? Time::max() : Time::min();
   std::string name;
-  for (const Event& event : copy) {
-    if (event.kind == Event::Kind::text) {
+  for (const TraceEvent& event : copy) {
+    if (event.kind == TraceEvent::Kind::text) {
       name.append(std::bit_cast<TextPiece>(TextWords{event.fiber, event.other}).data(), event.detail);
       continue;
     }

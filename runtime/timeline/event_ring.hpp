@@ -10,9 +10,9 @@
 
 namespace polder::detail {
 
-class Scheduler;
+class RunOrder;
 
-struct Event {
+struct TraceEvent {
   enum class Kind : std::uint8_t {
     spawns,  // `other` is the parent.
     wakes,   // `other` is the waker, and `detail` a `Waking`.
@@ -39,7 +39,7 @@ struct Event {
   Time time{};
 };
 
-struct NamedEvent : Event {
+struct NamedEvent : TraceEvent {
   std::string name;
   std::size_t place;  // Keeps the order of events that have the same time.
 };
@@ -49,11 +49,11 @@ class EventRing {
  public:
   [[nodiscard]] bool is_on() const { return is_on_.load(std::memory_order_relaxed); }
 
-  void start(const Scheduler& clock, std::vector<Event> room);
+  void start(const RunOrder& clock, std::vector<TraceEvent> room);
   void stop() { is_on_.store(false, std::memory_order_relaxed); }
 
   /// Stamps it with the time.
-  void record(Event event, std::string_view name = {});
+  void record(TraceEvent event, std::string_view name = {});
 
   /// Appends its events, oldest first. Gives the time from which none is missing.
   Time copy_to(std::vector<NamedEvent>& events);
@@ -62,12 +62,12 @@ class EventRing {
   [[nodiscard]] std::uint64_t total();
 
  private:
-  Event& next_place();
+  TraceEvent& next_place();
 
   std::atomic<bool> is_on_{false};
   SpinLock lock_;  // Guards all below.
-  const Scheduler* clock_ = nullptr;
-  std::vector<Event> events_;
+  const RunOrder* clock_ = nullptr;
+  std::vector<TraceEvent> events_;
   std::size_t next_ = 0;
   std::uint64_t total_ = 0;
 };

@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "runtime/scheduler/wait.hpp"
-#include "runtime/timeline/timeline.hpp"
+#include "runtime/base/wait_kind.hpp"
+#include "runtime/timeline/recording.hpp"
 
 namespace polder::detail {
 
@@ -14,7 +14,7 @@ namespace {
 // Each shows as a process, with a thread for each worker or fiber. Spans have their own, since slices must nest.
 enum class Section : std::uint8_t { workers = 1, fibers, spans };
 
-// In the order of `Event::Waking`.
+// In the order of `TraceEvent::Waking`.
 constexpr std::array<std::string_view, 4> wakings{"a timer", "a cancel", "the poller", "a plain thread"};
 
 // The size of the character that `text` starts with, or zero if that is not UTF-8 (RFC 3629, section 4).
@@ -60,8 +60,8 @@ class TraceWriter {
     if (!recording.events.empty()) origin_ = recording.events.front().time;
     for (const FiberInfo& fiber : recording.living_fibers) tracks_[fiber.id].name = fiber.name;
     for (const NamedEvent& event : recording.events) {
-      if (event.kind == Event::Kind::ends) tracks_[event.fiber].name = event.name;
-      if (event.kind == Event::Kind::polls) origin_ = std::min(origin_, start_of(event));
+      if (event.kind == TraceEvent::Kind::ends) tracks_[event.fiber].name = event.name;
+      if (event.kind == TraceEvent::Kind::polls) origin_ = std::min(origin_, start_of(event));
     }
     json_ = R"({"displayTimeUnit":"ns","traceEvents":[)";
     label("process_name", Section::workers, 0, "workers");
@@ -82,18 +82,18 @@ class TraceWriter {
  private:
   struct Track {
     std::string name;
-    const Event* phase = nullptr;  // What began the state that it is in.
+    const TraceEvent* phase = nullptr;  // What began the state that it is in.
     Time since;
-    const Event* early_wake = nullptr;  // A fiber can be woken before it has left its thread.
+    const TraceEvent* early_wake = nullptr;  // A fiber can be woken before it has left its thread.
     std::vector<const NamedEvent*> spans;
     bool has_slices = false;
     bool has_spans = false;
   };
 
-  static Time start_of(const Event& event) { return event.time - Clock::duration(event.other); }
+  static Time start_of(const TraceEvent& event) { return event.time - Clock::duration(event.other); }
 
   void follow(const NamedEvent& event) {
-    using enum Event::Kind;
+    using enum TraceEvent::Kind;
     last_worker_ = std::max<unsigned>(last_worker_, event.worker);
     if (event.kind == polls || event.kind == steals) {
       slice(Section::workers, event.worker, event.kind == polls ? "poll" : "steal", start_of(event), event.time);
@@ -113,15 +113,15 @@ class TraceWriter {
       return;
     }
     end_phase(event.fiber, event.time);
-    const Event* early_wake = std::exchange(track.early_wake, nullptr);
+    const TraceEvent* early_wake = std::exchange(track.early_wake, nullptr);
     track.phase = early_wake && event.kind == waits ? early_wake : &event;
     track.since = event.time;
   }
 
   void end_phase(std::uint64_t id, Time time) {
-    using enum Event::Kind;
+    using enum TraceEvent::Kind;
     Track& track = tracks_[id];
-    const Event* phase = std::exchange(track.phase, nullptr);
+    const TraceEvent* phase = std::exchange(track.phase, nullptr);
     if (!phase) return;
     track.has_slices = true;
     if (phase->kind == runs) {
@@ -138,7 +138,7 @@ class TraceWriter {
     }
   }
 
-  void draw_arrow(const Event& wake, Time ready_since) {
+  void draw_arrow(const TraceEvent& wake, Time ready_since) {
     const std::string id = std::to_string(++arrows_);
     open("s", Section::fibers, wake.other, "wake", wake.time);
     field(R"("cat":"wake","id")", id);

@@ -10,7 +10,7 @@
 
 #include "runtime/contract/host_file.hpp"
 #include "runtime/contract/platform.hpp"
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 
 namespace polder {
 

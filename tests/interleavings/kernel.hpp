@@ -4,7 +4,7 @@
 #include <polder/runtime.hpp>
 #include <vector>
 
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 #include "tests/interleavings/explorer.hpp"
 
 namespace polder::interleavings {

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 
 namespace polder::testing {
 

@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 #include "tests/support/support.hpp"
 
 namespace polder::testing {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "runtime/contract/platform.hpp"
-#include "runtime/random.hpp"
-#include "runtime/text.hpp"
+#include "runtime/base/random.hpp"
+#include "runtime/base/text.hpp"
 
 namespace {
 

@@ -9,7 +9,7 @@
 #include "posix/libc.hpp"
 #include "posix/wasm/descriptors/socket.hpp"
 #include "posix/wasm/services.hpp"
-#include "runtime/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace polder::detail::posix {
 

@@ -9,7 +9,7 @@
 
 #include "posix/wasm/limits.hpp"
 #include "posix/wasm/threads/thread.hpp"
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "wasm/entry.hpp"
 

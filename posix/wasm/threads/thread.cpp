@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "posix/libc.hpp"
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 
 namespace polder::detail::posix {
 

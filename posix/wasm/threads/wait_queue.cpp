@@ -6,7 +6,7 @@
 
 #include "posix/libc.hpp"
 #include "posix/wasm/threads/thread.hpp"
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 
 namespace polder::detail::posix {
 

@@ -3,7 +3,7 @@
 #include <polder/catching.hpp>
 #include <polder/fiber.hpp>
 
-#include "http/host_http.hpp"
+#include "http/host/host_http.hpp"
 #include "support/guarded.hpp"
 #include "support/scope_exit.hpp"
 

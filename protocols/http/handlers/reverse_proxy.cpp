@@ -4,7 +4,7 @@
 #include <polder/http/proxy.hpp>
 
 #include "http/handlers/proxy_paths.hpp"
-#include "http/host_http.hpp"
+#include "http/host/host_http.hpp"
 #include "http/message/authority.hpp"
 #include "http/message/fields.hpp"
 #include "support/text.hpp"

@@ -2,7 +2,7 @@
 
 #include <polder/http/client.hpp>
 
-#include "http/client/transfer.hpp"
+#include "http/message/transfer.hpp"
 #include "http/http1/message_reader.hpp"
 #include "http/message/output.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <polder/http/client.hpp>
 
-#include "http/client/transfer.hpp"
+#include "http/message/transfer.hpp"
 
 namespace polder::http::detail {
 

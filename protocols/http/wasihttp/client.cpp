@@ -1,7 +1,7 @@
 // Requests through the host, which has the connections, the names and the TLS.
 #include <polder/inspect.hpp>
 
-#include "http/host_http.hpp"
+#include "http/host/host_http.hpp"
 #include "http/message/fields.hpp"
 #include "http/wasihttp/bodies.hpp"
 #include "support/text.hpp"

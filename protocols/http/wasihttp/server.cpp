@@ -4,7 +4,7 @@
 #include <polder/inspect.hpp>
 
 #include "backends/wasihttp/tasks.hpp"
-#include "http/host_http.hpp"
+#include "http/host/host_http.hpp"
 #include "http/message/output.hpp"
 #include "http/server/call.hpp"
 #include "http/wasihttp/bodies.hpp"

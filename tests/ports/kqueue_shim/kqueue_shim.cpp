@@ -18,7 +18,7 @@
 #include <mutex>
 #include <span>
 
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "tests/ports/kqueue_shim/sys/event.h"
 
 extern "C" int __real_close(int descriptor);  // NOLINT(bugprone-reserved-identifier)

@@ -1,13 +1,13 @@
-#include "runtime/timeline/timeline.hpp"
+#include "runtime/scheduler/timeline.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 #include <polder/allocating.hpp>
 
 #include "runtime/contract/host_file.hpp"
-#include "runtime/fatal.hpp"
+#include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
-#include "runtime/text.hpp"
+#include "runtime/base/text.hpp"
 
 namespace polder::detail {
 
@@ -33,7 +33,7 @@ Result<> Recording::write_to(const std::string& path) const {
 
 void Timeline::start(const TimelineOptions& options) {
   const std::size_t size = std::max(options.events / scheduler_.processors().size(), smallest_ring);
-  for (Processor& processor : scheduler_.processors()) processor.events.start(scheduler_, std::vector<Event>(size));
+  for (Processor& processor : scheduler_.processors()) processor.events.start(scheduler_.order(), std::vector<TraceEvent>(size));
 }
 
 void Timeline::stop() {
@@ -48,7 +48,7 @@ Recording Timeline::take_recording() {
   for (Processor& processor : scheduler_.processors())
     whole_from = std::max(whole_from, processor.events.copy_to(events));
   if constexpr (platform::has_threads) {
-    std::erase_if(events, [&](const Event& event) { return event.time < whole_from; });
+    std::erase_if(events, [&](const TraceEvent& event) { return event.time < whole_from; });
     std::ranges::sort(events, {}, [](const NamedEvent& event) { return std::pair(event.time, event.place); });
   }
   const bool is_on = scheduler_.processors().front().events.is_on();

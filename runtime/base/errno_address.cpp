@@ -1,7 +1,7 @@
 // The one file that sees the C library's own `errno`. It stays out of the unity build. See `polder/detail/errno.hpp`.
 #include <cerrno>
 
-#include "runtime/contract/compiler.hpp"
+#include "runtime/base/compiler.hpp"
 
 extern "C" POLDER_NOINLINE int* polder_errno_address() noexcept {
   POLDER_OPAQUE();

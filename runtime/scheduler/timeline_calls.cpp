@@ -33,7 +33,7 @@ auto with_recording(std::string_view operation, Use use) {
   });
 }
 
-bool record_for_this_fiber(Event::Kind kind, std::string_view name = {}) {
+bool record_for_this_fiber(TraceEvent::Kind kind, std::string_view name = {}) {
   const Fiber* fiber = current_fiber();
   if (!fiber || !fiber->worker->processor().events.is_on()) return false;
   fiber->worker->record({.kind = kind, .fiber = fiber->id}, name);
@@ -47,7 +47,7 @@ Result<> start_timeline(const TimelineOptions& options) {
     return fail(Errc::invalid_argument, "a timeline keeps from 1,024 to 16 million events");
   return with_timeline("start the timeline", [&](Timeline& timeline) {
     timeline.start(options);
-    record_for_this_fiber(Event::Kind::runs);
+    record_for_this_fiber(TraceEvent::Kind::runs);
   });
 }
 
@@ -69,10 +69,10 @@ Result<> save_timeline(std::string_view path) {
 }
 
 Span::Span(std::string_view name)
-    : is_recorded_(record_for_this_fiber(Event::Kind::enters_span, name.substr(0, longest_span_name))) {}
+    : is_recorded_(record_for_this_fiber(TraceEvent::Kind::enters_span, name.substr(0, longest_span_name))) {}
 
 Span::~Span() {
-  if (is_recorded_) record_for_this_fiber(Event::Kind::leaves_span);
+  if (is_recorded_) record_for_this_fiber(TraceEvent::Kind::leaves_span);
 }
 
 }  // namespace polder

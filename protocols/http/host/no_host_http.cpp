@@ -1,4 +1,4 @@
-#include "http/host_http.hpp"
+#include "http/host/host_http.hpp"
 
 namespace polder::http::detail {
 

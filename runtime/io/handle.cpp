@@ -1,8 +1,8 @@
-#include "runtime/contract/handle.hpp"
+#include "runtime/io/handle.hpp"
 
 #include <polder/capabilities.hpp>
 
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 #include "runtime/io/held_turn.hpp"
 
 namespace polder::detail {

@@ -4,7 +4,7 @@
 #include <polder/inspect.hpp>
 #include <polder/serve.hpp>
 
-#include "http/host_http.hpp"
+#include "http/host/host_http.hpp"
 #include "http/http1/connection.hpp"
 #include "http/http2/server.hpp"
 #include "support/guarded.hpp"

@@ -4,7 +4,7 @@
 #include <optional>
 #include <polder/http/client.hpp>
 
-#include "http/client/transfer.hpp"
+#include "http/message/transfer.hpp"
 #include "http/server/service.hpp"
 
 namespace polder::http::detail {

@@ -3,19 +3,31 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/contract/determinism.hpp"
 #include "runtime/contract/platform.hpp"
 
 namespace polder::detail {
 
+/// What a simulation takes over from the host.
+struct Determinism {
+  Time now;                ///< The run's clock. The simulation's poller moves it.
+  std::uint64_t seed = 0;  ///< Decides which ready fiber runs next.
+};
+
 /// A run's clock, and the order of its fibers: the host's, or a simulation's.
 class RunOrder {
  public:
-  explicit RunOrder(const Determinism* determinism);
+  explicit RunOrder(const Determinism* determinism) : determinism_(determinism) {
+    if (!determinism) return;
+    choices = 8;              // Keeps a pick cheap, and no fiber waits for long.
+    most_turns_per_tick = 1;  // Every pick goes through the seeded choice.
+    poll_period = batch_period = timer_batch = {};
+  }
 
   [[nodiscard]] bool is_simulated() const { return determinism_ != nullptr; }
   [[nodiscard]] Time now() const { return determinism_ ? determinism_->now : platform::now(); }
-  [[nodiscard]] std::uint64_t new_seed() const;
+  [[nodiscard]] std::uint64_t new_seed() const {
+    return determinism_ ? determinism_->seed : static_cast<std::uint64_t>(now().time_since_epoch().count());
+  }
 
   /// After a tick, the next fiber is any of the first so many. Above one, the queue has no other rule.
   std::size_t choices = 1;

@@ -1,4 +1,4 @@
-#include "runtime/contract/network.hpp"
+#include "runtime/io/network.hpp"
 
 #include <polder/capabilities.hpp>
 

@@ -1,24 +1,11 @@
 #pragma once
 
-#include <polder/inspect.hpp>
 #include <polder/timeline.hpp>
 #include <string>
-#include <vector>
 
-#include "runtime/timeline/event_ring.hpp"
+#include "runtime/timeline/recording.hpp"
 
 namespace polder::detail {
-
-/// A timeline at one moment.
-struct Recording {
-  std::vector<NamedEvent> events;  // In order of time.
-  std::vector<FiberInfo> living_fibers;
-  Time end;
-
-  [[nodiscard]] std::string to_json() const;
-  /// It blocks the thread.
-  [[nodiscard]] Result<> write_to(const std::string& path) const;
-};
 
 /// One run's timeline: its processors' rings, and the file that `POLDER_TRACE` names.
 class Timeline {

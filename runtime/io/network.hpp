@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/contract/handle.hpp"
+#include "runtime/io/handle.hpp"
 #include "runtime/contract/poller.hpp"
 
 namespace polder::detail {
