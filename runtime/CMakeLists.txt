@@ -49,6 +49,7 @@ set(sources
   scheduler/worker.cpp
   scheduler/worker_idle.cpp
   sync/channel.cpp
+  sync/event.cpp
   sync/mutex.cpp
   sync/rate_limiter.cpp
   sync/select.cpp

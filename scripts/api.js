@@ -72,6 +72,7 @@ function outlineOf(header) {
     .replace(/^\/\/ .*\n(?=#(define|if))/gm, "")
     .replace(/^#(.*\\\n)*.*\n/gm, "");
   return takeScope(source.match(token) ?? [], true)
+    .replace(/ : private \S+/g, "")
     .replace(/POLDER_MACRO (.*);/g, "#define $1")
     .replace(/^(namespace polder \{|\} {2}\/\/ namespace polder)$/gm, "")
     .replace(/^(?=\} {2}\/\/ namespace)/gm, "\n")
@@ -91,14 +92,20 @@ const outlines = new Map(
     .map((header) => [header, outlineOf(header)]),
 );
 const headers = [...outlines.keys()].filter((header) => outlines.get(header));
+for (const [header, outline] of outlines) {
+  const code = outline.replace(/\/\/.*/g, "");
+  if (code.includes("detail::")) throw new Error(`${header} shows users a name from detail`);
+  const droppable = code.match(/(?<!\[\[nodiscard]] (\w+ )?)(?<=^ *(\w+ )?)Result<.*> [\w:]+(\(\))?\(/m);
+  if (droppable) throw new Error(`${header}: ${droppable[0]}) needs [[nodiscard]]`);
+}
 const libraries = [...new Set(["polder", ...headers.map(libraryOf)])];
 /** @param {string | undefined} library */
 const headersOf = (library) => headers.filter((header) => libraryOf(header) === library);
 
 console.log(`# API reference
 
-\`./dev format\` makes this page from the public headers. Names are in the namespace \`polder\`, and those in \`detail\` are
-not public. \`polder_program()\` links \`polder::polder\`, whose headers \`<polder/polder.hpp>\` includes.
+\`./dev format\` makes this page from the public headers. Names are in the namespace \`polder\`.
+\`polder_program()\` links \`polder::polder\`, whose headers \`<polder/polder.hpp>\` includes.
 `);
 for (const library of libraries) {
   const names = headersOf(library).map(nameOf);

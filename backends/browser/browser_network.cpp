@@ -50,47 +50,57 @@ Result<Address> to_address(host::Outcome outcome) {
   return addresses.front();
 }
 
-/// Any of the host's handles. The host refuses the calls that do not fit its kind.
-class HostHandle final : public Handle {
+/// A `Kind` of handle that the host knows by a number.
+template <class Kind>
+class HostHandle : public Kind {
  public:
-  static Result<OwnedHandle> adopt(Network& network, host::Outcome outcome) {
-    POLDER_TRY_ASSIGN(const host::Id id, host::to_id(outcome));
-    return OwnedHandle(new HostHandle(network, id));
-  }
+  HostHandle(Network& network, host::Id id) : Kind(network), id_(id) { host::watch(id_, &this->desc()); }
 
-  static HostHandle& of(const OwnedHandle& handle) { return static_cast<HostHandle&>(*handle); }
+  Result<Address> local_address() final { return to_address(host::local_address(id_)); }
+  void release() override { host::close(id_, false); }
 
-  Result<> wait_until_open() {
-    return desc().retry(Lane::write, [&] { return host::to_result(host::open_result(id_)); });
-  }
+  [[nodiscard]] host::Id id() const { return id_; }
 
-  Result<std::vector<Address>> wait_for_addresses() {
-    return desc().retry(Lane::read, [&] { return to_addresses(host::resolve_result(id_)); });
-  }
+ private:
+  host::Id id_;
+};
+
+template <class Kind>
+Result<Owned<Kind>> take_handle(Network& network, host::Outcome outcome) {
+  POLDER_TRY_ASSIGN(const host::Id id, host::to_id(outcome));
+  return make_handle<Kind>(network, id);
+}
+
+/// `take_handle` for a dial or a listen, which then waits until that has succeeded.
+template <class Kind>
+Result<Owned<Kind>> open_handle(Network& network, host::Outcome request) {
+  POLDER_TRY_ASSIGN(auto handle, take_handle<Kind>(network, request));
+  POLDER_TRY(handle->desc().retry(Lane::write, [&] { return host::to_result(host::open_result(handle->id())); }));
+  return handle;
+}
+
+/// A connection or standard input. The host refuses the calls that do not fit the second.
+class ByteStream final : public HostHandle<StreamHandle> {
+ public:
+  using HostHandle::HostHandle;
 
   void start_connection() {
     is_connection_ = true;
-    peer = to_address(host::peer_address(id_)).value_or(Address());
-    host::set_keep_alive(id_, default_keep_alive_seconds);  // If it has failed already, the first read says so.
-  }
-
-  Result<OwnedHandle> accept() override {
-    POLDER_TRY_ASSIGN(OwnedHandle handle, desc().retry(Lane::read, [&] { return try_accept(); }));
-    of(handle).start_connection();
-    return handle;
+    peer = to_address(host::peer_address(id())).value_or(Address());
+    host::set_keep_alive(id(), default_keep_alive_seconds);  // If it has failed already, the first read says so.
   }
 
   Result<std::size_t> read(std::span<std::byte> into) override {
     const std::size_t size = std::min(into.size(), largest_transfer);
-    return desc().retry(Lane::read, [&] { return host::to_count(host::read(id_, into.data(), size)); });
+    return desc().retry(Lane::read, [&] { return host::to_count(host::read(id(), into.data(), size)); });
   }
 
-  Result<> check_readable() override { return host::to_result(host::check_readable(id_)); }
+  Result<> check_readable() override { return host::to_result(host::check_readable(id())); }
 
   // The bridge looks behind unread bytes only for a stream that asks.
   Result<HangUp> wait_for_hang_up(HangUp extent) override {
     return desc().retry(Lane::watch, [&]() -> Result<HangUp> {
-      POLDER_TRY_ASSIGN(const std::size_t directions, host::to_count(host::hang_up(id_)));
+      POLDER_TRY_ASSIGN(const std::size_t directions, host::to_count(host::hang_up(id())));
       if (directions == 2) return HangUp::both;
       if (directions == 1 && extent == HangUp::input) return HangUp::input;
       return fail(Errc::would_block);
@@ -102,7 +112,7 @@ class HostHandle final : public Handle {
       std::size_t total = 0;
       for (const Bytes piece : pieces) {
         Result<std::size_t> count =
-            host::to_count(host::write(id_, piece.data(), std::min(piece.size(), largest_transfer)));
+            host::to_count(host::write(id(), piece.data(), std::min(piece.size(), largest_transfer)));
         if (!count && total == 0) return count;
         total += count.value_or(0);
         if (count != piece.size()) break;
@@ -113,36 +123,38 @@ class HostHandle final : public Handle {
 
   Result<> close_write() override {
     // A connection that the peer has reset has no direction left to end.
-    Result<> ended = host::to_result(host::shutdown(id_));
+    Result<> ended = host::to_result(host::shutdown(id()));
     return ended || ended.error() == Errc::connection_reset ? Result<>() : ended;
   }
 
   Result<> set_option(SocketOption option, int value) override {
-    if (option == SocketOption::no_delay) return host::to_result(host::set_no_delay(id_, value));
-    if (option == SocketOption::keep_alive_seconds) return host::to_result(host::set_keep_alive(id_, value));
-    return Handle::set_option(option, value);
+    if (option == SocketOption::no_delay) return host::to_result(host::set_no_delay(id(), value));
+    if (option == SocketOption::keep_alive_seconds) return host::to_result(host::set_keep_alive(id(), value));
+    return HostHandle::set_option(option, value);
   }
-
-  Result<Address> local_address() override { return to_address(host::local_address(id_)); }
 
   void arrange_reset() override { resets_ = true; }
   [[nodiscard]] bool can_reset() const override { return is_connection_; }
-
-  void release() override { host::close(id_, resets_); }
+  void release() override { host::close(id(), resets_); }
 
  private:
-  HostHandle(Network& network, host::Id id) : Handle(network), id_(id) { host::watch(id_, &desc()); }
-
-  Result<OwnedHandle> try_accept() {
-    Result<OwnedHandle> handle = adopt(network(), host::accept(id_));
-    if (handle || handle.error() == Errc::would_block) return handle;
-    // The host's listener fails only when it has lost its bridge, and then for good.
-    return fail(Errc::not_connected, handle.error().message());
-  }
-
-  host::Id id_;
   bool is_connection_ = false;
   bool resets_ = false;
+};
+
+class Listener final : public HostHandle<ListenerHandle> {
+ public:
+  using HostHandle::HostHandle;
+
+  Result<Owned<StreamHandle>> accept() override {
+    return desc().retry(Lane::read, [&]() -> Result<Owned<StreamHandle>> {
+      auto client = take_handle<ByteStream>(network(), host::accept(id()));
+      if (client) (*client)->start_connection();
+      if (client || client.error() == Errc::would_block) return client;
+      // The host's listener fails only when it has lost its bridge, and then for good.
+      return fail(Errc::not_connected, client.error().message());
+    });
+  }
 };
 
 class EventLoopPoller final : public Poller {
@@ -178,37 +190,31 @@ class BrowserNetwork final : public Network {
  public:
   Poller& poller(std::size_t /*processor*/) override { return poller_; }
 
-  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override {
+  Result<Owned<ListenerHandle>> listen(const Address& address, const ListenOptions& options) override {
     POLDER_TRY_ASSIGN(const std::string ip, ip_of(address));
-    return open(host::listen(ip.data(), ip.size(), address.port(), std::clamp(options.backlog, 1U, longest_backlog)));
+    return open_handle<Listener>(*this, host::listen(ip.data(), ip.size(), address.port(), std::clamp(options.backlog, 1U, longest_backlog)));
   }
 
-  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) override {
+  Result<Owned<StreamHandle>> dial(const Address& address, const DialOptions& options) override {
     if (options.local_address) return fail(Errc::not_supported, "the bridge chooses the local address");
     POLDER_TRY_ASSIGN(const std::string ip, ip_of(address));
-    POLDER_TRY_ASSIGN(OwnedHandle handle, open(host::dial(ip.data(), ip.size(), address.port())));
-    HostHandle::of(handle).start_connection();
+    POLDER_TRY_ASSIGN(auto handle, open_handle<ByteStream>(*this, host::dial(ip.data(), ip.size(), address.port())));
+    handle->start_connection();
     return handle;
   }
 
   // The bridge looks up both families at once, and the caller keeps the one that it asked for.
   Result<std::vector<Address>> resolve(const std::string& name, Family /*family*/) override {
-    POLDER_TRY_ASSIGN(const OwnedHandle lookup, HostHandle::adopt(*this, host::resolve(name.data(), name.size())));
-    return HostHandle::of(lookup).wait_for_addresses();
+    POLDER_TRY_ASSIGN(const auto lookup, take_handle<HostHandle<Handle>>(*this, host::resolve(name.data(), name.size())));
+    return lookup->desc().retry(Lane::read, [&] { return to_addresses(host::resolve_result(lookup->id())); });
   }
 
-  Result<OwnedHandle> open_standard_input() override { return HostHandle::adopt(*this, host::open_input()); }
+  Result<Owned<StreamHandle>> open_standard_input() override { return take_handle<ByteStream>(*this, host::open_input()); }
 
  private:
   static Result<std::string> ip_of(const Address& address) {
     if (address.scope() != 0) return fail(Errc::not_supported, "the bridge does not support IPv6 zones");
     return address.host();
-  }
-
-  Result<OwnedHandle> open(host::Outcome request) {
-    POLDER_TRY_ASSIGN(OwnedHandle handle, HostHandle::adopt(*this, request));
-    POLDER_TRY(HostHandle::of(handle).wait_until_open());
-    return handle;
   }
 
   EventLoopPoller poller_;

@@ -120,7 +120,7 @@ Result<ChildPipe> open_child_pipe(Network& network, Lane direction) {
                     own_handle(CreateFileW(name.c_str(), access, 0, nullptr, OPEN_EXISTING, 0, nullptr)));
   const auto pump = std::make_shared<Pump>(std::move(ours), direction);
   POLDER_TRY(pump->attach());
-  ChildPipe pipe{OwnedHandle(new PumpedEnd(network, pump, direction)), std::move(theirs)};
+  ChildPipe pipe{make_handle<PumpedEnd>(network, pump, direction), std::move(theirs)};
   pump->advance();
   return pipe;
 }

@@ -6,7 +6,7 @@
 namespace polder::detail {
 
 struct ChildPipe {
-  OwnedHandle ours;
+  Owned<StreamHandle> ours;
   KernelHandle theirs;  // Not overlapped, as programs expect of their standard streams.
 };
 

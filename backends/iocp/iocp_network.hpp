@@ -52,19 +52,19 @@ class IocpNetwork final : public Network {
 
   [[nodiscard]] bool is_dual_stack() const override { return true; }
 
-  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
-  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) override;
+  Result<Owned<ListenerHandle>> listen(const Address& address, const ListenOptions& options) override;
+  Result<Owned<StreamHandle>> dial(const Address& address, const DialOptions& options) override;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) override;
-  Result<OwnedHandle> open_udp(const UdpSetup& setup) override;
-  Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe() override;
-  Result<OwnedHandle> open_standard_input() override;
-  Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor) override;
-  Result<OwnedHandle> watch_signals(std::span<const Signal> signals) override;
-  Result<OwnedHandle> adopt(std::intptr_t descriptor, Adopted kind) override;
+  Result<Owned<DatagramHandle>> open_udp(const UdpSetup& setup) override;
+  Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> open_pipe() override;
+  Result<Owned<StreamHandle>> open_standard_input() override;
+  Result<Owned<WatchHandle>> watch_descriptor(std::intptr_t descriptor) override;
+  Result<Owned<StreamHandle>> watch_signals(std::span<const Signal> signals) override;
+  Result<Owned<Handle>> adopt(std::intptr_t descriptor, Adopted kind) override;
   Result<Child> start_process(const std::vector<std::string>& command, const ProcessOptions& options) override;
 
  private:
-  Result<OwnedHandle> adopt_udp(Socket socket, const SocketFacts& facts);
+  Result<Owned<DatagramHandle>> adopt_udp(Socket socket, const SocketFacts& facts);
   Result<> open_socket_driver();
   Result<ULONG> poll_driver(PollDesc& desc, Lane lane, HANDLE base, ULONG events, bool may_park, PollStopper* stopper);
 

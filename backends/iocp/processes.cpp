@@ -115,10 +115,10 @@ Result<KernelHandle> create_process(const std::vector<std::string>& command, con
   return KernelHandle(started.hProcess);
 }
 
-class ProcessHandle final : public Handle {
+class ChildHandle final : public ProcessHandle {
  public:
-  ProcessHandle(Network& network, KernelHandle job, KernelHandle process)
-      : Handle(network), job_(std::move(job)), process_(std::move(process)) {}
+  ChildHandle(Network& network, KernelHandle job, KernelHandle process)
+      : ProcessHandle(network), job_(std::move(job)), process_(std::move(process)) {}
 
   Result<> watch() {
     const auto on_exit = [](void* desc, BOOLEAN /*has_timed_out*/) {
@@ -141,7 +141,7 @@ class ProcessHandle final : public Handle {
   }
 
   // Windows has no gentle way, so the two differ only in the status.
-  bool stop_process(bool forcibly) override {
+  bool stop(bool forcibly) override {
     constexpr int posix_kill = 9;
     constexpr int posix_terminate = 15;
     if (first_signal_.load() == 0) first_signal_.store(forcibly ? posix_kill : posix_terminate);
@@ -170,9 +170,9 @@ Result<Child> IocpNetwork::start_process(const std::vector<std::string>& command
   POLDER_TRY_ASSIGN(KernelHandle process,
                     blocking([&] { return create_process(command, options, streams, job.get()); }));
   child.id = GetProcessId(process.get());
-  auto* handle = new ProcessHandle(*this, std::move(job), std::move(process));
-  child.process = OwnedHandle(handle);
+  auto handle = make_handle<ChildHandle>(*this, std::move(job), std::move(process));
   POLDER_TRY(handle->watch());
+  child.process = std::move(handle);
   return child;
 }
 

@@ -8,10 +8,10 @@ namespace polder::detail {
 inline constexpr std::size_t queue_capacity = std::size_t{64} * 1024;
 
 /// A handle that listens to a queue, and reads from it.
-class QueueHandle : public Handle {
+class QueueHandle : public StreamHandle {
  public:
   QueueHandle(Network& network, std::shared_ptr<ByteQueue> queue, Lane lane = Lane::read)
-      : Handle(network), queue_(std::move(queue)) {
+      : StreamHandle(network), queue_(std::move(queue)) {
     queue_->add_listener(desc(), lane);
   }
 
@@ -38,12 +38,11 @@ class PipeEnd : public QueueHandle {
       : QueueHandle(network, std::move(queue), direction), direction_(direction) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override {
-    // NOLINTNEXTLINE(bugprone-parent-virtual-call): `Handle` has the refusal.
-    return direction_ == Lane::read ? QueueHandle::read(into) : Handle::read(into);
+    return direction_ == Lane::read ? QueueHandle::read(into) : wrong_kind();
   }
 
   Result<std::size_t> write(std::span<const Bytes> pieces) override {
-    if (direction_ != Lane::write) return Handle::write(pieces);
+    if (direction_ != Lane::write) return wrong_kind();
     return desc().retry(Lane::write, [&] { return queue().put(pieces.front()); });
   }
 

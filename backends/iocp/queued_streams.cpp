@@ -154,19 +154,18 @@ class SignalQueue final : public QueueHandle {
 
 }  // namespace
 
-Result<std::pair<OwnedHandle, OwnedHandle>> IocpNetwork::open_pipe() {
+Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> IocpNetwork::open_pipe() {
   const auto queue = std::make_shared<ByteQueue>(queue_capacity);
-  OwnedHandle reader(new PipeEnd(*this, queue, Lane::read));
-  return std::pair(std::move(reader), OwnedHandle(new PipeEnd(*this, queue, Lane::write)));
+  auto reader = make_handle<PipeEnd>(*this, queue, Lane::read);
+  return std::pair(std::move(reader), make_handle<PipeEnd>(*this, queue, Lane::write));
 }
 
-Result<OwnedHandle> IocpNetwork::open_standard_input() { return OwnedHandle(new StandardInput(*this)); }
+Result<Owned<StreamHandle>> IocpNetwork::open_standard_input() { return make_handle<StandardInput>(*this); }
 
-Result<OwnedHandle> IocpNetwork::watch_signals(std::span<const Signal> signals) {
-  auto* watch = new SignalQueue(*this, signals);
-  OwnedHandle owned(watch);
+Result<Owned<StreamHandle>> IocpNetwork::watch_signals(std::span<const Signal> signals) {
+  auto watch = make_handle<SignalQueue>(*this, signals);
   POLDER_TRY(watch->subscribe());
-  return owned;
+  return watch;
 }
 
 }  // namespace polder::detail

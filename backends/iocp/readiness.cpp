@@ -42,13 +42,11 @@ ULONG events_for(Interest interest) {
   return events;
 }
 
-Lane lane_for(Interest interest) { return interest == Interest::writable ? Lane::write : Lane::read; }
-
 // It works on a duplicate, so that the owner may close the original, and see its value reused, at any time.
-class ForeignSocket final : public Handle {
+class ForeignSocket final : public WatchHandle {
  public:
   ForeignSocket(IocpNetwork& network, Socket duplicate, HANDLE base)
-      : Handle(network), duplicate_(std::move(duplicate)), base_(base) {}
+      : WatchHandle(network), duplicate_(std::move(duplicate)), base_(base) {}
 
   Result<> wait_until(Interest interest) override {
     for (;;) {
@@ -144,10 +142,10 @@ Result<ULONG> IocpNetwork::poll_driver(PollDesc& desc, Lane lane, HANDLE base, U
   }
 }
 
-Result<OwnedHandle> IocpNetwork::watch_descriptor(std::intptr_t descriptor) {
+Result<Owned<WatchHandle>> IocpNetwork::watch_descriptor(std::intptr_t descriptor) {
   POLDER_TRY_ASSIGN(Socket duplicate, Socket::duplicate(static_cast<SOCKET>(descriptor)));
   POLDER_TRY_ASSIGN(const HANDLE base, duplicate.base_handle());
-  return OwnedHandle(new ForeignSocket(*this, std::move(duplicate), base));
+  return make_handle<ForeignSocket>(*this, std::move(duplicate), base);
 }
 
 }  // namespace polder::detail

@@ -47,48 +47,48 @@ Result<HANDLE> Socket::base_handle() const {
   return base;
 }
 
-Result<> SocketHandle::attach(bool skip_packets) {
-  POLDER_TRY(iocp_network().poller(processor()).attach(socket_.handle()));
+Result<> OverlappedSocket::attach(bool skip_packets) {
+  POLDER_TRY(iocp_network().poller(owner_.processor()).attach(socket_.handle()));
   skips_packets_ = skip_packets && iocp_network().may_skip_packets() &&
                    SetFileCompletionNotificationModes(
                        socket_.handle(), FILE_SKIP_COMPLETION_PORT_ON_SUCCESS | FILE_SKIP_SET_EVENT_ON_HANDLE);
   return {};
 }
 
-Result<> SocketHandle::set_option(SocketOption option, int value) {
+Result<> Socket::set_option(SocketOption option, int value) const {
   switch (option) {
     case SocketOption::no_delay:
-      return socket_.set(IPPROTO_TCP, TCP_NODELAY, value);
+      return set(IPPROTO_TCP, TCP_NODELAY, value);
     case SocketOption::keep_alive_seconds:
-      return socket_.control(SIO_KEEPALIVE_VALS, tcp_keepalive{value != 0 ? 1U : 0U, static_cast<ULONG>(value) * 1000,
+      return control(SIO_KEEPALIVE_VALS, tcp_keepalive{value != 0 ? 1U : 0U, static_cast<ULONG>(value) * 1000,
                                                                keep_alive_interval_ms});
     case SocketOption::receive_buffer_size:
-      return socket_.set(SOL_SOCKET, SO_RCVBUF, value);
+      return set(SOL_SOCKET, SO_RCVBUF, value);
     case SocketOption::send_buffer_size:
-      return socket_.set(SOL_SOCKET, SO_SNDBUF, value);
+      return set(SOL_SOCKET, SO_SNDBUF, value);
   }
   std::unreachable();
 }
 
-Result<Address> SocketHandle::local_address() {
+Result<Address> Socket::local_address() const {
   SocketAddress local;
-  POLDER_TRY(winsock_call(getsockname(socket_.get(), local.get(), &local.size)));
+  POLDER_TRY(winsock_call(getsockname(socket_, local.get(), &local.size)));
   return local.to_address().value_or(Address());
 }
 
-Error SocketHandle::call_error(DWORD number) const {
+Error OverlappedSocket::call_error(DWORD number) const {
   Error error = win32_error(number);
   const bool is_silent = error == Errc::timed_out || number == WSAENETRESET;  // The second is keep-alive's.
   return is_connected() && is_silent ? Error(Errc::connection_aborted, "the peer stopped answering") : error;
 }
 
 // A datagram that did not fit is an error to Winsock, but only a warning to the kernel, which sends a packet.
-bool SocketHandle::is_packet_coming(const Operation& operation, DWORD error) {
+bool OverlappedSocket::is_packet_coming(const Operation& operation, DWORD error) {
   return error == WSA_IO_PENDING ||
          (error == WSAEMSGSIZE && static_cast<ULONG>(operation.Internal) == status_buffer_overflow);
 }
 
-Result<std::size_t> SocketHandle::finish(Operation& operation) {
+Result<std::size_t> OverlappedSocket::finish(Operation& operation) {
   const Status waited = operation.await(socket_.handle());
   DWORD count = 0;
   DWORD flags = 0;

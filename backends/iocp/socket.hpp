@@ -25,6 +25,8 @@ class Socket {
     if (socket_ != INVALID_SOCKET) closesocket(std::exchange(socket_, INVALID_SOCKET));
   }
 
+  [[nodiscard]] Result<Address> local_address() const;
+  [[nodiscard]] Result<> set_option(SocketOption option, int value) const;
   [[nodiscard]] Result<> bind(const Address& address) const;
 
   template <class Value>
@@ -59,22 +61,17 @@ inline WSABUF to_buffer(Bytes bytes, std::size_t most = std::size_t{1} << 30U) {
           reinterpret_cast<char*>(const_cast<std::byte*>(bytes.data()))};
 }
 
-/// What every kind of socket has.
-class SocketHandle : public Handle {
+/// A handle's socket, and its overlapped calls.
+class OverlappedSocket {
  public:
-  SocketHandle(IocpNetwork& network, Socket socket) : Handle(network), socket_(std::move(socket)) {}
+  OverlappedSocket(Handle& owner, Socket socket) : owner_(owner), socket_(std::move(socket)) {}
+  virtual ~OverlappedSocket() = default;
 
   /// Joins the completion port. With `skip_packets`, a call that succeeds at once does not park.
   Result<> attach(bool skip_packets);
 
-  Result<> set_option(SocketOption option, int value) final;
-  Result<Address> local_address() final;
-  Result<std::intptr_t> native_handle() final { return static_cast<std::intptr_t>(socket_.get()); }
-  void release() final { socket_.close(); }
-
- protected:
-  [[nodiscard]] IocpNetwork& iocp_network() const { return static_cast<IocpNetwork&>(network()); }
-  [[nodiscard]] const Socket& socket() const { return socket_; }
+  [[nodiscard]] IocpNetwork& iocp_network() const { return static_cast<IocpNetwork&>(owner_.network()); }
+  [[nodiscard]] Socket& socket() { return socket_; }
 
   /// On a connection, the kernel's timeout means that it is dead, while `timed_out` promises that it is usable.
   [[nodiscard]] Error call_error(DWORD number) const;
@@ -83,7 +80,7 @@ class SocketHandle : public Handle {
   /// In the read lane, `would_block` means that something else cancelled the call before it moved anything.
   template <class Start>
   Result<std::size_t> perform(Lane lane, Start start) {
-    Operation operation(desc(), lane);
+    Operation operation(owner_.desc(), lane);
     DWORD count = 0;
     if (start(&operation, &count)) {
       if (skips_packets_) return count;
@@ -98,7 +95,7 @@ class SocketHandle : public Handle {
   Result<std::size_t> receive(Start start) {
     for (;;) {
       if (auto count = perform(Lane::read, start); count || count.error() != Errc::would_block) return count;
-      if (const Status status = desc().may_go_on(Lane::read); !status) return fail(status.error());
+      if (const Status status = owner_.desc().may_go_on(Lane::read); !status) return fail(status.error());
     }
   }
 
@@ -109,18 +106,28 @@ class SocketHandle : public Handle {
   static bool is_packet_coming(const Operation& operation, DWORD error);
   Result<std::size_t> finish(Operation& operation);
 
+  Handle& owner_;
   Socket socket_;
   bool skips_packets_ = false;
 };
 
-/// Makes a `Kind` of `SocketHandle` on the port, and gives it to `prepare` before it is handed out.
-template <class Kind, class Prepare>
-Result<OwnedHandle> open_socket_handle(IocpNetwork& network, Socket socket, bool skip_packets, Prepare prepare) {
-  auto* handle = new Kind(network, std::move(socket));
-  OwnedHandle owned(handle);
+template <class Kind>
+class SocketHandle : public Kind, public OverlappedSocket {
+ public:
+  SocketHandle(IocpNetwork& network, Socket socket)
+      : Kind(network), OverlappedSocket(static_cast<Kind&>(*this), std::move(socket)) {}
+
+  Result<Address> local_address() final { return socket().local_address(); }
+  Result<std::intptr_t> native_handle() final { return static_cast<std::intptr_t>(socket().get()); }
+  void release() final { socket().close(); }
+};
+
+/// Makes a `SocketHandle` on the port.
+template <class Kind>
+Result<Owned<Kind>> open_socket_handle(IocpNetwork& network, Socket socket, bool skip_packets) {
+  auto handle = make_handle<Kind>(network, std::move(socket));
   POLDER_TRY(handle->attach(skip_packets));
-  POLDER_TRY(prepare(*handle));
-  return owned;
+  return handle;
 }
 
 }  // namespace polder::detail

@@ -31,7 +31,7 @@ bool is_loopback(const Address& address) {
   return std::ranges::equal(address.ip(), std::array<std::uint8_t, 16>{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1});
 }
 
-class TcpConnection final : public SocketHandle {
+class TcpConnection final : public SocketHandle<StreamHandle> {
  public:
   using SocketHandle::SocketHandle;
 
@@ -52,6 +52,12 @@ class TcpConnection final : public SocketHandle {
     // With nobody listening on a local port, the socket may have been given that very port.
     if (const auto local = local_address(); local && *local == address) return fail(Errc::connection_refused);
     return start(address);
+  }
+
+  static Result<Owned<StreamHandle>> of_connected(IocpNetwork& network, Socket socket, const std::optional<Address>& other_end) {
+    POLDER_TRY_ASSIGN(auto connection, open_socket_handle<TcpConnection>(network, std::move(socket), true));
+    POLDER_TRY(connection->start(other_end.value_or(Address())));
+    return connection;
   }
 
   /// Once it is connected.
@@ -97,6 +103,8 @@ class TcpConnection final : public SocketHandle {
       if (seen || seen.error() != Errc::would_block) return seen;
     }
   }
+
+  Result<> set_option(SocketOption option, int value) override { return socket().set_option(option, value); }
 
   void arrange_reset() override { std::ignore = socket().set(SOL_SOCKET, SO_LINGER, linger{1, 0}); }
   // Under Wine the peer sees a clean end first.
@@ -163,7 +171,7 @@ class TcpConnection final : public SocketHandle {
   HANDLE base_ = nullptr;
 };
 
-class TcpListenerHandle final : public SocketHandle {
+class TcpListenerHandle final : public SocketHandle<ListenerHandle> {
  public:
   using SocketHandle::SocketHandle;
 
@@ -176,13 +184,13 @@ class TcpListenerHandle final : public SocketHandle {
     return winsock_call(::listen(socket().get(), length > 200 ? -length : length));
   }
 
-  Result<OwnedHandle> accept() override {
+  Result<Owned<StreamHandle>> accept() override {
     if (!parse_addresses_) {
       POLDER_TRY_ASSIGN(accept_ex_, socket().extension<LPFN_ACCEPTEX>(WSAID_ACCEPTEX));
       POLDER_TRY_ASSIGN(parse_addresses_, socket().extension<LPFN_GETACCEPTEXSOCKADDRS>(WSAID_GETACCEPTEXSOCKADDRS));
     }
     for (;;) {
-      Result<OwnedHandle> client = accept_one();
+      auto client = accept_one();
       // A client that has left already is no failure of the listener.
       if (client || !(is_connection_gone(client.error()) || client.error() == Errc::would_block)) return client;
       if (const Status status = desc().may_go_on(Lane::read); !status) return fail(status.error());
@@ -193,7 +201,7 @@ class TcpListenerHandle final : public SocketHandle {
 
  private:
   // It asks for no first bytes, so a cancel finds it either untouched or complete, and no client is lost.
-  Result<OwnedHandle> accept_one() {
+  Result<Owned<StreamHandle>> accept_one() {
     POLDER_TRY_ASSIGN(Socket client, Socket::open(family, SOCK_STREAM));
     constexpr DWORD address_room = sizeof(sockaddr_in6) + 16;
     alignas(sockaddr_in6) std::array<char, std::size_t{2} * address_room> addresses{};
@@ -209,9 +217,7 @@ class TcpListenerHandle final : public SocketHandle {
     int remote_size = 0;
     parse_addresses_(addresses.data(), 0, address_room, address_room, &local, &local_size, &remote, &remote_size);
     const auto other_end = SocketAddress::to_address(remote, static_cast<std::size_t>(remote_size));
-    return open_socket_handle<TcpConnection>(iocp_network(), std::move(client), true, [&](TcpConnection& connection) {
-      return connection.start(other_end.value_or(Address()));
-    });
+    return TcpConnection::of_connected(iocp_network(), std::move(client), other_end);
   }
 
   LPFN_ACCEPTEX accept_ex_ = nullptr;
@@ -220,37 +226,33 @@ class TcpListenerHandle final : public SocketHandle {
 
 }  // namespace
 
-Result<OwnedHandle> IocpNetwork::listen(const Address& address, const ListenOptions& options) {
+Result<Owned<ListenerHandle>> IocpNetwork::listen(const Address& address, const ListenOptions& options) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_STREAM));
-  return open_socket_handle<TcpListenerHandle>(*this, std::move(socket), true, [&](TcpListenerHandle& listener) {
-    return listener.listen(address, options.backlog);
-  });
+  POLDER_TRY_ASSIGN(auto listener, open_socket_handle<TcpListenerHandle>(*this, std::move(socket), true));
+  POLDER_TRY(listener->listen(address, options.backlog));
+  return listener;
 }
 
-Result<OwnedHandle> IocpNetwork::dial(const Address& address, const DialOptions& options) {
+Result<Owned<StreamHandle>> IocpNetwork::dial(const Address& address, const DialOptions& options) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(address.family(), SOCK_STREAM));
-  return open_socket_handle<TcpConnection>(
-      *this, std::move(socket), true, [&](TcpConnection& connection) { return connection.connect(address, options); });
+  POLDER_TRY_ASSIGN(auto connection, open_socket_handle<TcpConnection>(*this, std::move(socket), true));
+  POLDER_TRY(connection->connect(address, options));
+  return connection;
 }
 
 // It works on a duplicate, which is overlapped, and so that a failure leaves the original open.
-Result<OwnedHandle> IocpNetwork::adopt(std::intptr_t descriptor, Adopted kind) {
+Result<Owned<Handle>> IocpNetwork::adopt(std::intptr_t descriptor, Adopted kind) {
   if (kind == Adopted::unix_listener || kind == Adopted::stream) return unsupported(Capability::unix_sockets);
   POLDER_TRY_ASSIGN(Socket socket, Socket::duplicate(static_cast<SOCKET>(descriptor)));
   POLDER_TRY_ASSIGN(const SocketFacts facts, check_socket(static_cast<SOCKET>(descriptor), kind));
-  const auto open = [&]() -> Result<OwnedHandle> {
+  const auto open = [&]() -> Result<Owned<Handle>> {
     if (kind == Adopted::udp_socket) return adopt_udp(std::move(socket), facts);
-    if (kind == Adopted::tcp_stream) {
-      return open_socket_handle<TcpConnection>(*this, std::move(socket), true, [&](TcpConnection& connection) {
-        return connection.start(facts.peer.value_or(Address()));
-      });
-    }
-    return open_socket_handle<TcpListenerHandle>(*this, std::move(socket), true, [&](TcpListenerHandle& listener) {
-      listener.family = facts.family;
-      return Result<>();
-    });
+    if (kind == Adopted::tcp_stream) return TcpConnection::of_connected(*this, std::move(socket), facts.peer);
+    POLDER_TRY_ASSIGN(auto listener, open_socket_handle<TcpListenerHandle>(*this, std::move(socket), true));
+    listener->family = facts.family;
+    return listener;
   };
-  Result<OwnedHandle> handle = open();
+  auto handle = open();
   if (handle) closesocket(static_cast<SOCKET>(descriptor));
   return handle;
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr DWORD report_port_unreachable = _WSAIOW(IOC_VENDOR, 12);  // `SIO_UDP_CONNRESET`
 constexpr DWORD report_time_exceeded = _WSAIOW(IOC_VENDOR, 15);     // `SIO_UDP_NETRESET`
 
-class UdpHandle final : public SocketHandle {
+class UdpHandle final : public SocketHandle<DatagramHandle> {
  public:
   using SocketHandle::SocketHandle;
 
@@ -52,18 +52,18 @@ class UdpHandle final : public SocketHandle {
 
 }  // namespace
 
-Result<OwnedHandle> IocpNetwork::open_udp(const UdpSetup& setup) {
+Result<Owned<DatagramHandle>> IocpNetwork::open_udp(const UdpSetup& setup) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(setup.local.family(), SOCK_DGRAM));
   POLDER_TRY(set_up_udp(socket.get(), setup));
   return adopt_udp(std::move(socket), {setup.local.family(), setup.peer});
 }
 
-Result<OwnedHandle> IocpNetwork::adopt_udp(Socket socket, const SocketFacts& facts) {
+Result<Owned<DatagramHandle>> IocpNetwork::adopt_udp(Socket socket, const SocketFacts& facts) {
   // No skipping: in that mode, it cannot be told whether a packet follows a datagram that did not fit.
-  return open_socket_handle<UdpHandle>(*this, std::move(socket), false, [&](UdpHandle& handle) {
-    handle.peer = facts.peer;
-    return handle.start(facts.family, facts.peer.has_value());
-  });
+  POLDER_TRY_ASSIGN(auto handle, open_socket_handle<UdpHandle>(*this, std::move(socket), false));
+  handle->peer = facts.peer;
+  POLDER_TRY(handle->start(facts.family, facts.peer.has_value()));
+  return handle;
 }
 
 }  // namespace polder::detail

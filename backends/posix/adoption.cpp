@@ -24,27 +24,31 @@ std::optional<int> number_in(const char* variable) {
 }  // namespace
 
 // It works on a duplicate, so that a failure at any step leaves the original open.
-Result<OwnedHandle> PosixNetwork::adopt(std::intptr_t descriptor, Adopted kind) {
+Result<Owned<Handle>> PosixNetwork::adopt(std::intptr_t descriptor, Adopted kind) {
   POLDER_TRY_ASSIGN(Descriptor duplicate, duplicate_descriptor(descriptor));
-  POLDER_TRY_ASSIGN(OwnedHandle handle, adopt_duplicate(std::move(duplicate), kind));
+  POLDER_TRY_ASSIGN(auto handle, adopt_duplicate(std::move(duplicate), kind));
   POLDER_TRY(make_non_blocking(static_cast<int>(descriptor)));
   close(static_cast<int>(descriptor));
   return handle;
 }
 
-Result<OwnedHandle> PosixNetwork::adopt_duplicate(Descriptor duplicate, Adopted kind) {
+Result<Owned<Handle>> PosixNetwork::adopt_duplicate(Descriptor duplicate, Adopted kind) {
   const int number = duplicate.get();
   if (struct stat file{}; kind == Adopted::stream && fstat(number, &file) == 0 && S_ISFIFO(file.st_mode)) {
     const bool is_for_writing = (fcntl(number, F_GETFL) & O_ACCMODE) == O_WRONLY;
-    return PosixHandle::open<PipeEnd>(*this, std::move(duplicate), is_for_writing ? Lane::write : Lane::read);
+    return open_watched<PipeEnd>(*this, std::move(duplicate), is_for_writing ? Lane::write : Lane::read);
   }
   POLDER_TRY_ASSIGN(const SocketFacts facts, check_socket(number, kind));
-  if (kind == Adopted::stream) return PosixHandle::open<StreamSocket>(*this, std::move(duplicate), false);
+  if (kind == Adopted::stream) return open_watched<StreamSocket>(*this, std::move(duplicate), false);
   if (kind == Adopted::unix_listener) return adopt_listener(std::move(duplicate), false);
   if (kind != Adopted::udp_socket) POLDER_TRY(set_tcp_defaults(number));
   if (kind == Adopted::tcp_listener) return adopt_listener(std::move(duplicate), true);
-  POLDER_TRY_ASSIGN(OwnedHandle handle, kind == Adopted::udp_socket ? adopt_udp(std::move(duplicate), facts.family)
-                                                                    : adopt_tcp(std::move(duplicate)));
+  Owned<Handle> handle;
+  if (kind == Adopted::udp_socket) {
+    POLDER_TRY_ASSIGN(handle, adopt_udp(std::move(duplicate), facts.family));
+  } else {
+    POLDER_TRY_ASSIGN(handle, adopt_tcp(std::move(duplicate)));
+  }
   handle->peer = facts.peer;
   return handle;
 }

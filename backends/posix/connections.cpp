@@ -45,7 +45,7 @@ bool is_one_clients_trouble(const Error& error) {
   return std::ranges::find(numbers, error.error_code().value()) != numbers.end();
 }
 
-class Listener : public SocketHandle {
+class Listener : public SocketHandle<ListenerHandle> {
  public:
   using SocketHandle::SocketHandle;
 
@@ -65,10 +65,10 @@ class TcpListenerHandle final : public Listener {
  public:
   using Listener::Listener;
 
-  Result<OwnedHandle> accept() override {
+  Result<Owned<StreamHandle>> accept() override {
     SocketAddress client;
     POLDER_TRY_ASSIGN(Descriptor socket, accept_next(client));
-    POLDER_TRY_ASSIGN(OwnedHandle handle, posix_network().adopt_tcp(std::move(socket)));
+    POLDER_TRY_ASSIGN(auto handle, posix_network().adopt_tcp(std::move(socket)));
     handle->peer = client.to_address().value_or(Address());  // macOS gives none for a client that has left.
     return handle;
   }
@@ -100,10 +100,10 @@ class UnixListenerHandle final : public Listener {
   UnixListenerHandle(PosixNetwork& network, Descriptor socket, const std::optional<SocketFile>& file)
       : Listener(network, std::move(socket)), file_(file) {}
 
-  Result<OwnedHandle> accept() override {
+  Result<Owned<StreamHandle>> accept() override {
     SocketAddress client;
     POLDER_TRY_ASSIGN(Descriptor socket, accept_next(client));
-    return open<StreamSocket>(posix_network(), std::move(socket), false);
+    return open_watched<StreamSocket>(posix_network(), std::move(socket), false);
   }
 
   void release() override {
@@ -164,16 +164,16 @@ Result<Address> connected_peer(int socket) {
 
 }  // namespace
 
-Result<OwnedHandle> PosixNetwork::adopt_tcp(Descriptor socket) {
-  return PosixHandle::open<StreamSocket>(*this, std::move(socket), true);
+Result<Owned<StreamHandle>> PosixNetwork::adopt_tcp(Descriptor socket) {
+  return open_watched<StreamSocket>(*this, std::move(socket), true);
 }
 
-Result<OwnedHandle> PosixNetwork::adopt_listener(Descriptor socket, bool is_tcp) {
-  if (is_tcp) return PosixHandle::open<TcpListenerHandle>(*this, std::move(socket));
-  return PosixHandle::open<UnixListenerHandle>(*this, std::move(socket), std::nullopt);
+Result<Owned<ListenerHandle>> PosixNetwork::adopt_listener(Descriptor socket, bool is_tcp) {
+  if (is_tcp) return open_watched<TcpListenerHandle>(*this, std::move(socket));
+  return open_watched<UnixListenerHandle>(*this, std::move(socket), std::nullopt);
 }
 
-Result<OwnedHandle> PosixNetwork::listen(const Address& address, const ListenOptions& options) {
+Result<Owned<ListenerHandle>> PosixNetwork::listen(const Address& address, const ListenOptions& options) {
   POLDER_TRY_ASSIGN(Descriptor socket, open_tcp_socket(address.family()));
   POLDER_TRY(set_socket_flag(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1));
   if (options.reuse_port) POLDER_TRY(set_socket_flag(socket.get(), SOL_SOCKET, SO_REUSEPORT, 1));
@@ -181,10 +181,10 @@ Result<OwnedHandle> PosixNetwork::listen(const Address& address, const ListenOpt
   const SocketAddress local(address);
   POLDER_TRY(system_call([&] { return bind(socket.get(), local.get(), local.size); }));
   POLDER_TRY(start_listening(socket, options.backlog));
-  return PosixHandle::open<TcpListenerHandle>(*this, std::move(socket));
+  return open_watched<TcpListenerHandle>(*this, std::move(socket));
 }
 
-Result<OwnedHandle> PosixNetwork::dial(const Address& address, const DialOptions& options) {
+Result<Owned<StreamHandle>> PosixNetwork::dial(const Address& address, const DialOptions& options) {
   POLDER_TRY_ASSIGN(Descriptor socket, open_tcp_socket(address.family()));
   const int number = socket.get();
   if (options.before_connect) POLDER_TRY(options.before_connect(number));
@@ -196,7 +196,7 @@ Result<OwnedHandle> PosixNetwork::dial(const Address& address, const DialOptions
     if (code != std::errc::operation_in_progress && code != std::errc::interrupted) return fail(Error(code));
   }
   // Only now, because a poller reports a socket that is not yet connecting as hung up.
-  POLDER_TRY_ASSIGN(OwnedHandle handle, adopt_tcp(std::move(socket)));
+  POLDER_TRY_ASSIGN(auto handle, adopt_tcp(std::move(socket)));
   POLDER_TRY_ASSIGN(handle->peer, handle->desc().retry(Lane::write, [&] { return connected_peer(number); }));
   // With nobody listening on a local port, the kernel may pick that very port and connect it to itself.
   if (const auto local = handle->local_address(); local && *local == handle->peer)
@@ -208,7 +208,7 @@ Result<std::vector<Address>> PosixNetwork::resolve(const std::string& name, Fami
   return resolve_with_system(name, family);
 }
 
-Result<OwnedHandle> PosixNetwork::listen_unix(const std::string& path) {
+Result<Owned<ListenerHandle>> PosixNetwork::listen_unix(const std::string& path) {
   POLDER_TRY_ASSIGN(const UnixAddress address, unix_address(path));
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(AF_UNIX, SOCK_STREAM));
   remove_if_stale(address);
@@ -218,15 +218,15 @@ Result<OwnedHandle> PosixNetwork::listen_unix(const std::string& path) {
     file.remove();
     return fail(std::move(listening).error());
   }
-  return PosixHandle::open<UnixListenerHandle>(*this, std::move(socket), file);
+  return open_watched<UnixListenerHandle>(*this, std::move(socket), file);
 }
 
-Result<OwnedHandle> PosixNetwork::dial_unix(const std::string& path) {
+Result<Owned<StreamHandle>> PosixNetwork::dial_unix(const std::string& path) {
   POLDER_TRY_ASSIGN(const UnixAddress address, unix_address(path));
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(AF_UNIX, SOCK_STREAM));
   for (;;) {
     const auto connected = system_call([&] { return connect(socket.get(), address.get(), address.size); });
-    if (connected) return PosixHandle::open<StreamSocket>(*this, std::move(socket), false);
+    if (connected) return open_watched<StreamSocket>(*this, std::move(socket), false);
     if (connected.error() != Errc::would_block) return fail(connected.error());
     // The backlog is full, and Linux has no event for room in it.
     if (!sleep(std::chrono::milliseconds(5))) return fail(Errc::cancelled);

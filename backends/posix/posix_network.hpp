@@ -30,55 +30,48 @@ class PosixNetwork : public Network {
   DescriptorPoller& poller(std::size_t processor) final { return *pollers_[processor]; }
 
   /// The `StreamSocket` for a TCP socket that is connected or connecting.
-  virtual Result<OwnedHandle> adopt_tcp(Descriptor socket);
+  virtual Result<Owned<StreamHandle>> adopt_tcp(Descriptor socket);
 
   [[nodiscard]] bool is_dual_stack() const final { return true; }
   [[nodiscard]] bool can_share_ports() const final { return true; }
 
-  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) final;
-  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) final;
+  Result<Owned<ListenerHandle>> listen(const Address& address, const ListenOptions& options) final;
+  Result<Owned<StreamHandle>> dial(const Address& address, const DialOptions& options) final;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) final;
-  Result<OwnedHandle> open_udp(const UdpSetup& setup) final;
-  Result<OwnedHandle> listen_unix(const std::string& path) final;
-  Result<OwnedHandle> dial_unix(const std::string& path) final;
-  Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe() final;
-  Result<OwnedHandle> open_standard_input() final;
-  Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor) final;
-  Result<OwnedHandle> watch_signals(std::span<const Signal> signals) final;
-  Result<OwnedHandle> adopt(std::intptr_t descriptor, Adopted kind) final;
+  Result<Owned<DatagramHandle>> open_udp(const UdpSetup& setup) final;
+  Result<Owned<ListenerHandle>> listen_unix(const std::string& path) final;
+  Result<Owned<StreamHandle>> dial_unix(const std::string& path) final;
+  Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> open_pipe() final;
+  Result<Owned<StreamHandle>> open_standard_input() final;
+  Result<Owned<WatchHandle>> watch_descriptor(std::intptr_t descriptor) final;
+  Result<Owned<StreamHandle>> watch_signals(std::span<const Signal> signals) final;
+  Result<Owned<Handle>> adopt(std::intptr_t descriptor, Adopted kind) final;
   Result<std::vector<std::intptr_t>> take_activated_sockets() final;
   Result<Child> start_process(const std::vector<std::string>& command, const ProcessOptions& options) final;
 
  private:
-  Result<OwnedHandle> adopt_duplicate(Descriptor duplicate, Adopted kind);
-  Result<OwnedHandle> adopt_listener(Descriptor socket, bool is_tcp);
-  Result<OwnedHandle> adopt_udp(Descriptor socket, Family family);
+  Result<Owned<Handle>> adopt_duplicate(Descriptor duplicate, Adopted kind);
+  Result<Owned<ListenerHandle>> adopt_listener(Descriptor socket, bool is_tcp);
+  Result<Owned<DatagramHandle>> adopt_udp(Descriptor socket, Family family);
 
   Pollers pollers_;
   Semaphore process_starts_{16};  // Each holds descriptors with low numbers, which are scarce, until it is done.
 };
 
-/// A handle that owns one descriptor.
-class PosixHandle : public Handle {
- public:
-  PosixHandle(PosixNetwork& network, Descriptor descriptor) : Handle(network), descriptor_(std::move(descriptor)) {}
+/// Asks the kernel for the level, which takes no error from a socket. Fails with `would_block`.
+Result<> check_ready(int descriptor, Interest interest);
 
-  /// Makes a `Kind` of handle, and registers it with the poller.
-  template <class Kind, class... Arguments>
-  static Result<OwnedHandle> open(PosixNetwork& network, Descriptor descriptor, Arguments&&... arguments) {
-    auto* handle = new Kind(network, std::move(descriptor), std::forward<Arguments>(arguments)...);
-    OwnedHandle owned(handle);
-    POLDER_TRY(handle->start_watching());
-    return owned;
-  }
+/// A `Kind` of handle that owns one descriptor.
+template <class Kind>
+class PosixHandle : public Kind {
+ public:
+  PosixHandle(PosixNetwork& network, Descriptor descriptor) : Kind(network), descriptor_(std::move(descriptor)) {}
 
   Result<> start_watching() {
-    POLDER_TRY(poller().watch(number(), desc()));
+    POLDER_TRY(poller().watch(number(), this->desc()));
     is_watched_ = true;
     return {};
   }
-
-  Result<> check_readable() override { return check_ready(Interest::readable); }
 
   Result<std::intptr_t> native_handle() final { return number(); }
 
@@ -92,15 +85,21 @@ class PosixHandle : public Handle {
   [[nodiscard]] int number() const { return descriptor_.get(); }
 
  protected:
-  [[nodiscard]] PosixNetwork& posix_network() const { return static_cast<PosixNetwork&>(network()); }
-  [[nodiscard]] DescriptorPoller& poller() const { return posix_network().poller(processor()); }
+  [[nodiscard]] PosixNetwork& posix_network() const { return static_cast<PosixNetwork&>(this->network()); }
+  [[nodiscard]] DescriptorPoller& poller() const { return posix_network().poller(this->processor()); }
   [[nodiscard]] bool is_watched() const { return is_watched_; }
-  /// Asks the kernel for the level, which takes no error from the socket. Fails with `would_block`.
-  [[nodiscard]] Result<> check_ready(Interest interest) const;
 
  private:
   Descriptor descriptor_;
   bool is_watched_ = false;
 };
+
+/// Makes a handle, and registers it with the poller.
+template <class Kind, class... Arguments>
+Result<Owned<Kind>> open_watched(PosixNetwork& network, Descriptor descriptor, Arguments&&... arguments) {
+  auto handle = make_handle<Kind>(network, std::move(descriptor), std::forward<Arguments>(arguments)...);
+  POLDER_TRY(handle->start_watching());
+  return handle;
+}
 
 }  // namespace polder::detail

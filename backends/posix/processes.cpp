@@ -120,20 +120,20 @@ class Offspring {
   std::pair<Descriptor, Descriptor> lifeline_;
 };
 
-class ProcessHandle final : public PosixHandle {
+class ChildHandle final : public PosixHandle<ProcessHandle> {
  public:
-  ProcessHandle(PosixNetwork& network, Descriptor exit_event, bool has_event, std::unique_ptr<Offspring> child)
+  ChildHandle(PosixNetwork& network, Descriptor exit_event, bool has_event, std::unique_ptr<Offspring> child)
       : PosixHandle(network, std::move(exit_event)), has_event_(has_event), child_(std::move(child)) {}
 
   Result<ExitStatus> wait_for_exit() override {
     if (!has_event_) return look_until_exit();
     return desc().retry(Lane::read, [this] {
       // kqueue's only event may come a moment before the child can be waited for.
-      return child_->status(check_ready(Interest::readable) ? 0 : WNOHANG);
+      return child_->status(check_ready(number(), Interest::readable) ? 0 : WNOHANG);
     });
   }
 
-  bool stop_process(bool forcibly) override { return child_->is_ours() && child_->send(forcibly ? SIGKILL : SIGTERM); }
+  bool stop(bool forcibly) override { return child_->is_ours() && child_->send(forcibly ? SIGKILL : SIGTERM); }
 
   void release() override {
     child_->end();
@@ -188,7 +188,7 @@ Result<Child> PosixNetwork::start_process(const std::vector<std::string>& comman
     const bool is_input = index == STDIN_FILENO;
     if (is_input) std::swap(ours, theirs);
     POLDER_TRY_ASSIGN(child.pipes[index],
-                      PosixHandle::open<PipeEnd>(*this, std::move(ours), is_input ? Lane::write : Lane::read));
+                      open_watched<PipeEnd>(*this, std::move(ours), is_input ? Lane::write : Lane::read));
     POLDER_TRY(make_ordinary(theirs.get()));
     childs_ends[index] = std::move(theirs);
     request.streams[index] = childs_ends[index].get();
@@ -210,7 +210,7 @@ Result<Child> PosixNetwork::start_process(const std::vector<std::string>& comman
   }
   POLDER_TRY_ASSIGN(Descriptor event, std::move(exit_event));
   POLDER_TRY_ASSIGN(child.process,
-                    PosixHandle::open<ProcessHandle>(*this, std::move(event), has_event, std::move(offspring)));
+                    open_watched<ChildHandle>(*this, std::move(event), has_event, std::move(offspring)));
   return child;
 }
 

@@ -109,13 +109,13 @@ class SignalQueue final : public PipeEnd {
 
 }  // namespace
 
-Result<OwnedHandle> PosixNetwork::watch_signals(std::span<const Signal> signals) {
+Result<Owned<StreamHandle>> PosixNetwork::watch_signals(std::span<const Signal> signals) {
   unsigned mask = 0;
   for (const Signal signal : signals) mask |= 1U << static_cast<unsigned>(signal);
   POLDER_TRY_ASSIGN(auto ends, open_pipe_ends());
-  POLDER_TRY_ASSIGN(OwnedHandle handle,
-                    PosixHandle::open<SignalQueue>(*this, std::move(ends.first), std::move(ends.second)));
-  POLDER_TRY(static_cast<SignalQueue&>(*handle).subscribe(mask));
+  POLDER_TRY_ASSIGN(auto handle,
+                    open_watched<SignalQueue>(*this, std::move(ends.first), std::move(ends.second)));
+  POLDER_TRY(handle->subscribe(mask));
   return handle;
 }
 

@@ -8,11 +8,11 @@
 
 namespace polder::detail {
 
-Result<> SocketHandle::set_option(SocketOption option, int value) { return set_socket_option(number(), option, value); }
+Result<> StreamSocket::set_option(SocketOption option, int value) { return set_socket_option(number(), option, value); }
 
-Result<Address> SocketHandle::local_address() {
+Result<Address> local_address_of(int socket) {
   SocketAddress local;
-  POLDER_TRY(system_call([&] { return getsockname(number(), local.get(), &local.size); }));
+  POLDER_TRY(system_call([&] { return getsockname(socket, local.get(), &local.size); }));
   if (const auto address = local.to_address()) return *address;
   return fail(Errc::not_supported, "it has no IP address");
 }
@@ -37,7 +37,7 @@ Result<std::size_t> StreamSocket::receive(std::span<std::byte> into) {
 }
 
 Result<> StreamSocket::check_readable() {
-  Result<> ready = SocketHandle::check_readable();
+  Result<> ready = check_ready(number(), Interest::readable);
   if (ready) is_drained_ = false;  // The wait for this may have used up the edge.
   return ready;
 }

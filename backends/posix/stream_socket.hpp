@@ -4,17 +4,18 @@
 
 namespace polder::detail {
 
-/// The calls that every kind of socket has.
-class SocketHandle : public PosixHandle {
- public:
-  using PosixHandle::PosixHandle;
+Result<Address> local_address_of(int socket);
 
-  Result<> set_option(SocketOption option, int value) final;
-  Result<Address> local_address() final;
+template <class Kind>
+class SocketHandle : public PosixHandle<Kind> {
+ public:
+  using PosixHandle<Kind>::PosixHandle;
+
+  Result<Address> local_address() final { return local_address_of(this->number()); }
 };
 
 /// A TCP or Unix-domain connection.
-class StreamSocket : public SocketHandle {
+class StreamSocket : public SocketHandle<StreamHandle> {
  public:
   StreamSocket(PosixNetwork& network, Descriptor socket, bool is_tcp)
       : SocketHandle(network, std::move(socket)),
@@ -27,6 +28,7 @@ class StreamSocket : public SocketHandle {
   Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length) override;
   Result<> check_readable() override;
   Result<> close_write() override;
+  Result<> set_option(SocketOption option, int value) final;
   void arrange_reset() override;
   [[nodiscard]] bool can_reset() const override { return is_tcp_; }
 

@@ -8,7 +8,7 @@ namespace polder::detail {
 
 namespace {
 
-class UdpHandle final : public SocketHandle {
+class UdpHandle final : public SocketHandle<DatagramHandle> {
  public:
   UdpHandle(PosixNetwork& network, Descriptor socket, Family family)
       : SocketHandle(network, std::move(socket)), family_(family) {}
@@ -44,7 +44,7 @@ class UdpHandle final : public SocketHandle {
 
 }  // namespace
 
-Result<OwnedHandle> PosixNetwork::open_udp(const UdpSetup& setup) {
+Result<Owned<DatagramHandle>> PosixNetwork::open_udp(const UdpSetup& setup) {
   const Address& address = setup.local;
   POLDER_TRY_ASSIGN(Descriptor socket, open_socket(to_domain(address.family()), SOCK_DGRAM));
   if (address.family() == Family::ipv6) POLDER_TRY(set_socket_flag(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0));
@@ -59,8 +59,8 @@ Result<OwnedHandle> PosixNetwork::open_udp(const UdpSetup& setup) {
   return adopt_udp(std::move(socket), address.family());
 }
 
-Result<OwnedHandle> PosixNetwork::adopt_udp(Descriptor socket, Family family) {
-  return PosixHandle::open<UdpHandle>(*this, std::move(socket), family);
+Result<Owned<DatagramHandle>> PosixNetwork::adopt_udp(Descriptor socket, Family family) {
+  return open_watched<UdpHandle>(*this, std::move(socket), family);
 }
 
 }  // namespace polder::detail

@@ -10,6 +10,7 @@
 #include <polder/simulation.hpp>
 #include <string>
 #include <vector>
+#include <polder/byte_buffer.hpp>
 
 #include "runtime/contract/run_order.hpp"
 #include "runtime/io/network.hpp"
@@ -25,7 +26,7 @@ struct SimulatedConnection {
   struct End {
     Address address;
     PollDesc* desc = nullptr;  // Null before it is accepted and after it is closed.
-    std::deque<std::byte> inbox;
+    ByteBuffer inbox;
     std::size_t in_flight = 0;  // Bytes on their way to `inbox`.
     Time last_arrival{};        // Of the packets sent to this end, which keeps them in order.
     bool is_established = false;
@@ -76,8 +77,8 @@ class SimulatedNetwork final : public Network, public Poller {
   [[nodiscard]] bool can_share_ports() const override { return true; }
 
   // In `sockets.cpp`.
-  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
-  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) override;
+  Result<Owned<ListenerHandle>> listen(const Address& address, const ListenOptions& options) override;
+  Result<Owned<StreamHandle>> dial(const Address& address, const DialOptions& options) override;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) override;
 
   /// Sends a packet to one end of the connection.

@@ -13,10 +13,10 @@ bool is_wildcard(const Address& address) {
   return std::ranges::all_of(address.ip(), [](std::uint8_t byte) { return byte == 0; });
 }
 
-class Connection final : public Handle {
+class Connection final : public StreamHandle {
  public:
   Connection(SimulatedNetwork& network, SharedConnection connection, std::size_t side)
-      : Handle(network), connection_(std::move(connection)), side_(side) {
+      : StreamHandle(network), connection_(std::move(connection)), side_(side) {
     near().desc = &desc();
     peer = far().address;
     WakeList nobody;
@@ -25,13 +25,10 @@ class Connection final : public Handle {
 
   Result<std::size_t> read(std::span<std::byte> into) override {
     return desc().retry(Lane::read, [&]() -> Result<std::size_t> {
-      std::deque<std::byte>& inbox = near().inbox;
+      ByteBuffer& inbox = near().inbox;
       if (inbox.empty() && near().input_has_ended) return 0;
       if (inbox.empty()) return fail(near().is_reset ? Errc::connection_reset : Errc::would_block);
-      const std::size_t count = network().maybe_shorten(std::min(into.size(), inbox.size()));
-      const auto end = inbox.begin() + static_cast<std::ptrdiff_t>(count);
-      std::copy(inbox.begin(), end, into.begin());
-      inbox.erase(inbox.begin(), end);
+      const std::size_t count = inbox.take(into.first(network().maybe_shorten(std::min(into.size(), inbox.size()))));
       network().record(*connection_, side_, "reads", count);
       WakeList woken;
       if (far().desc) far().desc->notify({.write = true}, woken);
@@ -91,7 +88,7 @@ class Connection final : public Handle {
   }
 
  private:
-  [[nodiscard]] SimulatedNetwork& network() const { return static_cast<SimulatedNetwork&>(Handle::network()); }
+  [[nodiscard]] SimulatedNetwork& network() const { return static_cast<SimulatedNetwork&>(StreamHandle::network()); }
   End& near() { return connection_->ends[side_]; }
   End& far() { return connection_->ends[1 - side_]; }
 
@@ -111,7 +108,7 @@ class Connection final : public Handle {
                        End& end, WakeList&) {
                      end.in_flight -= bytes.size();
                      if (end.is_closed) network.send_reset(connection, sender);
-                     if (!end.is_closed && !end.is_reset) end.inbox.insert(end.inbox.end(), bytes.begin(), bytes.end());
+                     if (!end.is_closed && !end.is_reset) end.inbox.append(bytes);
                    });
   }
 
@@ -119,20 +116,20 @@ class Connection final : public Handle {
   std::size_t side_;
 };
 
-class Listener final : public Handle {
+class Listener final : public ListenerHandle {
  public:
   Listener(SimulatedNetwork& network, const Address& address, const ListenOptions& options)
-      : Handle(network),
+      : ListenerHandle(network),
         port_{address, &desc(), std::max(options.backlog, 1U), options.reuse_port, {}},
         entry_(network.ports.emplace(address.port(), &port_)) {}
 
-  Result<OwnedHandle> accept() override {
-    return desc().retry(Lane::read, [&]() -> Result<OwnedHandle> {
+  Result<Owned<StreamHandle>> accept() override {
+    return desc().retry(Lane::read, [&]() -> Result<Owned<StreamHandle>> {
       if (port_.waiting.empty()) return fail(Errc::would_block);
       const SharedConnection connection = std::move(port_.waiting.front());
       port_.waiting.pop_front();
       network().record(*connection, SimulatedConnection::server, "accepts");
-      return OwnedHandle(new Connection(network(), connection, SimulatedConnection::server));
+      return make_handle<Connection>(network(), connection, SimulatedConnection::server);
     });
   }
 
@@ -147,7 +144,7 @@ class Listener final : public Handle {
   }
 
  private:
-  [[nodiscard]] SimulatedNetwork& network() const { return static_cast<SimulatedNetwork&>(Handle::network()); }
+  [[nodiscard]] SimulatedNetwork& network() const { return static_cast<SimulatedNetwork&>(ListenerHandle::network()); }
 
   SimulatedPort port_;
   std::multimap<std::uint16_t, SimulatedPort*>::iterator entry_;
@@ -174,16 +171,16 @@ std::uint16_t SimulatedNetwork::next_free_port() {
   return 0;
 }
 
-Result<OwnedHandle> SimulatedNetwork::listen(const Address& address, const ListenOptions& options) {
+Result<Owned<ListenerHandle>> SimulatedNetwork::listen(const Address& address, const ListenOptions& options) {
   // Here there is one wildcard, which serves both families.
   const Address bound =
       (is_wildcard(address) ? Address() : address).with_port(address.port() != 0 ? address.port() : next_free_port());
   if (bound.port() == 0 || find_port(bound, options.reuse_port)) return fail(Errc::address_in_use);
   record("listen " + bound.to_string());
-  return OwnedHandle(new Listener(*this, bound, options));
+  return make_handle<Listener>(*this, bound, options);
 }
 
-Result<OwnedHandle> SimulatedNetwork::dial(const Address& address, const DialOptions& options) {
+Result<Owned<StreamHandle>> SimulatedNetwork::dial(const Address& address, const DialOptions& options) {
   const auto connection = std::make_shared<SimulatedConnection>();
   connection->id = ++connection_count_;
   End& client = connection->ends[SimulatedConnection::client];
@@ -193,7 +190,7 @@ Result<OwnedHandle> SimulatedNetwork::dial(const Address& address, const DialOpt
   dialled.emplace(connection->id, connection);
   record(*connection, SimulatedConnection::client, "dials " + address.to_string());
 
-  OwnedHandle handle(new Connection(*this, connection, SimulatedConnection::client));
+  auto handle = make_handle<Connection>(*this, connection, SimulatedConnection::client);
   send(connection, SimulatedConnection::server, [this, connection](End& server, WakeList& woken) {
     SimulatedPort* port = find_port(server.address);
     if (!port || port->waiting.size() >= port->backlog || happens(faults.refusal)) {

@@ -60,7 +60,7 @@ class UringNetwork final : public PosixNetwork {
 
   using PosixNetwork::PosixNetwork;
 
-  Result<OwnedHandle> adopt_tcp(Descriptor socket) override;
+  Result<Owned<StreamHandle>> adopt_tcp(Descriptor socket) override;
 };
 
 }  // namespace polder::detail

@@ -51,8 +51,8 @@ Result<std::shared_ptr<Network>> UringNetwork::open(std::size_t processors) {
   return std::make_shared<UringNetwork>(std::move(pollers));
 }
 
-Result<OwnedHandle> UringNetwork::adopt_tcp(Descriptor socket) {
-  return PosixHandle::open<UringSocket>(*this, std::move(socket));
+Result<Owned<StreamHandle>> UringNetwork::adopt_tcp(Descriptor socket) {
+  return open_watched<UringSocket>(*this, std::move(socket));
 }
 
 }  // namespace polder::detail

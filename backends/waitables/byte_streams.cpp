@@ -6,9 +6,6 @@ namespace polder::wasi {
 
 namespace {
 
-constexpr std::size_t most_ahead = std::size_t{64} * 1024;
-constexpr std::size_t first_chunk = 1024;
-
 // A code has 28 bits for the count.
 constexpr std::size_t largest_transfer = (std::size_t{1} << 28U) - 1;
 
@@ -29,9 +26,10 @@ void Input::finish(Code code) {
   const Stage stage = std::exchange(stage_, Stage::idle);
   if (stage == Stage::direct) direct_count_ = count_of(code);
   if (stage == Stage::ahead) {
-    const std::span filled = std::span(chunk_).first(count_of(code));
-    ahead_.insert(ahead_.end(), filled.begin(), filled.end());  // It has the room.
-    chunk_ = std::vector<std::byte>();
+    const std::size_t taken_meanwhile = chunk_.size() - ahead_.size();
+    chunk_.commit(count_of(code));
+    chunk_.consume(taken_meanwhile);
+    ahead_ = std::move(chunk_);
   }
   if (stage != Stage::verdict) {
     if (!is_dropped(code)) return;
@@ -67,31 +65,22 @@ void Input::stop() {
 
 // Unless a read is in progress, or there is no room.
 void Input::read_ahead() {
-  const std::size_t unread = ahead_.size() - taken_;
-  if (stage_ != Stage::idle || end_ || unread >= most_ahead) return;
-  ahead_.erase(ahead_.begin(), ahead_.begin() + static_cast<std::ptrdiff_t>(std::exchange(taken_, 0)));
-  chunk_.resize(std::min(unread + first_chunk, most_ahead - unread));
-  ahead_.reserve(unread + chunk_.size());
-  start(Stage::ahead, chunk_);
+  if (stage_ != Stage::idle || end_ || ahead_.is_full()) return;
+  chunk_.clear();
+  chunk_.append(ahead_.bytes());
+  start(Stage::ahead, chunk_.prepare(ahead_.next_read_size()));
 }
 
 std::size_t Input::take_ahead(std::span<std::byte> into) {
-  const Bytes part = Bytes(ahead_).subspan(taken_, std::min(into.size(), ahead_.size() - taken_));
-  std::ranges::copy(part, into.begin());
-  taken_ += part.size();
-  if (taken_ == ahead_.size() && stage_ != Stage::ahead) {
-    ahead_ = std::vector<std::byte>();
-    taken_ = 0;
-  }
   WakeList woken;
   desc_->notify({.watch = true}, woken);  // There is room again.
-  return part.size();
+  return ahead_.take(into);
 }
 
 Result<std::size_t> Input::read(std::span<std::byte> into) {
   for (Status status;;) {
     if (direct_count_ != 0) return std::exchange(direct_count_, 0);
-    if (taken_ != ahead_.size()) return take_ahead(into);
+    if (!ahead_.empty()) return take_ahead(into);
     if (end_) return *end_ ? Result<std::size_t>(0) : fail(end_->error());
     if (!status) return fail(status.error());
     if (stage_ == Stage::idle) {
@@ -123,7 +112,7 @@ Result<> Input::wait_for_news() {
 
 Result<> Input::wait_for_end() {
   return desc_->retry(Lane::watch, [this]() -> Result<> {
-    while (stage_ == Stage::idle && !end_ && ahead_.size() - taken_ < most_ahead) read_ahead();
+    while (stage_ == Stage::idle && !end_ && !ahead_.is_full()) read_ahead();
     WakeList woken;
     if (has_news()) desc_->notify({.read = true}, woken);
     return end_ ? Result<>() : fail(Errc::would_block);

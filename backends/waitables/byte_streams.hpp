@@ -3,17 +3,16 @@
 
 #include <optional>
 #include <polder/stream.hpp>
-#include <vector>
 
 #include "backends/waitables/waitable.hpp"
+#include "backends/wasi/read_ahead.hpp"
 
 namespace polder::wasi {
 
 using ReadEnd = Owned<Id, wasi_cli_stdin_stream_u8_drop_readable>;
 using WriteEnd = Owned<Id, wasi_cli_stdin_stream_u8_drop_writable>;
 
-// A stream has one read in progress at most. As a rule that goes straight into the reader's buffer. But only a read
-// shows whether bytes or the end have come, so what is read for that purpose waits here for the reader.
+// A stream has one read in progress at most. As a rule that goes straight into the reader's buffer.
 //
 // A stream that ends does not say why. A future beside it does, which is its _verdict_.
 class Input : public Waitable {
@@ -26,7 +25,7 @@ class Input : public Waitable {
   /// Zero means the end.
   Result<std::size_t> read(std::span<std::byte> into);
   /// Whether `read` would not wait, as far as is known.
-  [[nodiscard]] bool has_news() const { return taken_ != ahead_.size() || end_; }
+  [[nodiscard]] bool has_news() const { return !ahead_.empty() || end_; }
   /// The same, after asking the host.
   bool look_for_news();
   Result<> wait_for_news();
@@ -35,7 +34,7 @@ class Input : public Waitable {
 
   /// Null until the end has come.
   [[nodiscard]] const std::optional<Result<>>& end() const { return end_; }
-  [[nodiscard]] bool is_exhausted() const { return end_ && taken_ == ahead_.size(); }
+  [[nodiscard]] bool is_exhausted() const { return end_ && ahead_.empty(); }
 
  protected:
   /// Drops the stream, and cancels a read of the verdict. For the subclass's destructor.
@@ -60,10 +59,9 @@ class Input : public Waitable {
   ReadEnd stream_;
   Stage stage_ = Stage::idle;
   std::size_t direct_count_ = 0;
-  // Unread are the bytes from `taken_` on. The host fills `chunk_`, which stays put meanwhile.
-  std::vector<std::byte> ahead_;
-  std::size_t taken_ = 0;
-  std::vector<std::byte> chunk_;
+  detail::ReadAhead ahead_;
+  // A copy of `ahead_` that the host adds to. It stays put while the program reads, and the poller allocates nothing.
+  detail::ReadAhead chunk_;
   std::optional<Result<>> end_;
 };
 

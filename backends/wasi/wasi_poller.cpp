@@ -51,7 +51,6 @@ Result<> WasiPoller::claim_room(std::size_t watches) {
     POLDER_TRY(allocating([&] {
       reserve(2 * needed);
       batch_.reserve(2 * needed);
-      return Result<>();
     }));
   }
   claimed_ += watches;

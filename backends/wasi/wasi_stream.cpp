@@ -1,18 +1,9 @@
 #include "backends/wasi/wasi_stream.hpp"
 
-#include <algorithm>
 
 #include "backends/wasi/hang_up.hpp"
 
 namespace polder::detail {
-
-namespace {
-
-// A hang-up behind more unread input than this shows once the program has read some.
-constexpr std::size_t most_ahead = std::size_t{64} * 1024;
-constexpr std::size_t step_ahead = 1024;
-
-}  // namespace
 
 void WasiStream::tell(Events events) {
   WakeList woken;
@@ -31,12 +22,8 @@ Result<std::size_t> WasiStream::ask_host(std::span<std::byte> into) {
 
 Result<std::size_t> WasiStream::take(std::span<std::byte> into) {
   if (ahead_.empty()) return ask_host(into);
-  if (ahead_.size() == most_ahead) tell({.watch = true});
-  const std::size_t count = std::min(into.size(), ahead_.size());
-  std::ranges::copy(std::span(ahead_).first(count), into.begin());
-  ahead_.erase(ahead_.begin(), ahead_.begin() + static_cast<std::ptrdiff_t>(count));
-  if (ahead_.empty()) ahead_.shrink_to_fit();
-  return count;
+  if (ahead_.is_full()) tell({.watch = true});
+  return ahead_.take(into);
 }
 
 Result<std::size_t> WasiStream::receive(std::span<std::byte> into, bool is_drained) {
@@ -50,11 +37,8 @@ Result<std::size_t> WasiStream::receive(std::span<std::byte> into, bool is_drain
 
 // Fails with `would_block` if the host has nothing.
 Result<> WasiStream::read_ahead() {
-  const std::size_t size = ahead_.size();
-  ahead_.resize(std::min(2 * size + step_ahead, most_ahead));
-  const Result<std::size_t> count = ask_host(std::span(ahead_).subspan(size));
-  ahead_.resize(size + count.value_or(0));
-  if (ahead_.empty()) ahead_.shrink_to_fit();
+  const Result<std::size_t> count = ask_host(ahead_.prepare(ahead_.next_read_size()));
+  ahead_.commit(count.value_or(0));
   if (!count && count.error() == Errc::would_block) return fail(Errc::would_block);
   tell({.read = true});
   return {};
@@ -68,14 +52,14 @@ Result<> WasiStream::wait_readable() {
 
 Result<> WasiStream::wait_for_end() {
   while (!end_) {
-    if (ahead_.size() == most_ahead) {
+    if (ahead_.is_full()) {
       if (const Status status = desc().wait(Lane::watch); !status) return fail(status.error());
       continue;
     }
     POLDER_TRY(poller().retry(
         desc(), Lane::watch, source_,
         [this]() -> Result<> {
-          if (end_ || ahead_.size() == most_ahead) return {};
+          if (end_ || ahead_.is_full()) return {};
           return is_reading_ ? fail(Errc::would_block) : read_ahead();
         },
         WasiPoller::Start::when_ready));

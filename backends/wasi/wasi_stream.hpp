@@ -1,19 +1,18 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "backends/wasi/wasi_poller.hpp"
 #include "runtime/io/network.hpp"
+#include "backends/wasi/read_ahead.hpp"
 
 namespace polder::detail {
 
-// The input of a stream on WASI. Its polls may be false and say nothing of a hang-up, so only a read can tell
-// whether bytes or the end have come. What is read for that purpose waits here for the program's next read.
-class WasiStream : public Handle {
+/// The input of a stream on preview 1 or WASI 0.2, whose polls may be false and say nothing of a hang-up.
+class WasiStream : public StreamHandle {
  public:
   /// `source` is what the host polls for input.
-  WasiStream(Network& network, std::uint32_t source) : Handle(network), source_(source) {}
+  WasiStream(Network& network, std::uint32_t source) : StreamHandle(network), source_(source) {}
 
   Result<> check_readable() final;
   Result<> wait_readable() final;
@@ -39,7 +38,7 @@ class WasiStream : public Handle {
 
   std::uint32_t source_;
   bool is_reading_ = false;
-  std::vector<std::byte> ahead_;
+  ReadAhead ahead_;
   std::optional<Result<std::size_t>> end_;  // Zero or the failure. Hosts report a reset once, and then a clean end.
 };
 

@@ -65,16 +65,6 @@ void Task::end() {
   ring();
 }
 
-Result<> Task::wait_until_given_up() {
-  return given_up_.retry(Lane::read, [this] { return is_given_up_ ? Result<>() : fail(Errc::would_block); });
-}
-
-void Task::give_up() {
-  is_given_up_ = true;
-  WakeList woken;
-  given_up_.notify({.read = true}, woken);
-}
-
 void Task::ring() {
   has_news_of_tasks = true;
   if (this != current && listens_ && !std::exchange(was_rung_, true))
@@ -89,7 +79,7 @@ host_callback_code_t Task::start(http_own_request_t request) {
 
 host_callback_code_t Task::resume(const host_event_t& event) {
   const bool is_cancel = event.event == HOST_EVENT_CANCEL;
-  if (is_cancel) is_given_up_ = true;
+  if (is_cancel) is_cancelled_ = true;
   if (event.event == HOST_EVENT_STREAM_READ && bell_ && event.waitable == bell_.get()) {
     listens_ = was_rung_ = false;
   } else if (!is_cancel) {
@@ -128,7 +118,7 @@ host_callback_code_t Task::wait(bool has_ready_fibers) {
 
 void Task::tell_news(WakeList& woken) {
   if (!is_taken_ && arrivals) arrivals->notify({.read = true}, woken);
-  if (is_given_up_) given_up_.notify({.read = true}, woken);
+  if (is_cancelled_) given_up_.set_locked(woken);  // There are no threads.
 }
 
 void TaskPoller::poll(Duration timeout, WakeList& woken) {

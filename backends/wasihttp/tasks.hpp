@@ -42,9 +42,12 @@ class Task : public detail::Link<> {
   void end();
 
   /// Parks until the host cancels the request, or `give_up` is called.
-  Result<> wait_until_given_up();
-  void give_up();
-  [[nodiscard]] bool is_given_up() const { return is_given_up_; }
+  Result<> wait_until_given_up() {
+    const Status status = given_up_.wait({detail::WaitKind::hang_up});
+    return status ? Result<>() : fail(status.error());
+  }
+  void give_up() { given_up_.set(); }
+  [[nodiscard]] bool is_given_up() const { return is_cancelled_ || given_up_.is_set; }
 
   Request request;
 
@@ -61,8 +64,8 @@ class Task : public detail::Link<> {
   void ring();
   host_callback_code_t wait(bool has_ready_fibers);
 
-  PollDesc given_up_;
-  bool is_given_up_ = false;
+  detail::EventCore given_up_;
+  bool is_cancelled_ = false;  // By the host. Only a poll may wake fibers for that.
   bool is_taken_ = false;
   bool has_ended_ = false;
   std::size_t holds_ = 0;

@@ -10,11 +10,11 @@ namespace polder::detail {
 
 namespace {
 
-class Entrance final : public Handle {
+class Entrance final : public ListenerHandle {
  public:
-  explicit Entrance(Network& network) : Handle(network) { is_open = true; }
+  explicit Entrance(Network& network) : ListenerHandle(network) { is_open = true; }
 
-  Result<OwnedHandle> accept() override {
+  Result<Owned<StreamHandle>> accept() override {
     return fail(
         Errc::not_supported,
         "a wasi:http host passes on requests, not connections; give the listener to http::serve, or build for wasip3");
@@ -29,10 +29,10 @@ class WasiHttpNetwork final : public Network {
  public:
   Poller& poller(std::size_t /*processor*/) override { return poller_; }
 
-  Result<OwnedHandle> listen(const Address& /*address*/, const ListenOptions& /*options*/) override {
+  Result<Owned<ListenerHandle>> listen(const Address& /*address*/, const ListenOptions& /*options*/) override {
     if (Entrance::is_open)
       return fail(Errc::address_in_use, "a wasi:http service has one listener, which is the host's");
-    return OwnedHandle(new Entrance(*this));
+    return make_handle<Entrance>(*this);
   }
 
  private:

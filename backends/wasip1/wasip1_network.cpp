@@ -142,19 +142,18 @@ class Connection final : public WasiStream {
   __wasi_fd_t descriptor_;
 };
 
-class Listener final : public Handle {
+class Listener final : public ListenerHandle {
  public:
-  Listener(Network& network, Grant& grant) : Handle(network), grant_(grant) { grant.in_use = true; }
+  Listener(Network& network, Grant& grant) : ListenerHandle(network), grant_(grant) { grant.in_use = true; }
 
-  Result<OwnedHandle> accept() override {
-    return retry(*this, Lane::read, grant_.descriptor, [&]() -> Result<OwnedHandle> {
+  Result<Owned<StreamHandle>> accept() override {
+    return retry(*this, Lane::read, grant_.descriptor, [&]() -> Result<Owned<StreamHandle>> {
       __wasi_fd_t accepted = 0;
       const auto code = __wasi_sock_accept(grant_.descriptor, __WASI_FDFLAGS_NONBLOCK, &accepted);
       if (code != 0)
         return host_failure(code == __WASI_ERRNO_CONNABORTED || code == __WASI_ERRNO_CONNRESET ? __WASI_ERRNO_AGAIN
                                                                                                : code);
-      Result<OwnedHandle> handle =
-          allocating([&] { return Result<OwnedHandle>(OwnedHandle(new Connection(network(), accepted))); });
+      auto handle = allocating([&] { return make_handle<Connection>(network(), accepted); });
       if (!handle) static_cast<void>(host_fd_close(accepted));
       return handle;
     });
@@ -234,7 +233,7 @@ class Preview1Network final : public Network {
  public:
   WasiPoller& poller(std::size_t /*processor*/) override { return poller_; }
 
-  Result<OwnedHandle> listen(const Address& address, const ListenOptions& /*options*/) override {
+  Result<Owned<ListenerHandle>> listen(const Address& address, const ListenOptions& /*options*/) override {
     const auto grant = std::ranges::find(grants(), false, &Grant::in_use);
     if (grant == grants().end()) {
       return fail(Errc::permission_denied, "the host has granted no " +
@@ -244,10 +243,10 @@ class Preview1Network final : public Network {
     }
     if (const auto code = host_fd_fdstat_set_flags(grant->descriptor, __WASI_FDFLAGS_NONBLOCK))
       return host_failure(code);
-    return OwnedHandle(new Listener(*this, *grant));
+    return make_handle<Listener>(*this, *grant);
   }
 
-  Result<OwnedHandle> open_standard_input() override { return OwnedHandle(new StandardInput(*this)); }
+  Result<Owned<StreamHandle>> open_standard_input() override { return make_handle<StandardInput>(*this); }
 
  private:
   Preview1Poller poller_;

@@ -17,7 +17,7 @@ struct Meaning {
 // In the order of `error-code`.
 constexpr std::array<Meaning, 21> meanings{{
     {Errc::io_error},
-    {Errc::permission_denied, "the host denied it; to grant the network, pass -S inherit-network to wasmtime"},
+    {Errc::permission_denied, network_denied},
     {Errc::not_supported},
     {Errc::invalid_argument},
     {Errc::out_of_memory},
@@ -39,15 +39,6 @@ constexpr std::array<Meaning, 21> meanings{{
     {Errc::io_error, "the name lookup failed"},
 }};
 
-std::array<std::uint8_t, 16> to_bytes(const std::array<std::uint16_t, 8>& groups) {
-  std::array<std::uint8_t, 16> bytes{};
-  for (std::size_t index = 0; index < groups.size(); ++index) {
-    bytes[2 * index] = static_cast<std::uint8_t>(groups[index] >> 8U);
-    bytes[2 * index + 1] = static_cast<std::uint8_t>(groups[index]);
-  }
-  return bytes;
-}
-
 }  // namespace
 
 Error to_error(Code code) { return Error(meanings[code].code, meanings[code].reason); }
@@ -63,22 +54,18 @@ Error to_error(const StreamError& error, Errc when_closed) {
   return Error(Errc::connection_reset, words.substr(0, words.find('\n')));
 }
 
-Address to_address(const IpAddress& ip) { return ip.is_ipv6 ? Address(to_bytes(ip.ipv6), 0) : Address(ip.ipv4, 0); }
+Address to_address(const IpAddress& ip) { return ip.is_ipv6 ? Address(swap_pairs<Ipv6>(ip.ipv6), 0) : Address(ip.ipv4, 0); }
 
 Address to_address(const SocketAddress& address) {
   if (!address.is_ipv6) return {address.ipv4.ip, address.ipv4.port};
-  return {to_bytes(address.ipv6.ip), address.ipv6.port, address.ipv6.scope};
+  return {swap_pairs<Ipv6>(address.ipv6.ip), address.ipv6.port, address.ipv6.scope};
 }
 
 SocketAddress from_address(const Address& address) {
   const auto ip = address.ip();
   if (address.family() == Family::ipv4)
     return {.is_ipv6 = false, .ipv4 = {address.port(), {ip[0], ip[1], ip[2], ip[3]}}};
-  SocketAddress converted{.is_ipv6 = true, .ipv6 = {address.port(), 0, {}, address.scope()}};
-  for (std::size_t index = 0; index < converted.ipv6.ip.size(); ++index) {
-    converted.ipv6.ip[index] = static_cast<std::uint16_t>(ip[2 * index] * 256U + ip[2 * index + 1]);
-  }
-  return converted;
+  return {.is_ipv6 = true, .ipv6 = {address.port(), 0, to_groups<std::array<std::uint16_t, 8>>(address), address.scope()}};
 }
 
 Id network() {

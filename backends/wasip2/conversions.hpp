@@ -7,6 +7,7 @@
 #include <span>
 
 #include "backends/wasip2/imports.hpp"
+#include "backends/wasi/sockets.hpp"
 
 namespace polder::wasi {
 

@@ -21,16 +21,10 @@ constexpr std::size_t most_connections = 190'000;
 // Each holds memory in the host, and adds to the cost of a poll.
 constexpr std::size_t most_lingering = 10'000;
 
-// For the calls that make a socket.
-Error name_the_limit(const Error& error) {
-  if (error != Errc::io_error) return error;
-  return Error(Errc::limit_reached, "the host can open no more sockets; raise its ulimit -n");
-}
-
 // Accepted sockets inherit the options from their listener.
 Result<Socket> open_socket(Family family) {
   const Result<wasi::Id> id = wasi::call<wasi::Id>(wasi::create_tcp, family == Family::ipv6 ? 1U : 0U);
-  if (!id) return fail(name_the_limit(id.error()));
+  if (!id) return fail(wasi::name_the_limit(id.error()));
   // A host need not have these.
   static_cast<void>(set_keep_alive(*id, default_keep_alive_seconds));
   static_cast<void>(wasi::perform(wasi::tcp_set_send_buffer, *id, SendBuffers::find(*id).while_open));
@@ -109,25 +103,14 @@ class Connection final : public WasiStream {
   Result<std::size_t> write_now(std::span<const Bytes> pieces) {
     if (output_has_ended_) return fail(Errc::broken_pipe);
     POLDER_TRY_ASSIGN(const std::size_t permit, host_->write_permit());
-    const Bytes bytes = gather(pieces, permit);
+    ByteBuffer joined;
+    Bytes bytes = wasi::gather(pieces, permit, joined);
+    bytes = bytes.first(std::min(bytes.size(), permit));
     wasi::StreamOutcome<> outcome{};
     wasi::write(host_->output.id(), bytes.data(), bytes.size(), &outcome);
     if (!outcome.failed) wasi::flush(host_->output.id(), &outcome);
     if (outcome.failed) return fail(wasi::to_error(outcome.failure, Errc::broken_pipe));
     return bytes.size();
-  }
-
-  // Pieces go out as one write. With Nagle's algorithm on, a second would wait for the peer's delayed ACK.
-  Bytes gather(std::span<const Bytes> pieces, std::size_t permit) {
-    if (pieces.size() == 1 || pieces.front().size() >= permit)
-      return pieces.front().first(std::min(pieces.front().size(), permit));
-    std::vector<std::byte>& joined = owner().scratch;
-    joined.clear();
-    for (Bytes piece : pieces) {
-      piece = piece.first(std::min(piece.size(), permit - joined.size()));
-      joined.insert(joined.end(), piece.begin(), piece.end());
-    }
-    return joined;
   }
 
   OwnedConnection owned_;
@@ -137,28 +120,28 @@ class Connection final : public WasiStream {
   bool output_has_ended_ = false;
 };
 
-class Listener final : public Handle {
+class Listener final : public ListenerHandle {
  public:
   struct Host {
     Socket socket;
     wasi::Pollable pollable;
   };
 
-  Listener(Wasip2Network& network, Host host) : Handle(network), host_(std::move(host)) {}
+  Listener(Wasip2Network& network, Host host) : ListenerHandle(network), host_(std::move(host)) {}
 
-  Result<OwnedHandle> accept() override {
+  Result<Owned<StreamHandle>> accept() override {
     auto& owner = static_cast<Wasip2Network&>(network());
-    return owner.poller(0).retry(desc(), Lane::read, host_->pollable.id(), [&]() -> Result<OwnedHandle> {
+    return owner.poller(0).retry(desc(), Lane::read, host_->pollable.id(), [&]() -> Result<Owned<StreamHandle>> {
       POLDER_TRY(owner.check_connection_limit());
       const auto accepted = wasi::call<std::array<wasi::Id, 3>>(wasi::tcp_accept, host_->socket.id());
       if (!accepted) {
         const Error& error = accepted.error();
         const bool has_left =
             error == Errc::connection_aborted || error == Errc::connection_reset || error == Errc::host_unreachable;
-        return fail(has_left ? Error(Errc::would_block) : name_the_limit(error));
+        return fail(has_left ? Error(Errc::would_block) : wasi::name_the_limit(error));
       }
       const auto [socket, input, output] = *accepted;
-      POLDER_TRY_ASSIGN(OwnedHandle handle, owner.adopt_connected(Socket(socket), input, output));
+      POLDER_TRY_ASSIGN(auto handle, owner.adopt_connected(Socket(socket), input, output));
       handle->peer = address_from(wasi::tcp_remote_address, socket).value_or(Address());  // None if it has left.
       return handle;
     });
@@ -224,14 +207,14 @@ Result<> Wasip2Network::check_connection_limit() const {
   return fail(Errc::limit_reached, "an instance has at most 190,000 connections");
 }
 
-Result<OwnedHandle> Wasip2Network::adopt_connected(wasi::Owned<wasi::drop_tcp> socket, wasi::Id input,
+Result<Owned<StreamHandle>> Wasip2Network::adopt_connected(wasi::Owned<wasi::drop_tcp> socket, wasi::Id input,
                                                    wasi::Id output) {
   HostConnection host(std::move(socket), input, output);
   POLDER_TRY(poller_.claim_room(HostConnection::watches));
-  Result<OwnedHandle> handle = allocating([&]() -> Result<OwnedHandle> {
+  auto handle = allocating([&]() -> Result<Owned<StreamHandle>> {
     OwnedConnection owned;
     owned.push_back(std::move(host));
-    return OwnedHandle(new Connection(*this, owned));
+    return make_handle<Connection>(*this, owned);
   });
   if (handle) {
     ++open_connections;
@@ -241,7 +224,7 @@ Result<OwnedHandle> Wasip2Network::adopt_connected(wasi::Owned<wasi::drop_tcp> s
   return handle;
 }
 
-Result<OwnedHandle> Wasip2Network::listen(const Address& address, const ListenOptions& options) {
+Result<Owned<ListenerHandle>> Wasip2Network::listen(const Address& address, const ListenOptions& options) {
   POLDER_TRY_ASSIGN(Socket socket, open_socket(address.family()));
   const wasi::Id id = socket.id();
   Listener::Host host{std::move(socket), wasi::Pollable(wasi::subscribe_tcp(id))};
@@ -250,10 +233,10 @@ Result<OwnedHandle> Wasip2Network::listen(const Address& address, const ListenOp
   POLDER_TRY(poller_.await(host.pollable, [&] { return wasi::perform(wasi::tcp_finish_bind, id); }));
   POLDER_TRY(wasi::perform(wasi::tcp_start_listen, id));
   POLDER_TRY(poller_.await(host.pollable, [&] { return wasi::perform(wasi::tcp_finish_listen, id); }));
-  return OwnedHandle(new Listener(*this, std::move(host)));
+  return make_handle<Listener>(*this, std::move(host));
 }
 
-Result<OwnedHandle> Wasip2Network::dial(const Address& address, const DialOptions& options) {
+Result<Owned<StreamHandle>> Wasip2Network::dial(const Address& address, const DialOptions& options) {
   POLDER_TRY(check_connection_limit());
   POLDER_TRY_ASSIGN(Socket socket, open_socket(address.family()));
   const wasi::Id id = socket.id();
@@ -266,7 +249,7 @@ Result<OwnedHandle> Wasip2Network::dial(const Address& address, const DialOption
   POLDER_TRY_ASSIGN(const auto streams, poller_.await(wasi::Pollable(wasi::subscribe_tcp(id)), [&] {
     return wasi::call<std::array<wasi::Id, 2>>(wasi::tcp_finish_connect, id);
   }));
-  POLDER_TRY_ASSIGN(OwnedHandle handle, adopt_connected(std::move(socket), streams[0], streams[1]));
+  POLDER_TRY_ASSIGN(auto handle, adopt_connected(std::move(socket), streams[0], streams[1]));
   handle->peer = address;
   return handle;
 }

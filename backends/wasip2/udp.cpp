@@ -8,7 +8,7 @@ namespace polder::detail {
 
 namespace {
 
-class UdpHandle final : public Handle {
+class UdpHandle final : public DatagramHandle {
  public:
   struct Host {
     wasi::Owned<wasi::drop_udp> socket;
@@ -18,7 +18,7 @@ class UdpHandle final : public Handle {
     wasi::Pollable writable{wasi::subscribe_outgoing(outgoing.id())};
   };
 
-  UdpHandle(Wasip2Network& network, Host host) : Handle(network), host_(std::move(host)) {}
+  UdpHandle(Wasip2Network& network, Host host) : DatagramHandle(network), host_(std::move(host)) {}
 
   Result<Datagram> receive_from(std::span<std::byte> into) override {
     return host_poller().retry(desc(), Lane::read, host_->readable.id(), [&]() -> Result<Datagram> {
@@ -61,7 +61,7 @@ class UdpHandle final : public Handle {
 
 }  // namespace
 
-Result<OwnedHandle> Wasip2Network::open_udp(const UdpSetup& setup) {
+Result<Owned<DatagramHandle>> Wasip2Network::open_udp(const UdpSetup& setup) {
   const Address& address = setup.local;
   POLDER_TRY_ASSIGN(const wasi::Id id,
                     wasi::call<wasi::Id>(wasi::create_udp, address.family() == Family::ipv6 ? 1U : 0U));
@@ -76,8 +76,8 @@ Result<OwnedHandle> Wasip2Network::open_udp(const UdpSetup& setup) {
                                                   wasi::udp_stream, id, setup.peer ? 1U : 0U, words...);
                                             },
                                             wasi::to_words(setup.peer.value_or(Address()))));
-  return OwnedHandle(new UdpHandle(*this, {std::move(socket), wasi::Owned<wasi::drop_incoming>(streams[0]),
-                                           wasi::Owned<wasi::drop_outgoing>(streams[1])}));
+  return make_handle<UdpHandle>(*this, UdpHandle::Host{std::move(socket), wasi::Owned<wasi::drop_incoming>(streams[0]),
+                                           wasi::Owned<wasi::drop_outgoing>(streams[1])});
 }
 
 }  // namespace polder::detail

@@ -28,7 +28,7 @@ Result<std::vector<Address>> Wasip2Network::resolve(const std::string& name, Fam
   const Result<wasi::Id> started = wasi::call<wasi::Id>(wasi::start_lookup, wasi::network(), name.data(), name.size());
   // A resolver fails later. Before it has started, this is how Wasmtime says that it may not.
   if (!started && started.error() == Errc::io_error) {
-    return fail(Errc::permission_denied, "the host looks up no names; pass -S allow-ip-name-lookup to wasmtime");
+    return fail(wasi::lookup_denied());
   }
   POLDER_TRY_ASSIGN(const wasi::Id id, started);
   const wasi::Owned<wasi::drop_lookup> lookup(id);
@@ -45,8 +45,8 @@ Result<std::vector<Address>> Wasip2Network::resolve(const std::string& name, Fam
   }
 }
 
-Result<OwnedHandle> Wasip2Network::open_standard_input() {
-  return OwnedHandle(new StandardInput(*this, HostInput(wasi::get_stdin())));
+Result<Owned<StreamHandle>> Wasip2Network::open_standard_input() {
+  return make_handle<StandardInput>(*this, HostInput(wasi::get_stdin()));
 }
 
 Result<std::shared_ptr<Network>> make_network(std::size_t /*processors*/) {

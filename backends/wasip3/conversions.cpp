@@ -1,6 +1,5 @@
 #include "backends/wasip3/conversions.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -16,31 +15,16 @@ constexpr std::array meanings{Errc::permission_denied,     Errc::not_supported, 
                               Errc::connection_aborted,    Errc::too_large,      Errc::io_error};
 
 using Ipv4 = std::array<std::uint8_t, 4>;
-using Ipv6 = std::array<std::uint8_t, 16>;
-
-// The host has eight numbers, where Polder has the bytes in the network's order.
-template <class To, class From>
-To swap_pairs(const From& from) {
-  auto groups = std::bit_cast<std::array<std::uint16_t, 8>>(from);
-  for (std::uint16_t& group : groups) group = std::byteswap(group);
-  return std::bit_cast<To>(groups);
-}
-
 }  // namespace
 
 Error to_error(sockets_error_code_t code) {
   if (code.tag == SOCKETS_ERROR_CODE_ACCESS_DENIED)
     return Error(Errc::permission_denied,
-                 "the host denied it; to grant the network, pass -S inherit-network to wasmtime");
+                 network_denied);
   const bool has_words = code.tag == SOCKETS_ERROR_CODE_OTHER && code.val.other.is_some;
   Error error(meanings[code.tag], has_words ? to_view(code.val.other.val) : "");
   sockets_error_code_free(&code);
   return error;
-}
-
-Error name_the_limit(const Error& error) {
-  if (error != Errc::io_error) return error;
-  return Error(Errc::limit_reached, "the host can open no more sockets; raise its ulimit -n");
 }
 
 Address to_address(const sockets_ip_address_t& ip) {
@@ -58,10 +42,8 @@ sockets_ip_socket_address_t from_address(const Address& address) {
   const auto ip = address.ip();
   if (address.family() == Family::ipv4)
     return {SOCKETS_IP_SOCKET_ADDRESS_IPV4, {.ipv4 = {address.port(), {ip[0], ip[1], ip[2], ip[3]}}}};
-  Ipv6 bytes{};
-  std::ranges::copy(ip, bytes.begin());
   return {SOCKETS_IP_SOCKET_ADDRESS_IPV6,
-          {.ipv6 = {address.port(), 0, swap_pairs<sockets_ipv6_address_t>(bytes), address.scope()}}};
+          {.ipv6 = {address.port(), 0, to_groups<sockets_ipv6_address_t>(address), address.scope()}}};
 }
 
 }  // namespace polder::wasi

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "backends/waitables/waitable.hpp"
+#include "backends/wasi/sockets.hpp"
 
 namespace polder::wasi {
 
@@ -38,8 +39,5 @@ template <class... Parameters, class... Arguments>
   function(arguments..., &outcome);
   return to_result(outcome);
 }
-
-/// For the calls that make a socket. WASI 0.3 has no code for running out of them.
-Error name_the_limit(const Error& error);
 
 }  // namespace polder::wasi

@@ -1,6 +1,5 @@
-#include <algorithm>
 #include <optional>
-#include <vector>
+#include <algorithm>
 
 #include "backends/waitables/byte_streams.hpp"
 #include "backends/wasi/hang_up.hpp"
@@ -91,9 +90,9 @@ class Received final : public wasi::Input {
   sockets_result_void_error_code_t outcome_{};
 };
 
-class Connection final : public Handle {
+class Connection final : public StreamHandle {
  public:
-  Connection(Network& network, Socket socket, const Address& remote) : Handle(network), socket_(std::move(socket)) {
+  Connection(Network& network, Socket socket, const Address& remote) : StreamHandle(network), socket_(std::move(socket)) {
     peer = remote;
     sockets_tuple2_stream_u8_future_result_void_error_code_t opened{};
     sockets_method_tcp_socket_receive(socket_->get(), &opened);
@@ -110,14 +109,9 @@ class Connection final : public Handle {
     return wait_after_end_of_input(desc(), extent, [this] { return !*input_->end() || !socket_->remote_address(); });
   }
 
-  // Pieces go out as one write. With Nagle's algorithm on, a second would wait for the peer's delayed ACK.
   Result<std::size_t> write(std::span<const Bytes> pieces) override {
-    std::vector<std::byte> joined;
-    if (pieces.size() > 1 && pieces.front().size() < most_gathered) {
-      for (Bytes piece : pieces)
-        joined.append_range(piece.first(std::min(piece.size(), most_gathered - joined.size())));
-    }
-    Result<std::size_t> count = output_.write(joined.empty() ? pieces.front() : joined);
+    ByteBuffer joined;
+    Result<std::size_t> count = output_.write(wasi::gather(pieces, most_gathered, joined));
     if (!count && output_.was_dropped_by_host() && sent_) POLDER_TRY(learn_why_output_failed());
     return count;
   }
@@ -129,7 +123,7 @@ class Connection final : public Handle {
 
   Result<> set_option(SocketOption option, int value) override {
     if (option == SocketOption::keep_alive_seconds) return socket_->set_keep_alive(value);
-    if (option == SocketOption::no_delay) return Handle::set_option(option, value);
+    if (option == SocketOption::no_delay) return StreamHandle::set_option(option, value);
     const auto size = static_cast<std::uint64_t>(value);
     if (option == SocketOption::receive_buffer_size)
       return wasi::call(sockets_method_tcp_socket_set_receive_buffer_size, socket_->get(), size);
@@ -161,21 +155,21 @@ class Connection final : public Handle {
   Verdict sent_;
 };
 
-class Listener final : public Handle {
+class Listener final : public ListenerHandle {
  public:
   using Clients = wasi::Owned<wasi::Id, sockets_stream_own_tcp_socket_drop_readable>;
 
   Listener(Network& network, Socket socket, Clients clients)
-      : Handle(network), socket_(std::move(socket)), clients_(std::move(clients)) {}
+      : ListenerHandle(network), socket_(std::move(socket)), clients_(std::move(clients)) {}
 
-  Result<OwnedHandle> accept() override {
+  Result<Owned<StreamHandle>> accept() override {
     for (;;) {
       POLDER_TRY(Socket::check_limit());
       POLDER_TRY_ASSIGN(Socket client, next_client());
       const Result<Address> remote = client.remote_address();
       // One that has left already may still have bytes to read.
       if (remote || remote.error() == Errc::not_connected)
-        return OwnedHandle(new Connection(network(), std::move(client), remote.value_or(Address())));
+        return make_handle<Connection>(network(), std::move(client), remote.value_or(Address()));
       if (remote.error() != Errc::connection_aborted && remote.error() != Errc::connection_reset)
         return fail(wasi::name_the_limit(remote.error()));
     }
@@ -208,17 +202,17 @@ class Listener final : public Handle {
 
 }  // namespace
 
-Result<OwnedHandle> Wasip3Network::listen(const Address& address, const ListenOptions& options) {
+Result<Owned<ListenerHandle>> Wasip3Network::listen(const Address& address, const ListenOptions& options) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(address));
   const std::uint64_t backlog = std::max(options.backlog, 1U);
   static_cast<void>(wasi::call(sockets_method_tcp_socket_set_listen_backlog_size, socket.get(), backlog));  // A hint.
   POLDER_TRY(socket.bind(address));
   POLDER_TRY_ASSIGN(const wasi::Id stream, wasi::call(sockets_method_tcp_socket_listen, socket.get()));
   Listener::Clients clients(stream);
-  return OwnedHandle(new Listener(*this, std::move(socket), std::move(clients)));
+  return make_handle<Listener>(*this, std::move(socket), std::move(clients));
 }
 
-Result<OwnedHandle> Wasip3Network::dial(const Address& address, const DialOptions& options) {
+Result<Owned<StreamHandle>> Wasip3Network::dial(const Address& address, const DialOptions& options) {
   POLDER_TRY_ASSIGN(Socket socket, Socket::open(address));
   if (options.local_address) POLDER_TRY(socket.bind(*options.local_address));
   PollDesc desc;
@@ -226,7 +220,7 @@ Result<OwnedHandle> Wasip3Network::dial(const Address& address, const DialOption
   sockets_result_void_error_code_t outcome{};
   POLDER_TRY(wasi::await_call(desc, Lane::write, sockets_method_tcp_socket_connect(&arguments, &outcome)));
   POLDER_TRY(wasi::to_result(outcome));
-  return OwnedHandle(new Connection(*this, std::move(socket), address));
+  return make_handle<Connection>(*this, std::move(socket), address);
 }
 
 }  // namespace polder::detail

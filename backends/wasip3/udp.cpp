@@ -6,11 +6,11 @@ namespace polder::detail {
 
 namespace {
 
-class UdpHandle final : public Handle {
+class UdpHandle final : public DatagramHandle {
  public:
   using Socket = wasi::Owned<sockets_own_udp_socket_t, sockets_udp_socket_drop_own>;
 
-  UdpHandle(Network& network, Socket socket) : Handle(network), socket_(std::move(socket)) {}
+  UdpHandle(Network& network, Socket socket) : DatagramHandle(network), socket_(std::move(socket)) {}
 
   [[nodiscard]] sockets_borrow_udp_socket_t get() const { return sockets_borrow_udp_socket(socket_.get()); }
 
@@ -47,19 +47,17 @@ class UdpHandle final : public Handle {
 
 }  // namespace
 
-Result<OwnedHandle> Wasip3Network::open_udp(const UdpSetup& setup) {
+Result<Owned<DatagramHandle>> Wasip3Network::open_udp(const UdpSetup& setup) {
   const auto made = wasi::call(sockets_static_udp_socket_create, wasi::family_of(setup.local));
   if (!made) return fail(wasi::name_the_limit(made.error()));
-  UdpHandle::Socket socket(*made);
-  auto* udp = new UdpHandle(*this, std::move(socket));
-  OwnedHandle handle(udp);
+  auto udp = make_handle<UdpHandle>(*this, UdpHandle::Socket(*made));
   sockets_ip_socket_address_t address = wasi::from_address(setup.local);
   POLDER_TRY(wasi::call(sockets_method_udp_socket_bind, udp->get(), &address));
   if (setup.peer) {
     address = wasi::from_address(*setup.peer);
     POLDER_TRY(wasi::call(sockets_method_udp_socket_connect, udp->get(), &address));
   }
-  return handle;
+  return udp;
 }
 
 }  // namespace polder::detail

@@ -45,9 +45,9 @@ class StandardBytes final : public wasi::Input {
 // What a closed handle has read ahead belongs to the next, so its stream waits here.
 [[clang::no_destroy]] constinit std::unique_ptr<StandardBytes> spare_input;
 
-class StandardInput final : public Handle {
+class StandardInput final : public StreamHandle {
  public:
-  explicit StandardInput(Network& network) : Handle(network), input_(std::move(spare_input)) {
+  explicit StandardInput(Network& network) : StreamHandle(network), input_(std::move(spare_input)) {
     if (!input_) {
       StandardBytes::Opened opened{};
       wasi_cli_stdin_read_via_stream(&opened);
@@ -76,7 +76,7 @@ class StandardInput final : public Handle {
 Error to_error(const lookup_error_code_t& code) {
   switch (code.tag) {
     case LOOKUP_ERROR_CODE_ACCESS_DENIED:
-      return Error(Errc::permission_denied, "the host looks up no names; pass -S allow-ip-name-lookup to wasmtime");
+      return wasi::lookup_denied();
     case LOOKUP_ERROR_CODE_INVALID_ARGUMENT:
       return Error(Errc::invalid_argument);
     case LOOKUP_ERROR_CODE_NAME_UNRESOLVABLE:
@@ -114,7 +114,7 @@ Result<std::vector<Address>> Wasip3Network::resolve(const std::string& name, Fam
   return addresses;
 }
 
-Result<OwnedHandle> Wasip3Network::open_standard_input() { return OwnedHandle(new StandardInput(*this)); }
+Result<Owned<StreamHandle>> Wasip3Network::open_standard_input() { return make_handle<StandardInput>(*this); }
 
 Result<std::shared_ptr<Network>> make_network(std::size_t /*processors*/) { return std::make_shared<Wasip3Network>(); }
 

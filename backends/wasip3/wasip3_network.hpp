@@ -22,11 +22,11 @@ class Wasip3Network final : public Network {
  public:
   Poller& poller(std::size_t /*processor*/) override { return poller_; }
 
-  Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) override;
-  Result<OwnedHandle> dial(const Address& address, const DialOptions& options) override;
+  Result<Owned<ListenerHandle>> listen(const Address& address, const ListenOptions& options) override;
+  Result<Owned<StreamHandle>> dial(const Address& address, const DialOptions& options) override;
   Result<std::vector<Address>> resolve(const std::string& name, Family family) override;
-  Result<OwnedHandle> open_udp(const UdpSetup& setup) override;
-  Result<OwnedHandle> open_standard_input() override;
+  Result<Owned<DatagramHandle>> open_udp(const UdpSetup& setup) override;
+  Result<Owned<StreamHandle>> open_standard_input() override;
 
  private:
   Wasip3Poller poller_;

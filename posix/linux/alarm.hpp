@@ -11,34 +11,25 @@ namespace polder::detail::posix {
 class Alarm {
  public:
   void ring(WakeList& woken) {
-    const std::lock_guard guard(lock_);
-    has_rung_ = true;
-    claim_all(sleeper_, woken);
+    const std::lock_guard guard(rung_.lock);
+    rung_.set_locked(woken);
     if (elsewhere_) elsewhere_->notify({.read = true}, woken);
   }
 
   /// Ends a `wait` without ringing.
   void nudge() {
     WakeList woken;
-    const std::lock_guard guard(lock_);
-    claim_all(sleeper_, woken);
+    const std::lock_guard guard(rung_.lock);
+    claim_all(rung_.waiters, woken);
   }
 
   /// Whether it has rung since the last call.
   bool take() {
-    const std::lock_guard guard(lock_);
-    return std::exchange(has_rung_, false);
+    const std::lock_guard guard(rung_.lock);
+    return std::exchange(rung_.is_set, false);
   }
 
-  Status wait(const WaitOptions& options) {
-    lock_.lock();
-    if (has_rung_) {
-      lock_.unlock();
-      return {};
-    }
-    WaitNode node;
-    return wait_in(sleeper_, node, lock_, options);
-  }
+  Status wait(const WaitOptions& options) { return rung_.wait(options); }
 
   /// Waits for this or for an event in the record's read lane.
   Status wait_beside(PollDesc& desc) {
@@ -50,14 +41,12 @@ class Alarm {
 
  private:
   bool move_to(PollDesc* desc) {
-    const std::lock_guard guard(lock_);
-    elsewhere_ = has_rung_ ? nullptr : desc;
-    return !has_rung_;
+    const std::lock_guard guard(rung_.lock);
+    elsewhere_ = rung_.is_set ? nullptr : desc;
+    return !rung_.is_set;
   }
 
-  WaitLock lock_;  // Guards all below.
-  bool has_rung_ = false;
-  WaitList sleeper_;
+  EventCore rung_;  // Its lock guards the next too.
   PollDesc* elsewhere_ = nullptr;
 };
 

@@ -32,7 +32,7 @@ constinit std::atomic<pid_t> watching_process{0};
 /// Only fibers that are pinned to its thread use it, so it needs no lock.
 class ThreadPoller {
  public:
-  ThreadPoller(const Worker& worker, OwnedHandle epoll) : worker_(worker), epoll_(std::move(epoll)) {}
+  ThreadPoller(const Worker& worker, Owned<WatchHandle> epoll) : worker_(worker), epoll_(std::move(epoll)) {}
 
   [[nodiscard]] bool serves(const Fiber& fiber) const { return &worker_ == fiber.worker; }
 
@@ -69,7 +69,7 @@ class ThreadPoller {
     Alarm& alarm;
   };
 
-  [[nodiscard]] int number() const { return static_cast<const PosixHandle&>(*epoll_).number(); }
+  [[nodiscard]] int number() const { return static_cast<const PosixHandle<WatchHandle>&>(*epoll_).number(); }
 
   // The latest to come is the next to lead, since its own event is likely to be the last.
   Status follow(Alarm& alarm, WaitKind kind, Deadline until) {
@@ -106,7 +106,7 @@ class ThreadPoller {
   }
 
   const Worker& worker_;
-  OwnedHandle epoll_;
+  Owned<WatchHandle> epoll_;
   bool has_leader_ = false;
   List<Follower> followers_;
   std::array<epoll_event, 256> events_{};
@@ -148,7 +148,7 @@ Result<std::shared_ptr<ThreadPoller>> open_thread_poller(const Fiber& fiber) {
   if (auto poller = latest.lock(); poller && poller->serves(fiber)) return poller;
   return allocating([&]() -> Result<std::shared_ptr<ThreadPoller>> {
     POLDER_TRY_ASSIGN(const Descriptor epoll, Descriptor::open([] { return epoll_create1(EPOLL_CLOEXEC); }));
-    POLDER_TRY_ASSIGN(OwnedHandle handle, fiber.scheduler().network().watch_descriptor(epoll.get()));
+    POLDER_TRY_ASSIGN(Owned<WatchHandle> handle, fiber.scheduler().network().watch_descriptor(epoll.get()));
     auto poller = std::make_shared<ThreadPoller>(*fiber.worker, std::move(handle));
     latest = poller;
     return poller;

@@ -13,8 +13,8 @@ namespace {
 // How much is sealed for each write to the transport. More saves system calls, and less saves memory.
 constexpr std::size_t batch_size = 4 * Engine::record_size;
 
-// A buffer that has grown past this is given back after the write, since the connection may now idle.
-constexpr std::size_t most_kept = 4096;
+// Room for the headers and tags of a batch.
+constexpr std::size_t batch_overhead = 256;
 
 // What an alert gets when the write deadline is nearer than this, or past: enough if there is room.
 constexpr std::chrono::milliseconds alert_patience(100);
@@ -107,7 +107,7 @@ Result<bool> SecureStream::peek(Deadline until) {
 }
 
 Result<std::size_t> SecureStream::read(std::span<std::byte> into) {
-  const support::CallsUnderWay::Call call(calls_);
+  const Gate::Hold call(calls_);
   POLDER_TRY_ASSIGN(const auto turn, read_turn_.acquire());
   POLDER_TRY(check(read_deadline_));
   if (into.empty()) return 0;
@@ -118,7 +118,7 @@ Result<std::size_t> SecureStream::read(std::span<std::byte> into) {
 }
 
 Result<bool> SecureStream::wait_readable(Deadline until) {
-  const support::CallsUnderWay::Call call(calls_);
+  const Gate::Hold call(calls_);
   POLDER_TRY_ASSIGN(const auto turn, read_turn_.acquire());
   POLDER_TRY(check(read_deadline_));
   Result<bool> is_readable = peek(until);
@@ -126,7 +126,7 @@ Result<bool> SecureStream::wait_readable(Deadline until) {
 }
 
 Result<HangUp> SecureStream::wait_for_hang_up(HangUp extent) {
-  const support::CallsUnderWay::Call call(calls_);
+  const Gate::Hold call(calls_);
   return link_.transport->wait_for_hang_up(extent);
 }
 
@@ -146,14 +146,13 @@ Result<> SecureStream::send_sealed() {
     is_last = sending_.empty();
     if (is_last) {
       const std::lock_guard engine(engine_turn_);
-      sending_.swap(link_.engine->output());
+      sending_ = std::move(link_.engine->output());
     }
     if (sending_.empty()) break;
-    Result<> sent = link_.transport->write_all(sending_);
-    sending_.erase(0, sent ? sending_.size() : static_cast<std::size_t>(sent.error().transferred()));
+    Result<> sent = link_.transport->write_all(sending_.bytes());
+    sending_.consume(sent ? sending_.size() : static_cast<std::size_t>(sent.error().transferred()));
     POLDER_TRY(sent);
   }
-  if (sending_.capacity() > most_kept) sending_.shrink_to_fit();
   return {};
 }
 
@@ -174,7 +173,7 @@ void SecureStream::send_replies() {
 
 template <class Work>
 Result<> SecureStream::in_write_turn(Work work) {
-  const support::CallsUnderWay::Call call(calls_);
+  const Gate::Hold call(calls_);
   POLDER_TRY_ASSIGN(auto turn, write_turn_.acquire());
   const Result<> outcome = allocating(work);
   turn.unlock();
@@ -199,7 +198,7 @@ Result<> SecureStream::send_pieces(std::span<const Bytes> pieces, std::uint64_t&
   std::size_t unsent = 0;
   const auto add_record = [&](Bytes record) -> Result<> {
     POLDER_TRY(seal([&] {
-      if (unsent == 0 && record.size() == Engine::record_size) link_.engine->output().reserve(batch_size + most_kept);
+      if (unsent == 0 && record.size() == Engine::record_size) link_.engine->output().prepare(batch_size + batch_overhead);
       return link_.engine->write(record);
     }));
     total += record.size();
@@ -270,7 +269,7 @@ void SecureStream::take_tickets() {
 }
 
 void SecureStream::close() {
-  const support::CallsUnderWay::Call call(calls_);
+  const Gate::Hold call(calls_);
   // A call that this fails may go on to destroy the stream. That closes it too, and so waits for this turn.
   const auto closing = wait_for_turn(close_turn_);
   // A write that is under way is cut short, and the alert would tell the peer that nothing is missing.
@@ -288,7 +287,7 @@ void SecureStream::close() {
 }
 
 void SecureStream::abort() {
-  const support::CallsUnderWay::Call call(calls_);
+  const Gate::Hold call(calls_);
   is_closed_ = true;
   link_.transport->abort();
 }

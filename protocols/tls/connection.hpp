@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <polder/sync.hpp>
+#include <polder/gate.hpp>
 
-#include "support/calls_under_way.hpp"
 #include "tls/handshake.hpp"
 
 namespace polder::tls::detail {
@@ -17,7 +17,7 @@ class SecureStream final : public Connection {
   explicit SecureStream(Link link);
   ~SecureStream() override {
     close();
-    calls_.wait();
+    calls_.drain();
   }
 
   Result<std::size_t> read(std::span<std::byte> into) override;
@@ -68,14 +68,14 @@ class SecureStream final : public Connection {
   std::atomic<Time> read_deadline_ = Time::max();
   std::atomic<Time> write_deadline_ = Time::max();
 
-  support::CallsUnderWay calls_;
+  Gate calls_;
   Mutex close_turn_;  // Taken before any other.
 
   Mutex read_turn_;  // Guards the next.
   bool may_have_tickets_;
 
   Mutex write_turn_;  // Guards the next two.
-  std::string sending_;
+  ByteBuffer sending_;
   bool has_ended_ = false;
 
   Mutex engine_turn_;          // Guards the engine and the rest. Taken after the others, and never held across I/O.

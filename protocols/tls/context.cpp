@@ -58,8 +58,8 @@ Result<> rehearse_one(SSL_CTX* context, const Identity& identity) {
   SSL_set_accept_state(server->ssl());
   if (!use_identity(server->ssl(), identity)) return refuse_identity(identity, take_error_text());
   for (Engine *speaker = client.get(), *listener = server.get();; std::swap(speaker, listener)) {
-    const std::string heard = std::exchange(listener->output(), {});
-    speaker->feed(as_bytes(heard));
+    const ByteBuffer heard = std::exchange(listener->output(), {});
+    speaker->feed(heard.bytes());
     const Step step = speaker->shake_hands();
     if (step == Step::done) return {};
     if (speaker->failure() == Errc::out_of_memory) return fail(Errc::out_of_memory);

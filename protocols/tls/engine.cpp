@@ -90,7 +90,7 @@ int Engine::take_input(BIO* bio, char* into, std::size_t size, std::size_t* coun
 int Engine::give_output(BIO* bio, const char* bytes, std::size_t size, std::size_t* count) {
   Engine& engine = *static_cast<Engine*>(BIO_get_data(bio));
   return in_callback(engine.ssl(), 0, [&] {
-    engine.output_.append(bytes, size);
+    engine.output_.append(as_bytes({bytes, size}));
     *count = size;
     return 1;
   });

@@ -2,6 +2,7 @@
 
 #include "tls/library.hpp"
 #include "tls/system_trust/system_trust.hpp"
+#include <polder/byte_buffer.hpp>
 
 namespace polder::tls::detail {
 
@@ -49,7 +50,7 @@ class Engine {
   /// The bytes must stay until a call needs input.
   void feed(Bytes input) { input_ = input; }
   /// What is to be sent. The caller removes it.
-  [[nodiscard]] std::string& output() { return output_; }
+  [[nodiscard]] ByteBuffer& output() { return output_; }
 
   Step shake_hands();
   /// `count` stays zero at the end of the stream.
@@ -77,7 +78,7 @@ class Engine {
   Negotiation negotiation_;
   Owned<SSL> ssl_;
   Bytes input_;
-  std::string output_;
+  ByteBuffer output_;
   std::uint32_t records_under_key_ = 0;
   bool peer_has_ended_ = false;
   std::optional<Error> failure_;

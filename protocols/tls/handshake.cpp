@@ -62,7 +62,7 @@ Result<> exchange_flights(Link& link, Admission::Place& place) {
 
     // After a failure, this is the alert that tells the peer why.
     Result<> sent =
-        engine.output().empty() ? Result<>() : link.transport->write_all(std::exchange(engine.output(), {}));
+        engine.output().empty() ? Result<>() : link.transport->write_all(std::exchange(engine.output(), {}).bytes());
     if (const auto& failure = engine.failure()) return fail(*failure);
     if (step == Step::done || !sent) return sent;
 

@@ -7,8 +7,9 @@
 #include <polder/group.hpp>
 #include <polder/sync.hpp>
 #include <polder/websocket.hpp>
+#include <polder/event.hpp>
+#include <polder/gate.hpp>
 
-#include "support/calls_under_way.hpp"
 #include "support/linger.hpp"
 #include "websocket/frames.hpp"
 
@@ -48,17 +49,19 @@ class Socket::State {
         close_timeout_(options.close_timeout),
         input_(*stream_),
         decoder_(input_, side == Side::server, options.max_message_size),
-        encoder_(side == Side::client) {}
+        encoder_(side == Side::client) {
+    is_idle_.set();
+  }
 
   ~State() {
-    if (calls_.any()) drop();
-    calls_.wait();
+    drop();
+    calls_.drain();
   }
 
   /// Around each public call. One that runs out of memory may be in the middle of a message, so it ends the socket.
   template <class Work>
   auto call(Work work) {
-    const support::CallsUnderWay::Call under_way(calls_);
+    const Gate::Hold under_way(calls_);
     auto result = allocating([&] { return work(*this); });
     if (!result && result.error() == Errc::out_of_memory) end_for_want_of_memory();
     return result;
@@ -67,8 +70,7 @@ class Socket::State {
   Result<std::optional<Message>> receive() {
     POLDER_TRY_ASSIGN(const auto turn, receive_turn_.acquire());
     if (lacks_memory_) return fail(Errc::out_of_memory);
-    is_busy_ = false;
-    if (awaits_idleness_) became_idle_.release();
+    is_idle_.set();
     while (!outcome_) {
       auto item = decoder_.next();
       if (!item) {
@@ -77,7 +79,7 @@ class Socket::State {
       } else if (!*item) {
         POLDER_TRY(wait_for_input());
       } else if (const Opcode opcode = (*item)->opcode; opcode == Opcode::text || opcode == Opcode::binary) {
-        is_busy_ = true;
+        is_idle_.reset();
         return Message{opcode == Opcode::text ? Kind::text : Kind::binary, std::move((*item)->payload)};
       } else {
         take_control(**std::move(item));
@@ -117,11 +119,7 @@ class Socket::State {
   }
 
   Result<> close_when_idle(const Closing& closing) {
-    awaits_idleness_ = true;
-    if (is_busy_) {
-      Result<> waited = with_timeout(longest_busy_spell, [this] { return became_idle_.acquire(); });
-      if (!waited && waited.error() == Errc::cancelled) return waited;
-    }
+    if (Result<> waited = is_idle_.wait(longest_busy_spell); !waited && waited.error() == Errc::cancelled) return waited;
     return close(closing);
   }
 
@@ -259,7 +257,7 @@ class Socket::State {
   const Duration write_timeout_;
   const Duration close_timeout_;
 
-  support::CallsUnderWay calls_;
+  Gate calls_;
 
   Mutex receive_turn_;  // Guards the next five.
   BufferedReader input_;
@@ -279,10 +277,8 @@ class Socket::State {
   bool has_payer_ = false;
   std::atomic<bool> owes_ = false;
 
-  std::atomic<bool> is_busy_ = false;  // The program has a message, and has not asked for the next.
   std::atomic<bool> lacks_memory_ = false;
-  std::atomic<bool> awaits_idleness_ = false;
-  Semaphore became_idle_;
+  polder::Event is_idle_;  // Clear while the program has a message, and has not asked for the next.
 
   Group payer_;  // Last, since it borrows the rest.
 };

@@ -80,7 +80,22 @@ const char* description_of(Errc code) {
   return row == meanings.end() ? "unknown error" : row->description;
 }
 
+class Category final : public std::error_category {
+ public:
+  [[nodiscard]] const char* name() const noexcept override { return "polder"; }
+  [[nodiscard]] std::string message(int value) const override { return description_of(static_cast<Errc>(value)); }
+
+  [[nodiscard]] bool equivalent(int value, const std::error_condition& condition) const noexcept override {
+    if (condition.category() != std::generic_category()) return std::error_category::equivalent(value, condition);
+    return Error(static_cast<Errc>(value)) == static_cast<std::errc>(condition.value());
+  }
+};
+
+constinit const Category polder_category;
+
 }  // namespace
+
+std::error_code make_error_code(Errc code) noexcept { return {static_cast<int>(code), polder_category}; }
 
 // One allocation, with the text behind it. The message is the context, the reason, and perhaps the cause's message.
 struct Error::Detail {
@@ -153,7 +168,9 @@ Error::Error(std::errc code) noexcept : Error(Errc::io_error) {
 }
 
 Error::Error(std::error_code code, std::string_view reason) noexcept : Error(Errc::other) {
-  if (const std::error_condition condition = code.default_error_condition();
+  if (code.category() == polder_category) {
+    brief_.code = static_cast<std::uint8_t>(code.value());
+  } else if (const std::error_condition condition = code.default_error_condition();
       condition.category() == std::generic_category()) {
     const Meaning* meaning = meaning_of(static_cast<std::errc>(condition.value()));
     brief_.code = static_cast<std::uint8_t>(meaning ? meaning->code : Errc::io_error);
@@ -259,6 +276,7 @@ bool Error::operator==(std::errc code) const noexcept {
 }
 
 bool Error::operator==(const std::error_code& code) const noexcept {
+  if (code == make_error_code(this->code())) return true;
   for (const Error* error = this; code && error; error = error->cause()) {
     if (Detail::code_of(*error) == code) return true;
   }

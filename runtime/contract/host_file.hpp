@@ -36,6 +36,8 @@ class HostFile {
   WaitLock calls;                       // `File` counts its calls in progress here.
 };
 
+inline Error file_too_short() { return Error(Errc::unexpected_end, "the file is shorter than the range to send"); }
+
 // Each target links one definition of these. `File` has their rules. No path holds a NUL.
 Result<std::unique_ptr<HostFile>> open_host_file(const std::string& path, OpenMode mode);
 Result<std::unique_ptr<HostFile>> open_host_file_beneath(const std::string& root, const std::string& relative_path);

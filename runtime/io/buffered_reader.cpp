@@ -3,7 +3,6 @@
 #include <polder/fiber.hpp>
 #include <string>
 
-#include "runtime/io/copy_loops.hpp"
 
 namespace polder {
 
@@ -24,7 +23,7 @@ Result<std::size_t> BufferedReader::fill() {
     start_ = 0;
   }
   if (was_filled && (end_ >= buffer_.size() / 2 || buffer_.size() < streaming_size)) {
-    POLDER_TRY(detail::resize(buffer_, std::max(first_size, buffer_.size() * 2)));
+    POLDER_TRY(allocating([this] { buffer_.resize(std::max(first_size, buffer_.size() * 2)); }));
   }
   POLDER_TRY_ASSIGN(const std::size_t count, source_->read(std::span(buffer_).subspan(end_)));
   end_ += count;

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
 #include <mutex>
-#include <polder/stream.hpp>
+#include <polder/byte_buffer.hpp>
 #include <vector>
 
 #include "runtime/contract/platform.hpp"
@@ -34,7 +33,7 @@ class ByteQueue {
     if (has_ended_) return fail(Errc::broken_pipe);
     bytes = bytes.first(std::min(bytes.size(), capacity_ - bytes_.size()));
     if (bytes.empty()) return fail(Errc::would_block);
-    bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
+    bytes_.append(bytes);
     tell(Lane::read, woken);
     return bytes.size();
   }
@@ -45,10 +44,7 @@ class ByteQueue {
     const std::lock_guard guard(mutex_);
     if (bytes_.empty() && !has_ended_) return fail(Errc::would_block);
     if (bytes_.empty() && is_cut_) return fail(Errc::connection_reset);
-    const std::size_t count = std::min(into.size(), bytes_.size());
-    const auto last = bytes_.begin() + static_cast<std::ptrdiff_t>(count);
-    std::copy(bytes_.begin(), last, into.begin());
-    bytes_.erase(bytes_.begin(), last);
+    const std::size_t count = bytes_.take(into);
     tell(Lane::write, woken);
     return count;
   }
@@ -85,7 +81,7 @@ class ByteQueue {
 
   const std::size_t capacity_;
   platform::Mutex mutex_;  // Guards all below.
-  std::deque<std::byte> bytes_;
+  ByteBuffer bytes_;
   bool has_ended_ = false;
   bool is_cut_ = false;
   std::vector<Listener> listeners_;

@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "runtime/contract/host_file.hpp"
-#include "runtime/io/copy_loops.hpp"
-#include "runtime/io/file_use.hpp"
 
 namespace polder {
 
@@ -35,7 +33,7 @@ auto on_host_file(HostFile* file, std::string_view operation, const std::string&
 template <class Call>
 auto on_file(File& file, std::string_view operation, const std::string& path, Call call) {
   const detail::FileUse use(file);
-  return on_host_file(use.host(), operation, path, call);
+  return on_host_file(use.host, operation, path, call);
 }
 
 template <class Open>
@@ -61,6 +59,12 @@ Result<> write_whole(HostFile& file, std::optional<std::uint64_t> offset, Bytes 
 }
 
 }  // namespace
+
+detail::FileUse::FileUse(File& file) : host(file.host_.get()) {
+  if (!host) return;
+  visit.emplace(host->calls);
+  if (host->is_closed) host = nullptr;
+}
 
 File::File(std::unique_ptr<HostFile> host, std::string path) : host_(std::move(host)), path_(std::move(path)) {}
 File::File(File&& other) noexcept = default;
@@ -147,22 +151,27 @@ Result<> File::close() {
   return host_->failed_write ? fail(host_->failed_write->during("write", path_)) : closed;
 }
 
-Result<std::uint64_t> copy(File& from, Stream& to) {
-  const detail::FileUse use(from);
+Result<std::size_t> FileRange::read(std::span<std::byte> into) {
+  if (left_ < into.size()) into = into.first(static_cast<std::size_t>(left_));
+  if (into.empty()) return 0;
+  POLDER_TRY_ASSIGN(const std::size_t count, file_.read_at(offset_, into));
+  if (count == 0) return fail(detail::file_too_short());
+  offset_ += count;
+  left_ -= count;
+  return count;
+}
+
+Result<std::uint64_t> detail::copy_to_stream(File& from, Stream& to) {
+  const FileUse use(from);
   POLDER_TRY_ASSIGN(const FileInfo info, from.info());
   // Pipes have no size, and the files of /proc and /sys give one of a page or less that is not true.
-  if (!info.is_regular || info.size <= detail::copy_buffer_size) return detail::copy_until_end(from, to);
+  if (!info.is_regular || info.size <= largest_copy_buffer) return copy_through_buffer(from, to);
 
   const std::uint64_t length = info.size - std::min(info.size, from.position());
   const Result<> written = to.write_file(from, from.position(), length);
   from.seek(from.position() + (written ? length : written.error().transferred()));
   if (!written) return fail(written.error());
   return length;
-}
-
-Result<std::uint64_t> copy(Stream& from, File& to) {
-  const detail::FileUse use(to);
-  return detail::copy_until_end(from, to);
 }
 
 }  // namespace polder

@@ -38,7 +38,7 @@ inline constexpr int default_keep_alive_seconds = 60;
 /// The most pieces that one `Handle::write` gets.
 inline constexpr std::size_t max_write_pieces = 32;
 
-/// An open socket, pipe or the like. A call that does not fit it fails with `not_supported`.
+/// What every open socket, pipe or the like has. Any thread may make the calls that need the control turn.
 class Handle {
  public:
   explicit Handle(Network& network);
@@ -46,47 +46,9 @@ class Handle {
   Handle& operator=(const Handle&) = delete;
   virtual ~Handle();
 
-  // With the read turn held:
-
-  /// `into` is not empty. Zero means the end of the stream.
-  virtual Result<std::size_t> read(std::span<std::byte> into);
-  /// Succeeds if `read` would not wait, and else fails with `would_block`. It takes nothing.
-  virtual Result<> check_readable();
-  /// The default calls `check_readable` after each event.
-  virtual Result<> wait_readable();
-  virtual Result<OwnedHandle> accept();
-  virtual Result<Datagram> receive_from(std::span<std::byte> into);
-  virtual Result<ExitStatus> wait_for_exit();
-
-  // With the write turn held:
-
-  /// Writes at least one byte. The first piece is not empty. A backend that learns of a failure after
-  /// some bytes went out returns their count, and meets the failure again in the next call.
-  virtual Result<std::size_t> write(std::span<const Bytes> pieces);
-  /// A connected socket gets no receiver.
-  virtual Result<> send_to(Bytes datagram, const Address* receiver);
-  [[nodiscard]] virtual bool can_send_files() const { return false; }
-  /// Sends part of a regular file. Zero means that the file ends at `offset`.
-  virtual Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length);
-
-  /// With the write turn held for `writable`, and else the read turn.
-  virtual Result<> wait_until(Interest interest);
-
-  /// With the watch turn held. The default waits for the poller's `input_ended` and `output_ended`.
-  virtual Result<HangUp> wait_for_hang_up(HangUp extent);
-
-  // With the control turn held, on any thread:
-
-  virtual Result<> close_write();
-  /// Makes the `release` that follows reset the connection, if `can_reset`.
-  virtual void arrange_reset() {}
-  [[nodiscard]] virtual bool can_reset() const { return false; }
-  /// The default says which targets have the option, so an override passes on those that it lacks.
-  virtual Result<> set_option(SocketOption option, int value);
+  // With the control turn held:
   virtual Result<Address> local_address();
   virtual Result<std::intptr_t> native_handle();
-  /// Gives whether the signal could be sent.
-  virtual bool stop_process(bool /*forcibly*/) { return false; }
 
   /// Gives the host's resource back. Called once, on any thread, with no other call in progress. The runtime
   /// may have stopped.
@@ -96,6 +58,7 @@ class Handle {
 
   /// Wakes the calls in progress, waits for them to leave, and then calls `release`.
   void close(bool resets = false);
+  void close_and_delete();
 
   [[nodiscard]] PollDesc& desc() const { return desc_; }
   [[nodiscard]] Network& network() const { return *network_; }
@@ -107,18 +70,119 @@ class Handle {
   /// local address.
   std::optional<Address> peer;
 
-  /// A listener's client that `wait_for_client` has taken from the host. Guarded by the read turn.
-  OwnedHandle early_client;
+ private:
+  virtual void before_release(bool /*resets*/) {}
+
+  std::shared_ptr<Network> network_;  // A handle may outlast its runtime.
+  const std::uint16_t processor_;
+  bool released_ = false;  // Guarded by the control turn.
+  PollDesc& desc_;
+};
+
+template <class Kind>
+void CloseHandle::operator()(Kind* handle) const {
+  handle->close_and_delete();
+}
+
+template <class Kind, class... Arguments>
+Owned<Kind> make_handle(Arguments&&... arguments) {
+  return Owned<Kind>(new Kind(std::forward<Arguments>(arguments)...));
+}
+
+/// The failure of a call that a pipe's end or standard input does not have.
+std::unexpected<Error> wrong_kind();
+
+/// A connection, an end of a pipe, or standard input.
+class StreamHandle : public Handle {
+ public:
+  using Handle::Handle;
+
+  // With the read turn held:
+
+  /// `into` is not empty. Zero means the end of the stream.
+  virtual Result<std::size_t> read(std::span<std::byte> into) = 0;
+  /// Succeeds if `read` would not wait, and else fails with `would_block`. It takes nothing.
+  virtual Result<> check_readable() = 0;
+  /// The default calls `check_readable` after each event.
+  virtual Result<> wait_readable();
+
+  // With the write turn held:
+
+  /// Writes at least one byte. The first piece is not empty. A backend that learns of a failure after
+  /// some bytes went out returns their count, and meets the failure again in the next call.
+  virtual Result<std::size_t> write(std::span<const Bytes> /*pieces*/) { return wrong_kind(); }
+  [[nodiscard]] virtual bool can_send_files() const { return false; }
+  /// Sends part of a regular file. Zero means that the file ends at `offset`.
+  virtual Result<std::size_t> send_file(HostFile& /*file*/, std::uint64_t /*offset*/, std::size_t /*length*/) {
+    return wrong_kind();
+  }
+
+  /// With the watch turn held. The default waits for the poller's `input_ended` and `output_ended`.
+  virtual Result<HangUp> wait_for_hang_up(HangUp extent);
+
+  // With the control turn held:
+
+  virtual Result<> close_write() { return wrong_kind(); }
+  /// Makes the `release` that follows reset the connection, if `can_reset`.
+  virtual void arrange_reset() {}
+  [[nodiscard]] virtual bool can_reset() const { return false; }
+  /// The default says which targets have the option, so an override passes on those that it lacks.
+  virtual Result<> set_option(SocketOption option, int value);
 
   /// Why the connection broke, if a transfer has met that. Kernels say it once, to whichever call comes
   /// first, and a later read would see a clean end.
   std::atomic<Errc> breakage{};
 
  private:
-  std::shared_ptr<Network> network_;  // A handle may outlast its runtime.
-  const std::uint16_t processor_;
-  bool released_ = false;  // Guarded by the control turn.
-  PollDesc& desc_;
+  void before_release(bool resets) final {
+    if (resets) arrange_reset();
+  }
 };
+
+class ListenerHandle : public Handle {
+ public:
+  using Handle::Handle;
+
+  /// With the read turn held.
+  virtual Result<Owned<StreamHandle>> accept() = 0;
+
+  /// A client that `wait_for_client` has taken from the host. Guarded by the read turn.
+  Owned<StreamHandle> early_client;
+
+ private:
+  void before_release(bool /*resets*/) final { early_client.reset(); }
+};
+
+class DatagramHandle : public Handle {
+ public:
+  using Handle::Handle;
+
+  /// With the read turn held.
+  virtual Result<Datagram> receive_from(std::span<std::byte> into) = 0;
+  /// With the write turn held. A connected socket gets no receiver.
+  virtual Result<> send_to(Bytes datagram, const Address* receiver) = 0;
+};
+
+/// A child. Its `release` kills what is left.
+class ProcessHandle : public Handle {
+ public:
+  using Handle::Handle;
+
+  /// With the read turn held.
+  virtual Result<ExitStatus> wait_for_exit() = 0;
+  /// With the control turn held. Returns whether the signal could be sent.
+  virtual bool stop(bool forcibly) = 0;
+};
+
+/// A descriptor that belongs to another library.
+class WatchHandle : public Handle {
+ public:
+  using Handle::Handle;
+
+  /// With the turn of `lane_for(interest)` held.
+  virtual Result<> wait_until(Interest interest) = 0;
+};
+
+inline Lane lane_for(Interest interest) { return interest == Interest::writable ? Lane::write : Lane::read; }
 
 }  // namespace polder::detail

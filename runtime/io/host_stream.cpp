@@ -4,8 +4,6 @@
 #include <polder/host_stream.hpp>
 
 #include "runtime/contract/host_file.hpp"
-#include "runtime/io/copy_loops.hpp"
-#include "runtime/io/file_use.hpp"
 #include "runtime/io/readable.hpp"
 #include "runtime/io/turn.hpp"
 
@@ -24,18 +22,18 @@ constexpr std::size_t largest_file_step = std::size_t{1024} * 1024;
 int cost_of(std::size_t bytes) { return static_cast<int>(std::min<std::size_t>(bytes / bytes_per_budget_unit, 1024)); }
 
 // Between the steps of a long write, which a peer that keeps up would otherwise never interrupt.
-Status may_go_on(Handle& handle, std::size_t bytes_moved) {
+Status may_go_on(StreamHandle& handle, std::size_t bytes_moved) {
   return handle.desc().may_go_on(Lane::write, 1 + cost_of(bytes_moved));
 }
 
-void note_breakage(Handle& handle, const Error& error) {
+void note_breakage(StreamHandle& handle, const Error& error) {
   constexpr std::array breakages{Errc::connection_reset, Errc::connection_aborted, Errc::host_unreachable,
                                  Errc::network_unreachable};
   if (std::ranges::count(breakages, error.code()) != 0) handle.breakage.store(error.code());
 }
 
 // Inline, since each return after a system call is mispredicted.
-[[gnu::always_inline]] inline Result<> write_pieces(Handle& handle, std::span<const Bytes> pieces) {
+[[gnu::always_inline]] inline Result<> write_pieces(StreamHandle& handle, std::span<const Bytes> pieces) {
   std::uint64_t total = 0;
   std::size_t offset = 0;  // Into the first piece.
   std::size_t count = 0;
@@ -62,7 +60,7 @@ void note_breakage(Handle& handle, const Error& error) {
   return {};
 }
 
-Result<> send_file(Handle& handle, HostFile& file, std::uint64_t offset, std::uint64_t length) {
+Result<> send_file(StreamHandle& handle, HostFile& file, std::uint64_t offset, std::uint64_t length) {
   for (std::uint64_t total = 0; total < length;) {
     const auto step = static_cast<std::size_t>(std::min<std::uint64_t>(length - total, largest_file_step));
     const Result<std::size_t> sent = handle.send_file(file, offset + total, step);
@@ -81,7 +79,7 @@ Result<> send_file(Handle& handle, HostFile& file, std::uint64_t offset, std::ui
 }  // namespace
 
 Result<std::size_t> HostStream::read(std::span<std::byte> into) {
-  return with_turn(handle(), Lane::read, "read", [into](Handle& open) -> Result<std::size_t> {
+  return with_turn(handle(), Lane::read, "read", [into](StreamHandle& open) -> Result<std::size_t> {
     if (into.empty()) return 0;
     Result<std::size_t> count = open.read(into);
     if (!count) note_breakage(open, count.error());
@@ -92,33 +90,33 @@ Result<std::size_t> HostStream::read(std::span<std::byte> into) {
 }
 
 Result<> HostStream::write_vectored(std::span<const Bytes> pieces) {
-  return with_turn(handle(), Lane::write, "write", [pieces](Handle& open) { return write_pieces(open, pieces); });
+  return with_turn(handle(), Lane::write, "write", [pieces](StreamHandle& open) { return write_pieces(open, pieces); });
 }
 
 Result<> HostStream::write_file(File& file, std::uint64_t offset, std::uint64_t length) {
   const FileUse use(file);
-  return with_turn(handle(), Lane::write, "write", [&](Handle& open) {
-    if (open.can_send_files() && use.host() && file.info_at_open().is_regular) {
-      return send_file(open, *use.host(), offset, length);
+  return with_turn(handle(), Lane::write, "write", [&](StreamHandle& open) {
+    if (open.can_send_files() && use.host && file.info_at_open().is_regular) {
+      return send_file(open, *use.host, offset, length);
     }
-    return write_file_in_pieces(file, offset, length,
-                                [&](Bytes piece) { return write_pieces(open, std::span(&piece, 1)); });
+    const auto write = [&](Bytes piece) { return write_pieces(open, std::span(&piece, 1)); };
+    return FileRange(file, offset, length).write_to(FunctionWriter{write});
   });
 }
 
 Result<> HostStream::close_write() {
-  return with_turn(handle(), Lane::control, "close_write", [](Handle& open) { return open.close_write(); });
+  return with_turn(handle(), Lane::control, "close_write", [](StreamHandle& open) { return open.close_write(); });
 }
 
 Result<bool> HostStream::wait_readable(Deadline until) {
-  return with_turn(handle(), Lane::read, "wait to read", [until](Handle& open) {
+  return with_turn(handle(), Lane::read, "wait to read", [until](StreamHandle& open) {
     return readable_by(until, [&] { return open.check_readable(); }, [&] { return open.wait_readable(); });
   });
 }
 
 Result<HangUp> HostStream::wait_for_hang_up(HangUp extent) {
   return with_turn(handle(), Lane::watch, "wait for a hang-up",
-                   [extent](Handle& open) { return open.wait_for_hang_up(extent); });
+                   [extent](StreamHandle& open) { return open.wait_for_hang_up(extent); });
 }
 
 void HostStream::abort() {

@@ -11,16 +11,16 @@ std::size_t Network::choose_processor() {
   return pools_[second].in_use() < pools_[first].in_use() ? second : first;
 }
 
-Result<OwnedHandle> Network::dial(const Address&, const DialOptions&) { return unsupported(Capability::dial); }
+Result<Owned<StreamHandle>> Network::dial(const Address&, const DialOptions&) { return unsupported(Capability::dial); }
 Result<std::vector<Address>> Network::resolve(const std::string&, Family) { return unsupported(Capability::names); }
-Result<OwnedHandle> Network::open_udp(const UdpSetup&) { return unsupported(Capability::udp); }
-Result<OwnedHandle> Network::listen_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
-Result<OwnedHandle> Network::dial_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
-Result<std::pair<OwnedHandle, OwnedHandle>> Network::open_pipe() { return unsupported(Capability::pipes); }
-Result<OwnedHandle> Network::open_standard_input() { return unsupported(Capability::standard_input); }
-Result<OwnedHandle> Network::watch_descriptor(std::intptr_t) { return unsupported(Capability::foreign_descriptors); }
-Result<OwnedHandle> Network::watch_signals(std::span<const Signal>) { return unsupported(Capability::signals); }
-Result<OwnedHandle> Network::adopt(std::intptr_t, Adopted) { return unsupported(Capability::foreign_descriptors); }
+Result<Owned<DatagramHandle>> Network::open_udp(const UdpSetup&) { return unsupported(Capability::udp); }
+Result<Owned<ListenerHandle>> Network::listen_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
+Result<Owned<StreamHandle>> Network::dial_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
+Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> Network::open_pipe() { return unsupported(Capability::pipes); }
+Result<Owned<StreamHandle>> Network::open_standard_input() { return unsupported(Capability::standard_input); }
+Result<Owned<WatchHandle>> Network::watch_descriptor(std::intptr_t) { return unsupported(Capability::foreign_descriptors); }
+Result<Owned<StreamHandle>> Network::watch_signals(std::span<const Signal>) { return unsupported(Capability::signals); }
+Result<Owned<Handle>> Network::adopt(std::intptr_t, Adopted) { return unsupported(Capability::foreign_descriptors); }
 Result<Child> Network::start_process(const std::vector<std::string>&, const ProcessOptions&) {
   return unsupported(Capability::processes);
 }

@@ -30,9 +30,9 @@ struct UdpSetup {
 enum class Adopted : std::uint8_t { tcp_stream, tcp_listener, udp_socket, unix_listener, stream };
 
 struct Child {
-  OwnedHandle process;  // Its `release` kills what is left.
+  Owned<ProcessHandle> process;
   std::int64_t id = 0;
-  std::array<OwnedHandle, 3> pipes;  // By the child's descriptor. Null for one that is no pipe.
+  std::array<Owned<StreamHandle>, 3> pipes;  // By the child's descriptor. Null for one that is no pipe.
 };
 
 /// Opens one run's sockets, pipes and the like. The calls come from its fibers, and may park. Those that a backend
@@ -51,22 +51,22 @@ class Network : public std::enable_shared_from_this<Network> {
   /// Whether `listen` can honour `reuse_port`. If not, it is never asked to.
   [[nodiscard]] virtual bool can_share_ports() const { return false; }
 
-  virtual Result<OwnedHandle> listen(const Address& address, const ListenOptions& options) = 0;
-  virtual Result<OwnedHandle> dial(const Address& address, const DialOptions& options);
+  virtual Result<Owned<ListenerHandle>> listen(const Address& address, const ListenOptions& options) = 0;
+  virtual Result<Owned<StreamHandle>> dial(const Address& address, const DialOptions& options);
   /// The name's addresses of one family, with any port. None is `name_not_found`.
   virtual Result<std::vector<Address>> resolve(const std::string& name, Family family);
-  virtual Result<OwnedHandle> open_udp(const UdpSetup& setup);
-  virtual Result<OwnedHandle> listen_unix(const std::string& path);
-  virtual Result<OwnedHandle> dial_unix(const std::string& path);
+  virtual Result<Owned<DatagramHandle>> open_udp(const UdpSetup& setup);
+  virtual Result<Owned<ListenerHandle>> listen_unix(const std::string& path);
+  virtual Result<Owned<StreamHandle>> dial_unix(const std::string& path);
   /// The reading end, then the writing end.
-  virtual Result<std::pair<OwnedHandle, OwnedHandle>> open_pipe();
-  virtual Result<OwnedHandle> open_standard_input();
-  virtual Result<OwnedHandle> watch_descriptor(std::intptr_t descriptor);
+  virtual Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> open_pipe();
+  virtual Result<Owned<StreamHandle>> open_standard_input();
+  virtual Result<Owned<WatchHandle>> watch_descriptor(std::intptr_t descriptor);
   /// A handle that reads one byte, the value of the `Signal`, for each signal.
-  virtual Result<OwnedHandle> watch_signals(std::span<const Signal> signals);
-  /// On success it has closed `descriptor`. The handle of a connection has its `peer`, and so has a connected UDP
+  virtual Result<Owned<StreamHandle>> watch_signals(std::span<const Signal> signals);
+  /// Returns the type of handle that fits `kind`, and has then closed `descriptor`. The handle of a connection has its `peer`, and so has a connected UDP
   /// socket.
-  virtual Result<OwnedHandle> adopt(std::intptr_t descriptor, Adopted kind);
+  virtual Result<Owned<Handle>> adopt(std::intptr_t descriptor, Adopted kind);
   virtual Result<std::vector<std::intptr_t>> take_activated_sockets() { return {}; }
   /// No text holds a NUL, and there is a program.
   virtual Result<Child> start_process(const std::vector<std::string>& command, const ProcessOptions& options);

@@ -22,8 +22,8 @@ Result<> check_process(const std::vector<std::string>& command, const ProcessOpt
   return {};
 }
 
-bool stop_child(Handle* handle, bool forcibly) {
-  const auto stop = [forcibly](Handle& open) { return Result<bool>(open.stop_process(forcibly)); };
+bool stop_child(ProcessHandle* handle, bool forcibly) {
+  const auto stop = [forcibly](ProcessHandle& open) { return Result<bool>(open.stop(forcibly)); };
   return with_turn(handle, Lane::control, "stop", stop).value_or(false);
 }
 
@@ -60,7 +60,7 @@ Process::~Process() {
 }
 
 Result<ExitStatus> Process::wait() {
-  return with_turn(handle_.get(), Lane::read, "wait for a process", [](Handle& open) { return open.wait_for_exit(); });
+  return with_turn(handle_.get(), Lane::read, "wait for a process", [](ProcessHandle& open) { return open.wait_for_exit(); });
 }
 
 void Process::terminate() { stop_child(handle_.get(), false); }

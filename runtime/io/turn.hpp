@@ -41,8 +41,8 @@ class Turn {
 };
 
 /// Calls `call(*handle)` with the lane's turn held, and names the operation in any error.
-template <class Call>
-auto with_turn(Handle* handle, Lane lane, std::string_view operation, Call call) -> decltype(call(*handle)) {
+template <class Kind, class Call>
+auto with_turn(Kind* handle, Lane lane, std::string_view operation, Call call) -> decltype(call(*handle)) {
   using Outcome = decltype(call(*handle));
   Turn turn(handle, lane, operation);
   Outcome result = turn.take() ? allocating([&] { return call(*handle); }) : Outcome(turn.refusal());

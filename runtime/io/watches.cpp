@@ -18,8 +18,8 @@ Result<DescriptorWatch> watch_descriptor(std::intptr_t descriptor) {
 }
 
 Result<> DescriptorWatch::wait(Interest interest) {
-  return with_turn(handle_.get(), interest == Interest::writable ? Lane::write : Lane::read, "wait for a descriptor",
-                   [&](Handle& open) { return open.wait_until(interest); });
+  return with_turn(handle_.get(), lane_for(interest), "wait for a descriptor",
+                   [&](WatchHandle& open) { return open.wait_until(interest); });
 }
 
 void DescriptorWatch::set_deadline(Deadline deadline) {

@@ -25,16 +25,16 @@ bool is_local(const Error& error) {
   return error == Errc::network_unreachable || error == Errc::address_not_available || error == Errc::not_supported;
 }
 
-Result<OwnedHandle> dial_address(Network& network, const Address& address, const DialOptions& options) {
+Result<Owned<StreamHandle>> dial_address(Network& network, const Address& address, const DialOptions& options) {
   if (options.before_connect && !supports(Capability::foreign_descriptors))
     return unsupported(Capability::foreign_descriptors);
-  const auto dial_to = [&](const Address& target) -> Result<OwnedHandle> {
+  const auto dial_to = [&](const Address& target) -> Result<Owned<StreamHandle>> {
     if (options.local_address && options.local_address->family() != target.family())
       return fail(Errc::address_not_available, "the local address is of another family");
     return catching([&] { return allocating([&] { return network.dial(target, options); }); });
   };
   const Address target = reachable(address);
-  Result<OwnedHandle> handle = dial_to(target);
+  auto handle = dial_to(target);
   // A listener on `[::]` also takes IPv4 clients, and a container often has no `::1`.
   if (!handle && is_local(handle.error()) && target != address && address.family() == Family::ipv6) {
     return dial_to(reachable(Address().with_port(address.port())));
@@ -49,7 +49,7 @@ class Race {
   Race(Network& network, const Endpoint& endpoint, const DialOptions& options)
       : network_(network), endpoint_(endpoint), options_(options) {}
 
-  Result<OwnedHandle> run() {
+  Result<Owned<StreamHandle>> run() {
     for (const Family family : {Family::ipv6, Family::ipv4}) {
       POLDER_TRY(start("lookup", answers_, [this, family] {
         return Answer{family, allocating([&] { return look_up(endpoint_, family); })};
@@ -73,7 +73,7 @@ class Race {
     Result<std::vector<Address>> addresses;
   };
   struct Outcome {
-    Result<OwnedHandle> handle;
+    Result<Owned<StreamHandle>> handle;
   };
 
   std::deque<Address>& candidates(Family family) { return candidates_[static_cast<std::size_t>(family)]; }
@@ -90,7 +90,7 @@ class Race {
     next_attempt_ = awaits_ipv6 ? Deadline(resolution_delay) : Deadline(Time());
   }
 
-  void take_outcome(Result<OwnedHandle> outcome) {
+  void take_outcome(Result<Owned<StreamHandle>> outcome) {
     --attempts_;
     if (outcome) {
       winner_ = *std::move(outcome);
@@ -131,7 +131,7 @@ class Race {
   int attempts_ = 0;
   Error lookup_error_{Errc::name_not_found};
   std::optional<Error> dial_error_;
-  OwnedHandle winner_;
+  Owned<StreamHandle> winner_;
 
   Channel<Answer> answers_;
   Channel<Outcome> outcomes_;
@@ -141,7 +141,7 @@ class Race {
 }  // namespace
 
 Result<TcpStream> dial(std::string_view host_and_port, const DialOptions& options) {
-  POLDER_TRY_ASSIGN(auto handle, with_network("dial", host_and_port, [&](Network& network) -> Result<OwnedHandle> {
+  POLDER_TRY_ASSIGN(auto handle, with_network("dial", host_and_port, [&](Network& network) -> Result<Owned<StreamHandle>> {
                       POLDER_TRY_ASSIGN(Endpoint endpoint, parse_endpoint(host_and_port));
                       if (endpoint.address) return dial_address(network, *endpoint.address, options);
                       if (endpoint.is_wildcard()) endpoint.name = "localhost";

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "runtime/io/turn.hpp"
-#include "runtime/scheduler/completion.hpp"
 #include "runtime/scheduler/thread_pool.hpp"
 
 namespace polder {
@@ -61,15 +60,15 @@ Result<std::vector<Address>> run_blocking_lookup(std::function<Result<std::vecto
 
   struct Shared {
     Result<std::vector<Address>> addresses;
-    Completion completion;
+    EventCore done;
   };
   const auto shared = std::make_shared<Shared>();
   ThreadPool::Job job{{}, [shared, lookup = std::move(lookup)] {
                         shared->addresses = catching([&] { return allocating(lookup); });
-                        shared->completion.finish();
+                        shared->done.set();
                       }};
   POLDER_TRY(threads.submit(job));
-  if (!shared->completion.wait({WaitKind::name_lookup})) {
+  if (!shared->done.wait({WaitKind::name_lookup})) {
     threads.withdraw(job);
     return fail(Errc::cancelled);
   }

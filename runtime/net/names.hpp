@@ -23,9 +23,9 @@ Result<Address> address_to_bind(const Network& network, std::string_view host_an
 
 /// Calls `bind(address)`, and gives the handle with the address that it really has.
 template <class Bind>
-Result<std::pair<OwnedHandle, Address>> bind_to(const Network& network, std::string_view host_and_port, Bind bind) {
+auto bind_to(const Network& network, std::string_view host_and_port, Bind bind) -> Result<std::pair<ValueOf<Bind&, Address&>, Address>> {
   POLDER_TRY_ASSIGN(Address address, address_to_bind(network, host_and_port));
-  Result<OwnedHandle> handle = bind(address);
+  auto handle = bind(address);
   // A machine without IPv6 still has "every interface".
   if (!handle && handle.error() == Errc::not_supported && parse_endpoint(host_and_port)->is_wildcard()) {
     address = Address().with_port(address.port());

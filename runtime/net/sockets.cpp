@@ -15,8 +15,8 @@ using namespace detail;
 
 namespace {
 
-Result<> set_option(Handle* handle, std::string_view operation, SocketOption option, int value) {
-  return with_turn(handle, Lane::control, operation, [&](Handle& open) { return open.set_option(option, value); });
+Result<> set_option(StreamHandle* handle, std::string_view operation, SocketOption option, int value) {
+  return with_turn(handle, Lane::control, operation, [&](StreamHandle& open) { return open.set_option(option, value); });
 }
 
 int as_buffer_size(std::size_t bytes) { return static_cast<int>(std::clamp<std::size_t>(bytes, 1, INT_MAX)); }
@@ -33,8 +33,8 @@ Result<> Listener::wait_until_closed() {
   return fail(Errc::not_supported, "this kind of listener has no wait_until_closed");
 }
 
-Result<OwnedHandle> HostListener::accept_handle() {
-  return with_turn(handle_.get(), Lane::read, "accept", [](Handle& open) -> Result<OwnedHandle> {
+Result<Owned<StreamHandle>> HostListener::accept_handle() {
+  return with_turn(handle_.get(), Lane::read, "accept", [](ListenerHandle& open) -> Result<Owned<StreamHandle>> {
     if (open.early_client) return std::move(open.early_client);
     return open.accept();
   });
@@ -43,7 +43,7 @@ Result<OwnedHandle> HostListener::accept_handle() {
 // Not every host can tell without accepting.
 Result<bool> HostListener::wait_for_client(Deadline until) {
   const auto accept_early = [this] {
-    return with_turn(handle_.get(), Lane::read, "accept", [](Handle& open) -> Result<bool> {
+    return with_turn(handle_.get(), Lane::read, "accept", [](ListenerHandle& open) -> Result<bool> {
       if (open.early_client) return true;
       POLDER_TRY_ASSIGN(open.early_client, open.accept());
       return true;

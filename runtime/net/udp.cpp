@@ -19,7 +19,7 @@ bool is_multicast(const Address& address) {
 }
 
 Result<UdpSocket> open_udp_socket(Network& network, UdpSetup setup) {
-  POLDER_TRY_ASSIGN(OwnedHandle handle, network.open_udp(setup));
+  POLDER_TRY_ASSIGN(auto handle, network.open_udp(setup));
   const Address local = handle->local_address().value_or(setup.local);
   handle->peer = setup.peer.value_or(local);
   const auto group = setup.membership ? std::optional(setup.membership->group.with_port(local.port())) : std::nullopt;
@@ -61,11 +61,11 @@ Result<UdpSocket> join_multicast(std::string_view group_and_port, const Multicas
 }
 
 Result<Datagram> UdpSocket::receive_from(std::span<std::byte> into) {
-  return with_turn(handle_.get(), Lane::read, "receive", [&](Handle& open) { return open.receive_from(into); });
+  return with_turn(handle_.get(), Lane::read, "receive", [&](DatagramHandle& open) { return open.receive_from(into); });
 }
 
 Result<> UdpSocket::send_to(Bytes datagram, const Address& receiver) {
-  return with_turn(handle_.get(), Lane::write, "send", [&](Handle& open) -> Result<> {
+  return with_turn(handle_.get(), Lane::write, "send", [&](DatagramHandle& open) -> Result<> {
     if (is_connected_) return fail(Errc::invalid_argument, "this socket has one peer, which `send` reaches");
     const Address target = reachable(receiver);
     const Result<> sent = open.send_to(datagram, &target);
@@ -76,7 +76,7 @@ Result<> UdpSocket::send_to(Bytes datagram, const Address& receiver) {
 
 Result<> UdpSocket::send(Bytes datagram) {
   if (group_) return send_to(datagram, *group_);
-  return with_turn(handle_.get(), Lane::write, "send", [&](Handle& open) -> Result<> {
+  return with_turn(handle_.get(), Lane::write, "send", [&](DatagramHandle& open) -> Result<> {
     if (!is_connected_) return fail(Errc::not_connected, "this socket has no peer; use send_to");
     return open.send_to(datagram, nullptr);
   });

@@ -4,7 +4,6 @@
 #include <polder/detail/blocking_site.hpp>
 #include <polder/fiber.hpp>
 
-#include "runtime/scheduler/completion.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
 
@@ -84,17 +83,17 @@ Result<> run_blocking(BlockingSite* site, Callback call) {
     return outcome;
   }
 
-  Completion completion;
+  EventCore done;
   const auto on_pool_thread = [&] {
     scheduler.claim_this_thread();
     make_call();
-    completion.finish();
+    done.set();
   };
   ThreadPool::Job job{{}, std::ref(on_pool_thread)};  // By reference, it allocates nothing.
   POLDER_TRY(scheduler.blocking_threads().submit(job));
-  if (!completion.wait({WaitKind::blocking_call})) {
+  if (!done.wait({WaitKind::blocking_call})) {
     if (scheduler.blocking_threads().withdraw(job)) return fail(Errc::cancelled);
-    static_cast<void>(completion.wait({.kind = WaitKind::blocking_call, .cancellable = false}));
+    static_cast<void>(done.wait({.kind = WaitKind::blocking_call, .cancellable = false}));
   }
   errno = calls_errno;
   return outcome;

@@ -48,7 +48,7 @@ Group::~Group() {
   if (self && has_begun_to_exit(*self) && !wait_until_empty({WaitKind::join, false, patience_at_exit}))
     self->leave_group();
   static_cast<void>(wait_until_empty(regardless));
-  if (!has_inherited_visitors_) lock_.outlast_visitors();
+  if (!has_inherited_visitors_) empty_.lock.outlast_visitors();
 }
 
 // With the lock held. A forked child has copies of its parent's fibers, which never run.
@@ -56,6 +56,7 @@ void Group::forget_inherited_fibers() {
   if (size_ == 0 || !fibers_.front()->scheduler().is_inherited()) return;
   fibers_ = {};
   size_ = 0;
+  empty_.is_set = true;
   has_inherited_visitors_ = true;
 }
 
@@ -64,10 +65,11 @@ Result<> Group::add(Runtime* runtime, const BodyType& type, void* body, const Fi
   const auto create = [&](Scheduler& scheduler) -> Result<Fiber*> {
     Result<Fiber*> fiber = allocating([&] { return Fiber::create(scheduler, *this, type, body, options, where); });
     if (!fiber) return fail(fiber.error().during("spawn", options.name));
-    const std::lock_guard guard(lock_);
+    const std::lock_guard guard(empty_.lock);
     if (cancelled_) (*fiber)->cancel();
     fibers_.push_back(**fiber);
     ++size_;
+    empty_.is_set = false;
     return fiber;
   };
 
@@ -89,22 +91,21 @@ Result<> Group::add(Runtime* runtime, const BodyType& type, void* body, const Fi
 void Group::remove(Fiber& fiber, Result<> outcome) {
   if (!outcome) [[unlikely]] {
     {
-      const std::lock_guard guard(lock_);
+      const std::lock_guard guard(empty_.lock);
       const bool was_asked_for = cancelled_ && outcome.error() == Errc::cancelled;
       if (!first_error_ && !was_asked_for) first_error_ = std::move(outcome).error();
     }
     cancel();
   }
   WakeList woken;
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(empty_.lock);
   fibers_.remove(fiber);
-  if (--size_ != 0) return;
-  while (WaitNode* joiner = claim_first(joiners_, woken)) joiner->served = true;
+  if (--size_ == 0) empty_.set_locked(woken);
 }
 
 void Group::cancel() {
   WakeList woken;
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(empty_.lock);
   forget_inherited_fibers();
   if (std::exchange(cancelled_, true)) return;
   for (Fiber* fiber = fibers_.front(); fiber; fiber = decltype(fibers_)::after(*fiber)) {
@@ -115,12 +116,12 @@ void Group::cancel() {
 // Cancellation travels down from here alone: a cancelled owner ends up in `join` or the destructor. So
 // there is no tree of scopes to lock, and a group that outlives a request does not die with it.
 Result<> Group::join() {
-  const Visit visit(lock_);
+  const Visit visit(empty_.lock);
   return join_as_visitor();
 }
 
 Result<> Group::wait(Deadline until) {
-  const Visit visit(lock_);
+  const Visit visit(empty_.lock);
   const Status waited = wait_until_empty({.kind = WaitKind::join, .deadline = until});
   if (waited) return {};
   static_cast<void>(checkpoint());  // It may have failed without parking.
@@ -136,26 +137,25 @@ Result<> Group::join_as_visitor() {
     cancel();
     static_cast<void>(wait_until_empty(regardless));
   }
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(empty_.lock);
   if (first_error_) return fail(*first_error_);
   if (!waited) return fail_during("join", waited.error());
   return {};
 }
 
 Status Group::wait_until_empty(const WaitOptions& options) {
-  lock_.lock();
+  empty_.lock.lock();
   forget_inherited_fibers();
   while (size_ != 0) {
-    WaitNode node;
-    if (const Status waited = wait_in(joiners_, node, lock_, options); !waited) return waited;
-    lock_.lock();
+    if (const Status waited = empty_.wait_locked(options); !waited) return waited;
+    empty_.lock.lock();
   }
-  lock_.unlock();
+  empty_.lock.unlock();
   return {};
 }
 
 std::size_t Group::size() const {
-  const std::lock_guard guard(lock_);
+  const std::lock_guard guard(empty_.lock);
   return size_;
 }
 

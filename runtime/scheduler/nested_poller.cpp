@@ -1,6 +1,5 @@
 #include "runtime/scheduler/nested_poller.hpp"
 
-#include <mutex>
 
 #include "runtime/scheduler/worker_switch.hpp"
 
@@ -23,16 +22,11 @@ void NestedPoller::poll(Duration timeout, WakeList& /*woken*/) {
 }
 
 void NestedPoller::park(Deadline until) {
-  WaitNode node;
-  lock_.lock();
-  static_cast<void>(wait_in(parked_, node, lock_, {WaitKind::blocking_call, false, until}));
+  woken_.is_set = false;
+  static_cast<void>(woken_.wait({WaitKind::blocking_call, false, until}));
 }
 
 // With one thread, a call from outside the run finds its worker parked.
-void NestedPoller::wake() {
-  WakeList woken;
-  const std::lock_guard guard(lock_);
-  claim_all(parked_, woken);
-}
+void NestedPoller::wake() { woken_.set(); }
 
 }  // namespace polder::detail

@@ -24,8 +24,7 @@ class NestedPoller final : public Poller {
   void park(Deadline until);
 
   Worker& outer_;
-  WaitLock lock_;
-  WaitList parked_;
+  EventCore woken_;
 };
 
 }  // namespace polder::detail

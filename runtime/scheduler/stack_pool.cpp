@@ -71,11 +71,7 @@ class Shelf {
 
  private:
   static bool append(std::vector<std::byte*>& list, std::span<std::byte*> stacks) {
-    const auto insert = [&] {
-      list.insert(list.end(), stacks.begin(), stacks.end());
-      return Result<>();
-    };
-    return allocating(insert).has_value();
+    return allocating([&] { list.insert(list.end(), stacks.begin(), stacks.end()); }).has_value();
   }
 
   platform::Mutex mutex_;  // Guards all below.

@@ -41,7 +41,6 @@ void TimerHeap::grow(std::unique_lock<SpinLock>& held) {
       entries_.swap(entries);
       seats_.swap(seats);
     }
-    return Result<>();
   }));
   held.lock();
 }

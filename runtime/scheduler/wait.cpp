@@ -145,6 +145,29 @@ Visit::~Visit() {
   end_visit(lock_, woken);
 }
 
+void EventCore::set_locked(WakeList& woken) {
+  is_set = true;
+  while (WaitNode* node = claim_first(waiters, woken)) node->served = true;
+}
+
+Status EventCore::wait_locked(const WaitOptions& options) {
+  WaitNode node;
+  if (!is_set) return wait_in(waiters, node, lock, options);
+  lock.unlock();
+  return {};
+}
+
+void EventCore::set() {
+  WakeList woken;
+  const std::lock_guard guard(lock);
+  set_locked(woken);
+}
+
+Status EventCore::wait(const WaitOptions& options) {
+  lock.lock();
+  return wait_locked(options);
+}
+
 void WakeList::resume_all() {
   Worker* worker = platform::current_worker();
   // A lone waiter usually goes on with what its waker has just made, so it runs next.

@@ -9,6 +9,7 @@
 #include <polder/error.hpp>
 #include <polder/time.hpp>
 #include <string_view>
+#include <polder/detail/event_core.hpp>
 
 #include "runtime/contract/platform.hpp"
 #include "runtime/scheduler/waiter.hpp"

@@ -8,7 +8,7 @@
 
 namespace polder::detail {
 
-Watcher::Watcher(Fiber& fiber, Waiter::Reasons reason, const std::function<Result<>()>& watch)
+Watcher::Watcher(Fiber& fiber, Waiter::Reasons reason, const std::function<Result<>()>* watch)
     : fiber_(fiber),
       outer_(std::exchange(fiber.watcher, this)),
       reason_(reason),
@@ -24,29 +24,47 @@ Watcher::~Watcher() {
 
 void Watcher::spawn() {
   if (outer_) outer_->start();
+  if (!watch_) return;
   const auto run = [this] {
-    if (watch_()) cancel_work();
+    if ((*watch_)()) cancel_work();
   };
   // The fiber is on its way to park, where nothing may throw.
   has_failed_ = !catching([&] { return group_.emplace().spawn(run, {.name = "watcher"}); });
   if (has_failed_) cancel_work();
 }
 
-void Watcher::cancel_work() {
+void Watcher::cancel_work() const {
   WakeList woken;
   if (fiber_.cancel(reason_)) woken.add(fiber_);
 }
 
-Result<> run_watched(const std::function<Result<>()>& watch, Callback work, bool& lacked_memory) {
+namespace {
+
+template <class Work>
+Result<> with_next_reason(std::string_view operation, const std::function<Result<>()>* watch, Work work) {
   Fiber* fiber = current_fiber();
-  if (!fiber) return fail_during("with_watcher", Errc::not_in_fiber);
+  if (!fiber) return fail_during(operation, Errc::not_in_fiber);
   const Waiter::Reasons reason = (fiber->watcher ? fiber->watcher->reason() : Waiter::by_owner) << 1U;
-  if (!(reason & Waiter::all_reasons)) return fail(Errc::limit_reached, "with_watcher: calls nest at most 14 deep");
-  Watcher watcher(  // NOLINT(misc-const-correctness): the fiber changes it through its pointer.
-      *fiber, reason, watch);
-  work();
-  lacked_memory = watcher.has_failed();
+  if (!(reason & Waiter::all_reasons)) return fail(Error(Errc::limit_reached, "calls nest at most 14 deep").during(operation));
+  Watcher watcher(*fiber, reason, watch);  // NOLINT(misc-const-correctness): the fiber changes it through its pointer.
+  work(watcher);
   return {};
+}
+
+}  // namespace
+
+Result<> run_watched(const std::function<Result<>()>& watch, Callback work, bool& lacked_memory) {
+  return with_next_reason("with_watcher", &watch, [&](const Watcher& watcher) {
+    work();
+    lacked_memory = watcher.has_failed();
+  });
+}
+
+Result<> run_cancellable(const std::function<void(Callback cancel)>& work) {
+  return with_next_reason("with_stop_token", nullptr, [&](const Watcher& watcher) {
+    const auto cancel = [&] { watcher.cancel_work(); };
+    work(cancel);
+  });
 }
 
 }  // namespace polder::detail

@@ -8,10 +8,11 @@
 
 namespace polder::detail {
 
-/// One `with_watcher` call. It has one of its fiber's reasons to cancel, which its own fiber may raise.
+/// One `with_watcher` or `with_stop_token` call. It has one of its fiber's reasons to cancel.
 class Watcher {
  public:
-  Watcher(Fiber& fiber, Waiter::Reasons reason, const std::function<Result<>()>& watch);
+  /// With a `watch`, it raises that reason from a fiber of its own.
+  Watcher(Fiber& fiber, Waiter::Reasons reason, const std::function<Result<>()>* watch);
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
   ~Watcher();
@@ -24,15 +25,16 @@ class Watcher {
     if (!group_) spawn();
   }
 
+  void cancel_work() const;
+
  private:
   void spawn();
-  void cancel_work();
 
   Fiber& fiber_;
   Watcher* const outer_;
   const Waiter::Reasons reason_;
   const std::uint16_t outer_heeded_;
-  const std::function<Result<>()>& watch_;
+  const std::function<Result<>()>* const watch_;
   std::optional<Group> group_;
   bool has_failed_ = false;  // To start.
 };

@@ -40,7 +40,7 @@ class Kernel final : public detail::Network {
   ModelPoller& poller(std::size_t processor) override { return pollers_[processor]; }
   detail::PollDesc& new_desc() { return descs_.acquire(); }
 
-  Result<detail::OwnedHandle> listen(const Address&, const ListenOptions&) override {
+  Result<detail::Owned<detail::ListenerHandle>> listen(const Address&, const ListenOptions&) override {
     return fail(Errc::not_supported);
   }
 

@@ -59,7 +59,7 @@ TEST(Workers, ConnectionsSpreadEvenlyOverThePollers) {
   run_test(
       [] {
         const TcpListener listener = must(listen("127.0.0.1:0"));
-        std::vector<detail::OwnedHandle> connections;
+        std::vector<detail::Owned<detail::StreamHandle>> connections;
         const auto dial_up_to = [&](std::size_t count) {
           while (connections.size() < count)
             connections.push_back(must(must(detail::current_network())->dial(listener.address(), {})));
@@ -68,7 +68,7 @@ TEST(Workers, ConnectionsSpreadEvenlyOverThePollers) {
                         static_cast<double>(count) / 4, 3);
         };
         dial_up_to(40);
-        std::erase_if(connections, [](const detail::OwnedHandle& each) { return each->processor() == 2; });
+        std::erase_if(connections, [](const detail::Owned<detail::StreamHandle>& each) { return each->processor() == 2; });
         dial_up_to(80);
       },
       {.processors = 4});

@@ -47,25 +47,9 @@ FIBER_TEST(WindowsSockets, EndingTheWritesWakesAWriterThatWaitsForRoom) {
   EXPECT_TRUE(fails_with(writer.join(), Errc::broken_pipe));
 }
 
-struct ExposedSocketHandle final : detail::SocketHandle {
-  using SocketHandle::call_error;
-  using SocketHandle::receive;
-  using SocketHandle::socket;
-  using SocketHandle::SocketHandle;
-};
-
-detail::OwnedHandle open_exposed_udp_socket() {
-  auto& network = static_cast<detail::IocpNetwork&>(*must(detail::current_network()));
-  const auto bind_to_loopback = [](ExposedSocketHandle& handle) {
-    return handle.socket().bind(Address(std::array<std::uint8_t, 4>{127, 0, 0, 1}, 0));
-  };
-  return must(detail::open_socket_handle<ExposedSocketHandle>(
-      network, must(detail::Socket::open(Family::ipv4, SOCK_DGRAM)), false, bind_to_loopback));
-}
-
 FIBER_TEST(WindowsSockets, AReceiveThatTheSystemCancelsStartsAgain) {
-  const detail::OwnedHandle owned = open_exposed_udp_socket();
-  auto& handle = static_cast<ExposedSocketHandle&>(*owned);
+  const auto owned = must(must(detail::current_network())->open_udp({must(Address::parse("127.0.0.1:0"))}));
+  auto& handle = dynamic_cast<detail::OverlappedSocket&>(*owned);
   std::array<std::byte, 8> bytes{};
   auto receiver = spawn_parked([&] {
     WSABUF buffer = detail::to_buffer(bytes);
@@ -75,17 +59,17 @@ FIBER_TEST(WindowsSockets, AReceiveThatTheSystemCancelsStartsAgain) {
     });
   });
   EXPECT_TRUE(CancelIoEx(handle.socket().handle(), nullptr));
-  must(must(bind_udp("127.0.0.1:0")).send_to(as_bytes("late"), must(handle.local_address())));
+  must(must(bind_udp("127.0.0.1:0")).send_to(as_bytes("late"), must(owned->local_address())));
   EXPECT_EQ(as_text(std::span(bytes).first(must(receiver.join()))), "late");
 }
 
-Error call_error_of(const detail::OwnedHandle& handle, DWORD number) {
-  return (static_cast<detail::SocketHandle&>(*handle).*&ExposedSocketHandle::call_error)(number);
+Error call_error_of(const auto& handle, DWORD number) {
+  return dynamic_cast<detail::OverlappedSocket&>(*handle).call_error(number);
 }
 
 FIBER_TEST(WindowsSockets, ASilentPeerIsNotATimeout) {
   const TcpListener listener = must(listen("127.0.0.1:0"));
-  const detail::OwnedHandle connection = must(must(detail::current_network())->dial(listener.address(), {}));
+  const auto connection = must(must(detail::current_network())->dial(listener.address(), {}));
   for (const DWORD number : std::array<DWORD, 3>{WSAETIMEDOUT, WSAENETRESET, ERROR_SEM_TIMEOUT}) {
     EXPECT_TRUE(
         fails_with(Result<>(fail(call_error_of(connection, number))), Errc::connection_aborted, "stopped answering"));
@@ -97,8 +81,8 @@ FIBER_TEST(WindowsSockets, ASilentPeerIsNotATimeout) {
 FIBER_TEST(WindowsSockets, OnlyAConnectionHasAPeerThatCanFallSilent) {
   detail::Network& network = *must(detail::current_network());
   const auto bound = [&](auto bind) { return must(detail::bind_to(network, "127.0.0.1:0", bind)).first; };
-  const detail::OwnedHandle listener = bound([&](const Address& address) { return network.listen(address, {}); });
-  const detail::OwnedHandle udp = bound([&](const Address& address) { return network.open_udp({address}); });
+  const auto listener = bound([&](const Address& address) { return network.listen(address, {}); });
+  const auto udp = bound([&](const Address& address) { return network.open_udp({address}); });
   EXPECT_EQ(call_error_of(listener, WSAETIMEDOUT), Errc::timed_out);
   EXPECT_EQ(call_error_of(udp, WSAETIMEDOUT), Errc::timed_out);
 }

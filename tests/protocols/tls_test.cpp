@@ -105,7 +105,7 @@ VIRTUAL_TIME_TEST(Tls, AWriteWaitsForTheRestOfAHandshakeMessage) {
     auto [near, far] =
         server.accept(trusting_client({.identity = identity("rsa")}), "localhost", std::move(transports));
     Stream& client = *near.value();
-    const std::string ticket = std::exchange(server.engine().output(), {});
+    const std::string ticket(as_text(std::exchange(server.engine().output(), {}).bytes()));
     ASSERT_GT(ticket.size(), 700U);
     must(beneath.write_all(ticket.substr(0, 600)));
     EXPECT_FALSE(must(client.wait_readable(Time())));

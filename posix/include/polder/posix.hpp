@@ -38,7 +38,7 @@ Result<ValueOf<Call&>> cooperative_at(BlockingSite* site, Call& call) {
 /// plain pointer other than null, or an `int` that is an open descriptor. It also fails if the fiber is cancelled
 /// before the call starts. An exception becomes the error `exception`.
 template <class Call>
-Result<detail::ValueOf<Call&>> cooperative(Call call) {
+[[nodiscard]] Result<ValueOf<Call&>> cooperative(Call call) {
   static detail::BlockingSite site;
   return detail::cooperative_at(&site, call);
 }
@@ -49,7 +49,7 @@ inline constexpr SharedThread shared_thread;
 /// The same for very many calls, on Linux: a wait for sockets or time parks the fiber, and other fibers use the thread
 /// meanwhile. So the call must hold no lock across a wait, and keep nothing in a thread-local.
 template <class Call>
-Result<detail::ValueOf<Call&>> cooperative(SharedThread /*tag*/, Call call) {
+[[nodiscard]] Result<ValueOf<Call&>> cooperative(SharedThread /*tag*/, Call call) {
   return detail::cooperative_at(nullptr, call);
 }
 

@@ -49,15 +49,15 @@ class DatagramSocket : public Socket {
  protected:
   [[nodiscard]] bool is_full() const { return queued_ >= std::size_t{256} * 1024; }
 
-  void deliver(Buffer bytes, const Address& sender) {
+  void deliver(ByteBuffer bytes, const Address& sender) {
     arrivals_.push_back({std::move(bytes), sender});
     queued_ += arrivals_.back().bytes.size() + overhead;
     notify(POLLIN);
   }
 
-  static Buffer gather(Pieces& pieces) {
-    Buffer whole;
-    whole.append(pieces, pieces.size());
+  static ByteBuffer gather(Pieces& pieces) {
+    ByteBuffer whole;
+    pieces.move_to(whole, pieces.size());
     return whole;
   }
 
@@ -66,7 +66,7 @@ class DatagramSocket : public Socket {
 
  private:
   struct Arrival {
-    Buffer bytes;
+    ByteBuffer bytes;
     Address sender;
   };
   static constexpr std::size_t overhead = sizeof(Arrival);
@@ -102,7 +102,7 @@ class Udp final : public DatagramSocket {
     const Address receiver = from.address ? *from.address : *peer;
     const std::shared_ptr<Host> host = host_;
     if (host->is_connected && receiver != peer) return -EISCONN;
-    const Buffer whole = gather(from.pieces);
+    const ByteBuffer whole = gather(from.pieces);
     const Result<> sent =
         host->is_connected ? host->socket.send(whole.bytes()) : host->socket.send_to(whole.bytes(), receiver);
     return sent ? static_cast<long>(whole.size()) : -errno_for(sent.error());
@@ -150,7 +150,7 @@ class Udp final : public DatagramSocket {
       error = errno_for(datagram.error());
       notify(POLLERR);
     } else if (!peer || peer == datagram->sender) {
-      Buffer bytes;
+      ByteBuffer bytes;
       bytes.append(Bytes(*chunk).first(datagram->size));
       deliver(std::move(bytes), datagram->sender);
     }

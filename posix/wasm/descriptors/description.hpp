@@ -13,7 +13,7 @@
 #include <optional>
 #include <polder/address.hpp>
 
-#include "posix/wasm/descriptors/buffers.hpp"
+#include "posix/wasm/descriptors/pieces.hpp"
 #include "posix/wasm/threads/wait_queue.hpp"
 
 namespace polder::detail::posix {

@@ -78,7 +78,7 @@ class LocalEnd final : public StreamEnd {
   [[nodiscard]] std::size_t room() const override { return other_ ? capacity - other_->input_.size() : 0; }
 
   void put(Pieces& from, std::size_t count) override {
-    other_->input_.append(from, count);
+    from.move_to(other_->input_, count);
     other_->notify(POLLIN);
   }
 

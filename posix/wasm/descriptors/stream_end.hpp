@@ -25,7 +25,7 @@ class StreamEnd : public Socket {
   /// `poll` waits for this much room, and a write of no more than this is never split.
   [[nodiscard]] bool has_room() const { return room() >= PIPE_BUF; }
 
-  Buffer input_;
+  ByteBuffer input_;
   bool input_has_ended_ = false;
   bool output_has_ended_ = false;
 

@@ -191,7 +191,7 @@ class TcpSocket final : public StreamEnd {
   [[nodiscard]] std::size_t room() const override { return capacity - output_.size() - in_flight_; }
 
   void put(Pieces& from, std::size_t count) override {
-    output_.append(from, count);
+    from.move_to(output_, count);
     if (std::exchange(is_sending_, true)) return;
     ++sockets_sending;
     pumps_.post_write(write_job_, shared_from_this());
@@ -199,7 +199,7 @@ class TcpSocket final : public StreamEnd {
 
   void send_output(bool may_wait) {
     while (!output_.empty()) {
-      const Buffer batch = std::exchange(output_, {});
+      const ByteBuffer batch = std::exchange(output_, {});
       in_flight_ = batch.size();
       has_lost_output_ = !may_wait || !write_while_it_moves(batch.bytes());
       const bool was_full = !has_room();
@@ -267,7 +267,7 @@ class TcpSocket final : public StreamEnd {
   std::optional<Address> wanted_address_;
   std::shared_ptr<Acceptor> acceptor_;
   TcpStream stream_;
-  Buffer output_;
+  ByteBuffer output_;
   std::size_t in_flight_ = 0;
   Group dialler_;
 };

@@ -208,7 +208,7 @@ const Url& Reply::url() const { return fetch_->url(); }
 Result<std::size_t> Reply::read(std::span<std::byte> into) {
   return support::guarded([&] { return fetch_->read(into); });
 }
-Result<> Reply::read_exactly(std::span<std::byte> into) { return detail::read_exactly(*this, into); }
+Result<> Reply::read_exactly(std::span<std::byte> into) { return polder::read_exactly(*this, into); }
 bool Reply::has_input() { return fetch_->has_input(); }
 Result<std::unique_ptr<Stream>> Reply::take_connection() {
   return allocating([this] { return fetch_->take_connection(); });

@@ -60,13 +60,13 @@ Result<> Fetch::send_from_source() {
     total += piece.size();
     return total == request_->body_size ? transfer_->flush() : Result<>();
   };
-  POLDER_TRY(copy_pieces(std::ref(draw), std::ref(write)));
+  POLDER_TRY(copy(FunctionReader{draw}, FunctionWriter{write}));
   return transfer_->end(upload_->trailers());
 }
 
 Result<> Fetch::wait_for_continue() {
   POLDER_TRY(transfer_->flush());
-  Result<> answered = with_timeout(continue_patience, [this] { return has_answer_.acquire(); });
+  Result<> answered = has_answer_.wait(continue_patience);
   if (!answered && answered.error() != Errc::timed_out) return answered;
   return body_is_unwanted_ ? fail(Errc::broken_pipe) : Result<>();
 }
@@ -116,7 +116,7 @@ Result<Head> Fetch::receive_final_head() {
     POLDER_TRY_ASSIGN(Head head, transfer_->receive_head(request_->method));
     if (!is_interim(head.status)) return head;
     if (request_->on_interim) POLDER_TRY(request_->on_interim(head.status, head.headers));
-    if (head.status == 100) has_answer_.release();
+    if (head.status == 100) has_answer_.set();
   }
   return fail(Errc::protocol_error, "the server sends interim responses without end");
 }
@@ -131,7 +131,7 @@ Result<> Fetch::receive_head() {
     if (upload_) upload_->stop_keeping();
     if (expects_continue_) {
       body_is_unwanted_ = head_.status >= 300;
-      has_answer_.release();
+      has_answer_.set();
     }
     return {};
   }
@@ -169,7 +169,7 @@ void Fetch::release() {
   // An HTTP/1 server may also answer first and read on, so a request that it accepted is sent to its end. One
   // that has sent trailers, as gRPC's do, has said its last word.
   trailers_ = transfer_->take_trailers();
-  const bool is_final = head_.version == Version::http_2 && (trailers_.size() != 0 || head_.headers.get("grpc-status"));
+  const bool is_final = head_.version == Version::http_2 && (!trailers_.empty() || head_.headers.get("grpc-status"));
   const bool is_accepted = head_.status < 300 && !is_final;
   const Duration patience = is_accepted ? Duration::forever() : is_final ? Duration() : sender_patience;
   const Result<> sent = sender_ ? with_timeout(patience, [this] { return sender_->join(); }) : Result<>();

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <polder/task.hpp>
+#include <polder/event.hpp>
 
 #include "http/client/pool.hpp"
 #include "http/client/upload.hpp"
@@ -70,7 +71,7 @@ class Fetch {
   std::unique_ptr<Fetch> previous_;  // Its sender may still be in the source.
 
   bool expects_continue_ = false;
-  Semaphore has_answer_;  // To the expectation.
+  polder::Event has_answer_;  // To the expectation.
   std::atomic<bool> body_is_unwanted_ = false;
   std::atomic<bool> sender_gave_up_ = false;
   std::optional<Task<>> sender_;  // Last, since it borrows the rest.

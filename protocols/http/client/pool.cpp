@@ -75,7 +75,9 @@ Result<std::unique_ptr<Transfer>> Pool::join_or_lead_dial(Held& guard, Search& s
   if (newest == dials_.end() || newest->second->callers >= search.capacity) return lead_dial(guard, search);
   const std::shared_ptr<Dial> dial = newest->second;
   ++dial->callers;
-  const Result<> waited = dial->over.wait(guard, [&] { return dial->is_over; });
+  guard.unlock();
+  const Result<> waited = dial->over.wait();
+  guard.lock();
   --dial->callers;
   POLDER_TRY(Result<>(waited));
   search.candidate = dial->link.lock();
@@ -95,8 +97,7 @@ Result<std::unique_ptr<Transfer>> Pool::lead_dial(Held& guard, const Search& sea
   const std::lock_guard held(lock_);
   if (const auto newest = dials_.find(search.destination); newest != dials_.end() && newest->second == dial)
     dials_.erase(newest);
-  dial->is_over = true;
-  dial->over.notify_all();
+  dial->over.set();
   return transfer;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <polder/group.hpp>
 #include <polder/sync.hpp>
+#include <polder/event.hpp>
 
 #include "http/client/connect.hpp"
 #include "http/client/connection_cache.hpp"
@@ -33,8 +34,7 @@ class Pool final : private LinkOwner {
   /// A connection that is being made, and that may turn out to be one for all who wait.
   struct Dial {
     std::size_t callers = 1;
-    bool is_over = false;
-    Condition over;
+    polder::Event over;
     std::weak_ptr<SharedLink> link;
     bool speaks_http1 = false;
     std::optional<Error> failure;

@@ -65,7 +65,6 @@ Result<std::size_t> Upload::draw(std::span<std::byte> into) {
 Result<> Upload::keep(Bytes bytes) {
   return allocating([&] {
     if (is_whole_) copy_ += as_text(bytes);
-    return Result<>();
   });
 }
 

@@ -2,6 +2,7 @@
 #include <polder/blocking.hpp>
 #include <polder/fiber.hpp>
 #include <polder/http/middleware.hpp>
+#include <polder/http/format.hpp>
 
 #include "http/message/dates.hpp"
 #include "support/text.hpp"
@@ -35,12 +36,11 @@ std::string log_time() {
 }
 
 std::string log_line(const Request& request, const Outcome& outcome) {
-  constexpr std::array<std::string_view, 3> versions{" HTTP/1.0", " HTTP/1.1", " HTTP/2.0"};
   std::string line = (request.peer() ? request.peer()->host() : "-") + " - - " + log_time();
   const std::string first_line = std::string(request.method())
                                      .append(" ")
                                      .append(request.target())
-                                     .append(versions[std::to_underlying(request.version())]);
+                                     .append(" " + Printer<Version>::text(request.version()));
   append_quoted(line, request.method().empty() ? "-" : first_line);
   line.append(" ").append(std::to_string(outcome.status)).append(" ").append(std::to_string(outcome.bytes_sent));
   append_quoted(line, request.headers().get("Referer").value_or("-"));

@@ -23,8 +23,7 @@ void pass_on(const Headers& from, Headers& to, Wanted wanted) {
     while (!list.empty()) listed.push_back(trim(take_until(list, ',')));
   }
   std::ranges::sort(listed, less_ignoring_case);
-  for (std::size_t index = 0; index < from.size(); ++index) {
-    const auto [name, value] = from[index];
+  for (const auto [name, value] : from) {
     if (detail::is_hop_by_hop(name) || is_one_of(name, {"Proxy-Authorization", "Proxy-Authenticate"}) ||
         !wanted(name) || std::ranges::binary_search(listed, name, less_ignoring_case))
       continue;

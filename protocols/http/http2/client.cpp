@@ -136,7 +136,7 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
 
   bool has_read_all(const Flow& flow) {
     const std::lock_guard guard(mutex);
-    return flow.input_has_ended && flow.inbox.size() == 0;
+    return flow.input_has_ended && flow.inbox.empty();
   }
 
   Retry retry_for(const Flow& flow) {

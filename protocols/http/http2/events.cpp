@@ -105,9 +105,9 @@ Result<std::size_t> Session::give_data(Flow& flow, std::span<std::byte> into, st
   unsent_ -= count;
   flow.sent += count;
   bytes_sent_ += count;
-  if (flow.outbox.size() != 0 || !flow.output_has_ended) return count;
+  if (!flow.outbox.empty() || !flow.output_has_ended) return count;
   flags |= NGHTTP2_DATA_FLAG_EOF;
-  if (flow.own_trailers.size() == 0) return count;
+  if (flow.own_trailers.empty()) return count;
   flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
   FieldList fields(flow.own_trailers);
   fields.add_all(flow.own_trailers);

@@ -14,8 +14,7 @@ inline constexpr std::size_t largest_http2_field = std::size_t{64} * 1024;
 
 [[nodiscard]] inline Result<> check_field_sizes(const Headers& headers, std::string_view target = {}) {
   std::size_t largest = target.size();
-  for (std::size_t index = 0; index < headers.size(); ++index)
-    largest = std::max({largest, headers[index].name.size(), headers[index].value.size()});
+  for (const auto [name, value] : headers) largest = std::max({largest, name.size(), value.size()});
   if (largest <= largest_http2_field) return {};
   return fail(Errc::too_large, "over HTTP/2, a field or a target has at most 64 KiB");
 }
@@ -35,8 +34,7 @@ class FieldList {
   /// All but those that HTTP/2 forbids, or says in its own way.
   void add_all(const Headers& headers) {
     using support::equals_ignoring_case;
-    for (std::size_t index = 0; index < headers.size(); ++index) {
-      const auto [name, value] = headers[index];
+    for (const auto [name, value] : headers) {
       if (is_hop_by_hop(name) || equals_ignoring_case(name, "Content-Length") || equals_ignoring_case(name, "Host"))
         continue;
       add(name, value);

@@ -1,8 +1,8 @@
 // The bodies of a session's flows: who may send how much, and what that may hold of memory.
 #include <polder/fiber.hpp>
+#include <polder/file.hpp>
 
 #include "http/http2/session.hpp"
-#include "http/message/bodies.hpp"
 #include "support/scope_exit.hpp"
 
 namespace polder::http::detail {
@@ -29,7 +29,7 @@ constexpr std::size_t grant_among_several = std::size_t{32} * 1024;
 constexpr std::size_t waiting_fiber_size = std::size_t{16} * 1024;
 constexpr std::size_t most_counted_output = std::size_t{1} << 20U;
 
-bool can_be_read(const Flow& flow) { return flow.inbox.size() != 0 || flow.input_has_ended || flow.closed; }
+bool can_be_read(const Flow& flow) { return !flow.inbox.empty() || flow.input_has_ended || flow.closed; }
 
 }  // namespace
 
@@ -44,7 +44,7 @@ bool Session::settle_input_quota(std::size_t part) {
 }
 
 void Session::receive(Flow& flow, Bytes bytes) {
-  flow.inbox.add(bytes);
+  flow.inbox.append(bytes);
   flow.received += bytes.size();
   unread_ += bytes.size();
   flow.changed.notify_all();
@@ -55,7 +55,7 @@ void Session::receive(Flow& flow, Bytes bytes) {
 }
 
 void Session::drop_input(Flow& flow) {
-  if (flow.inbox.size() != 0 && !flow.closed) {
+  if (!flow.inbox.empty() && !flow.closed) {
     nghttp2_session_consume_stream(engine_, flow.id, flow.inbox.size());
     wake_writer();
   }
@@ -112,7 +112,7 @@ Result<std::size_t> Session::read(Flow& flow, std::span<std::byte> into) {
   settle_input_quota();
   if (nghttp2_session_consume_stream(engine_, flow.id, count) != 0)
     reset_locked(flow, NGHTTP2_INTERNAL_ERROR, Error(Errc::out_of_memory));
-  if (flow.inbox.size() == 0) {
+  if (flow.inbox.empty()) {
     widen_window(flow);
   } else {
     show_progress(flow);
@@ -159,7 +159,7 @@ void Session::return_room(Flow& flow) {
 }
 
 void Session::put(Flow& flow, Bytes bytes) {
-  flow.outbox.add(bytes);
+  flow.outbox.append(bytes);
   unsent_ += bytes.size();
 }
 
@@ -235,7 +235,7 @@ Result<> Session::write_file(Flow& flow, File& file, std::uint64_t offset, std::
     });
     guard.unlock();
     std::vector<std::byte> piece(*room);
-    if (const Result<> read = read_range(file, offset + total, piece); !read) return fail(read.error().after(total));
+    if (const Result<> read = read_exactly(FileRange(file, offset + total, *room), piece); !read) return fail(read.error().after(total));
     guard.lock();
     if (flow.closed) return fail(flow.closed->after(total));
     put(flow, piece);

@@ -7,6 +7,7 @@
 #include "http/message/dates.hpp"
 #include "http/server/call.hpp"
 #include "support/linger.hpp"
+#include "http/server/batching_wire.hpp"
 
 namespace polder::http::detail {
 
@@ -81,7 +82,7 @@ class ServerSession final : public Session {
       flow.output_has_ended = true;
       if (whole->handler_is_done) remove_user(flow);
     }
-    const bool is_head_alone = goes_whole && whole->body.empty() && whole->trailers.size() == 0;
+    const bool is_head_alone = goes_whole && whole->body.empty() && whole->trailers.empty();
     const nghttp2_data_provider body = provider_for(flow);
     POLDER_TRY(check(flow, nghttp2_submit_response(engine(), flow.id, fields.data(), fields.size(),
                                                    is_head_alone ? nullptr : &body)));
@@ -157,7 +158,10 @@ class ServerSession final : public Session {
     nghttp2_submit_shutdown_notice(engine());
     nghttp2_submit_ping(engine(), NGHTTP2_FLAG_NONE, nullptr);
     wake_writer();
-    static_cast<void>(with_timeout(last_round_trip, [&] { return ping_answered_.wait(guard); }));
+    ping_answered_.reset();
+    guard.unlock();
+    static_cast<void>(ping_answered_.wait(last_round_trip));
+    guard.lock();
     wind_down(NGHTTP2_NO_ERROR);
   }
 
@@ -168,18 +172,18 @@ class ServerSession final : public Session {
     wake_writer();
   }
 
-  void on_ping_answered() override { ping_answered_.notify_all(); }
+  void on_ping_answered() override { ping_answered_.set(); }
 
   Service& service_;
   const Caller& caller_;
   DateCache date_;
   std::vector<SharedFlow> arrivals_;
   RateLimiter resets_{resets_per_second, reset_burst};
-  Condition ping_answered_;
+  polder::Event ping_answered_;
   Group handlers_;
 };
 
-class Http2Wire final : public Wire {
+class Http2Wire final : public BatchingWire {
  public:
   Http2Wire(ServerSession& session, Flow& flow) : session_(session), flow_(flow) {}
 
@@ -191,7 +195,6 @@ class Http2Wire final : public Wire {
   Result<> wait_for_input() override { return session_.wait_for_input(flow_); }
   Result<> wait_until_gone(Mutex& /*output_turn*/) override { return session_.wait_until_abandoned(flow_); }
 
-  void set_write_timeout(Duration timeout) override { write_timeout_ = timeout; }
 
   Result<> send_interim(unsigned status, const Headers& headers) override {
     return is_committed_ ? Result<>() : session_.send_interim(flow_, status, headers);
@@ -205,38 +208,14 @@ class Http2Wire final : public Wire {
     return {};
   }
 
-  Result<> write(Bytes bytes) override {
-    if (failure_) return fail(*failure_);
-    if (pending_.size() + bytes.size() < Output::usual_batch_size) {
-      pending_ += as_text(bytes);
-      return {};
-    }
-    return after_flush([&] { return session_.write(flow_, bytes, write_timeout_); });
-  }
-
   Result<> write_file(File& file, std::uint64_t offset, std::uint64_t length) override {
     if (length < Output::usual_batch_size) return Wire::write_file(file, offset, length);
-    return after_flush([&] { return session_.write_file(flow_, file, offset, length, write_timeout_); });
-  }
-
-  Result<> flush() override {
-    if (failure_) return fail(*failure_);
-    if (!is_committed_) {
-      const Headers none;
-      const bool is_bodiless = !has_body(response_.status, flow_.head.method) || response_.status == 205;
-      POLDER_TRY(commit(is_bodiless ? std::optional<Whole>({{}, none, false}) : std::nullopt));
-    }
-    if (has_ended_ || pending_.empty()) return {};
-    Bytes rest = as_bytes(pending_);
-    Result<> written = session_.write(flow_, rest, write_timeout_);
-    pending_.erase(0, pending_.size() - rest.size());  // So one that was cancelled can be repeated.
-    return written;
+    return after_flush([&] { return session_.write_file(flow_, file, offset, length, write_timeout()); });
   }
 
   Result<> end(Headers& trailers) override {
-    if (failure_) return fail(*failure_);
     POLDER_TRY(check_field_sizes(trailers));
-    if (!is_committed_) POLDER_TRY(commit(Whole{as_bytes(pending_), trailers, true}));
+    if (!is_committed_) POLDER_TRY(respond(Whole{pending(), trailers, true}));
     if (has_ended_) return {};
     POLDER_TRY(flush());
     session_.free_place(flow_);
@@ -244,35 +223,31 @@ class Http2Wire final : public Wire {
   }
 
   [[nodiscard]] bool is_committed() const override { return is_committed_; }
-  void retract() override { pending_.clear(); }
   void cut() override { session_.reset(flow_, NGHTTP2_INTERNAL_ERROR); }
   bool is_broken() override { return session_.is_closed(flow_); }
 
  private:
   using Whole = ServerSession::Whole;
 
-  Result<> commit(const std::optional<Whole>& whole) {
+  Result<> commit() override {
+    const Headers none;
+    const bool is_bodiless = !has_body(response_.status, flow_.head.method) || response_.status == 205;
+    return respond(is_bodiless ? std::optional<Whole>({{}, none, false}) : std::nullopt);
+  }
+
+  Result<> send(Bytes& bytes) override { return session_.write(flow_, bytes, write_timeout()); }
+
+  Result<> respond(const std::optional<Whole>& whole) {
     is_committed_ = true;
     POLDER_TRY_ASSIGN(has_ended_, session_.respond(flow_, response_, whole));
     return {};
   }
 
-  template <class Write>
-  Result<> after_flush(Write write) {
-    Result<> written = flush();
-    if (written) written = write();
-    if (!written) failure_ = written.error();  // Some of it may be missing, so nothing may follow.
-    return written;
-  }
-
   ServerSession& session_;
   Flow& flow_;
-  Duration write_timeout_;
   Head response_;
-  std::string pending_;
   bool is_committed_ = false;
   bool has_ended_ = false;
-  std::optional<Error> failure_;
 };
 
 void ServerSession::handle(Flow& flow) {

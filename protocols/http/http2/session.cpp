@@ -113,7 +113,7 @@ void Session::finish(const Error& why) {
   // Else a flow's user would take it for its own cancellation or deadline.
   if (ended_ == Errc::cancelled) ended_ = Error(Errc::connection_aborted, "the connection was shut down");
   if (ended_ == Errc::timed_out) ended_ = Error(Errc::connection_aborted, "the connection has timed out");
-  has_ended_.notify_all();
+  has_ended_.set();
   changed.notify_all();
   for (const auto& [id, flow] : flows_) {
     flow->was_refused |= !flow->has_sent_head;
@@ -243,7 +243,7 @@ void Session::close(Flow& flow, Error why) {
   if (flow.closed) return;
   flow.closed = std::move(why);
   flow.changed.notify_all();
-  flow.has_closed.notify_all();
+  flow.has_closed.set();
   if (!waiting_for_room_.empty()) changed.notify_all();
 }
 
@@ -281,9 +281,11 @@ bool Session::is_closed(const Flow& flow) {
 }
 
 Result<> Session::wait_until_abandoned(Flow& flow) {
-  std::unique_lock guard(mutex);
-  POLDER_TRY(flow.has_closed.wait(guard, [&] { return flow.closed.has_value(); }));
-  return has_ended_.wait(guard, [&] { return !flow.has_sent_end || ended_; });
+  POLDER_TRY(flow.has_closed.wait());
+  Held guard(mutex);
+  if (!flow.has_sent_end) return {};
+  guard.unlock();
+  return has_ended_.wait();
 }
 
 }  // namespace polder::http::detail

@@ -163,7 +163,7 @@ class Session {
   bool is_flushing_ = false;
   Condition news_;
   std::optional<Error> ended_;
-  Condition has_ended_;
+  polder::Event has_ended_;
   std::optional<Error> farewell_;       // The fault that either side's GOAWAY has named.
   std::optional<Error> write_failure_;  // After which the reader takes what has arrived, and then ends.
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <polder/allocating.hpp>
-#include <polder/http/copy.hpp>
+#include <polder/io.hpp>
 
 namespace polder::http::detail {
+
+using Source = std::function<Result<std::size_t>(std::span<std::byte>)>;
 
 /// Hears of each `size` before a body grows to it, and of the `goal` that it will not pass.
 using MakeRoom = std::function<Result<>(std::size_t size, std::size_t goal)>;
@@ -23,19 +25,5 @@ Result<std::string> collect_whole(std::optional<std::uint64_t> expected, std::si
     return fail(Errc::too_large, "the body is larger than " + std::to_string(limit) + " bytes");
   });
 }
-
-template <Body From>
-Result<> read_exactly(From& body, std::span<std::byte> into) {
-  for (std::size_t total = 0; total < into.size();) {
-    const Result<std::size_t> count = body.read(into.subspan(total));
-    if (!count) return fail(count.error().after(total));
-    if (*count == 0) return fail(Error(Errc::unexpected_end, "the body has ended").after(total));
-    total += *count;
-  }
-  return {};
-}
-
-/// Fills `into` from that place in the file.
-[[nodiscard]] Result<> read_range(File& file, std::uint64_t offset, std::span<std::byte> into);
 
 }  // namespace polder::http::detail

@@ -1,7 +1,8 @@
 // gzip, through zlib.
 #pragma once
 
-#include <polder/http/copy.hpp>
+
+#include "http/message/bodies.hpp"
 
 struct z_stream_s;
 

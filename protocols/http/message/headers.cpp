@@ -44,8 +44,7 @@ void detail::append_field(std::string& head, std::string_view name, std::string_
 }
 
 void detail::append_fields(std::string& head, const Headers& headers) {
-  for (std::size_t index = 0; index < headers.size(); ++index) {
-    const auto [name, value] = headers[index];
+  for (const auto [name, value] : headers) {
     if (equals_ignoring_case(name, "Content-Length") || equals_ignoring_case(name, "Transfer-Encoding")) continue;
     append_field(head, name, value);
   }
@@ -113,23 +112,22 @@ Headers::Field Headers::operator[](std::size_t index) const {
 }
 
 std::optional<std::string_view> Headers::get(std::string_view name) const {
-  for (std::size_t index = 0; index < size(); ++index) {
-    if (const Field field = (*this)[index]; equals_ignoring_case(field.name, name)) return field.value;
+  for (const Field field : *this) {
+    if (equals_ignoring_case(field.name, name)) return field.value;
   }
   return std::nullopt;
 }
 
 std::vector<std::string_view> Headers::get_all(std::string_view name) const {
   std::vector<std::string_view> values;
-  for (std::size_t index = 0; index < size(); ++index) {
-    if (const Field field = (*this)[index]; equals_ignoring_case(field.name, name)) values.push_back(field.value);
+  for (const Field field : *this) {
+    if (equals_ignoring_case(field.name, name)) values.push_back(field.value);
   }
   return values;
 }
 
 bool Headers::has_token(std::string_view name, std::string_view token) const {
-  for (std::size_t index = 0; index < size(); ++index) {
-    Field field = (*this)[index];
+  for (Field field : *this) {
     if (!equals_ignoring_case(field.name, name)) continue;
     while (!field.value.empty()) {
       if (equals_ignoring_case(trim(take_until(field.value, ',')), token)) return true;

@@ -19,7 +19,7 @@ class FailureFields {
 
   void enter_handler(const Headers& headers) {
     stage_ = Stage::in_handler;
-    if (headers.size() != 0) before_handler_ = headers;
+    if (!headers.empty()) before_handler_ = headers;
   }
 
   void leave_handler(const Headers& headers) {

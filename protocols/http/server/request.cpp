@@ -23,8 +23,7 @@ Error late_request() { return Error(Errc::timed_out, "the request took too long 
 
 Result<> check_host(const detail::Head& head) {
   std::size_t count = 0;
-  for (std::size_t index = 0; index < head.headers.size(); ++index) {
-    const auto [name, value] = head.headers[index];
+  for (const auto [name, value] : head.headers) {
     if (support::equals_ignoring_case(name, "Host") && (++count > 1 || !detail::is_authority(value))) {
       return fail(Errc::protocol_error, "the Host header is malformed or repeated");
     }
@@ -115,7 +114,7 @@ Result<std::size_t> Request::read(std::span<std::byte> into) {
 }
 
 Result<> Request::read_exactly(std::span<std::byte> into) {
-  Result<> filled = detail::read_exactly(*this, into);
+  Result<> filled = polder::read_exactly(*this, into);
   // With nothing taken, the handler may just have been looking for another message.
   const bool is_short = !filled && filled.error() == Errc::unexpected_end && filled.error().transferred() != 0;
   return is_short ? call_.blame_client(400, std::move(filled).error()) : filled;

@@ -45,9 +45,8 @@ Result<> Response::begin(std::optional<std::uint64_t> size, std::string_view con
       POLDER_TRY(detail::check_field("Content-Type", content_type));
     detail::TrustedFields::add(headers_, "Content-Type", content_type);
   }
-  if (trailers_.size() != 0 && !headers_.get("Trailer")) {
-    for (std::size_t index = 0; index < trailers_.size(); ++index)
-      POLDER_TRY(headers_.add("Trailer", trailers_[index].name));
+  if (!trailers_.empty() && !headers_.get("Trailer")) {
+    for (const Headers::Field trailer : trailers_) POLDER_TRY(headers_.add("Trailer", trailer.name));
   }
   if (!call_.time_limits_.empty() && headers_.get("Content-Type").value_or("").starts_with("text/event-stream"))
     call_.begin_long_stream();

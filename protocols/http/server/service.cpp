@@ -47,7 +47,7 @@ void Service::begin_shutdown() {
   is_shutting_down_ = true;
   for (Shard& shard : shards_) {
     const std::lock_guard guard(shard.lock);
-    shard.closed_at_shutdown.close();
+    shard.shutdown.set();
     for (const Idler* idler : shard.idlers) {
       if (idler->is_idle_) idler->stream_.set_read_deadline(last_call);
     }
@@ -56,8 +56,7 @@ void Service::begin_shutdown() {
 
 Result<> Service::wait_for_shutdown() {
   const char on_this_stack = 0;
-  const Errc why = shard_for(&on_this_stack).closed_at_shutdown.receive().error().code();
-  return why == Errc::closed ? Result<>() : fail(Error(why).during("wait for the shutdown"));
+  return shard_for(&on_this_stack).shutdown.wait();
 }
 
 void Service::report(const Error& error) const {

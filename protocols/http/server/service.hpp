@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <list>
-#include <polder/channel.hpp>
+#include <polder/event.hpp>
 #include <polder/http/server.hpp>
 #include <vector>
 
@@ -71,7 +71,7 @@ class Service {
 
  private:
   struct alignas(64) Shard {
-    Channel<bool> closed_at_shutdown;
+    polder::Event shutdown;
     Mutex lock;  // Guards the list.
     std::list<Idler*> idlers;
   };

@@ -60,7 +60,7 @@ Result<> OutgoingBody::write(Bytes& bytes) {
 
 Result<> OutgoingBody::end(const Headers& trailers) {
   http_result_option_own_fields_error_code_t ending{};
-  if (trailers.size() != 0) {
+  if (!trailers.empty()) {
     POLDER_TRY_ASSIGN(HostFields fields, to_host(trailers));
     ending.val.ok = {true, fields.release()};
   }

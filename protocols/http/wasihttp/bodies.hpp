@@ -38,7 +38,8 @@ class Promise final : public wasi::Waitable {
   }
 
   Result<> wait_until_read() {
-    return desc_.retry(wasi::Lane::read, [this] { return writer_ == 0 ? Result<>() : fail(Errc::would_block); });
+    const wasi::Status status = writer_ == 0 ? wasi::Status() : read_.wait({polder::detail::WaitKind::write});
+    return status ? Result<>() : fail(status.error());
   }
 
   /// For the host.
@@ -59,7 +60,7 @@ class Promise final : public wasi::Waitable {
   void on_event(wasi::Code code, wasi::WakeList& woken) override {
     unwatch();
     finish(code);
-    desc_.notify({.read = true}, woken);
+    read_.set_locked(woken);  // There are no threads.
     if (!is_owned_) delete this;
   }
 
@@ -67,7 +68,7 @@ class Promise final : public wasi::Waitable {
   Value value_;
   bool is_kept_ = false;
   bool is_owned_ = true;
-  wasi::PollDesc desc_;
+  polder::detail::EventCore read_;
 };
 
 using TrailersPromise =

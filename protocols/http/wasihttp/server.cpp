@@ -5,7 +5,7 @@
 
 #include "backends/wasihttp/tasks.hpp"
 #include "http/host/host_http.hpp"
-#include "http/message/output.hpp"
+#include "http/server/batching_wire.hpp"
 #include "http/server/call.hpp"
 #include "http/wasihttp/bodies.hpp"
 
@@ -19,7 +19,7 @@ std::string text_of(void (*get)(http_borrow_request_t, host_option_string_t*), h
   return std::string(text.is_some ? wasi::to_view(text.val) : "");
 }
 
-class HostWire final : public Wire {
+class HostWire final : public BatchingWire {
  public:
   explicit HostWire(wasi::Task& task) : task_(task) {}
 
@@ -48,8 +48,7 @@ class HostWire final : public Wire {
 
   [[nodiscard]] std::size_t head_size() const {
     std::size_t size = request_.method.size() + request_.target.size();
-    for (std::size_t index = 0; index < request_.headers.size(); ++index)
-      size += request_.headers[index].name.size() + request_.headers[index].value.size();
+    for (const auto [name, value] : request_.headers) size += name.size() + value.size();
     return size;
   }
 
@@ -59,7 +58,6 @@ class HostWire final : public Wire {
   bool has_input() override { return body_->has_news(); }
   Result<> wait_for_input() override { return body_->wait_for_news(); }
   Result<> wait_until_gone(Mutex& /*output_turn*/) override { return task_.wait_until_given_up(); }
-  void set_write_timeout(Duration timeout) override { write_timeout_ = timeout; }
   // The host sends `100 Continue` at the first read, and has no way to send any other.
   Result<> send_interim(unsigned /*status*/, const Headers& /*headers*/) override { return {}; }
 
@@ -73,25 +71,6 @@ class HostWire final : public Wire {
     return {};
   }
 
-  Result<> write(Bytes bytes) override {
-    if (pending_.size() + bytes.size() < Output::usual_batch_size) {
-      pending_ += as_text(bytes);
-      return {};
-    }
-    Result<> sent = flush();
-    if (sent) sent = send(bytes);
-    if (!sent) failure_ = sent.error();  // Some of it is missing, so nothing may follow.
-    return sent;
-  }
-
-  Result<> flush() override {
-    if (!response_) commit();
-    Bytes rest = as_bytes(pending_);
-    Result<> sent = send(rest);
-    pending_.erase(0, pending_.size() - rest.size());  // So one that was cancelled can be repeated.
-    return sent;
-  }
-
   Result<> end(Headers& trailers) override {
     POLDER_TRY(flush());
     POLDER_TRY(response_->end(trailers));
@@ -99,7 +78,6 @@ class HostWire final : public Wire {
   }
 
   [[nodiscard]] bool is_committed() const override { return response_.has_value(); }
-  void retract() override { pending_.clear(); }
   bool is_broken() override { return task_.is_given_up(); }
   [[nodiscard]] bool can_switch() const override { return false; }
 
@@ -111,34 +89,31 @@ class HostWire final : public Wire {
   }
 
  private:
-  void commit() {
+  Result<> commit() override {
     if (!fields_) fields_ = HostFields(http_constructor_fields());
-    response_.emplace(has_body(status_, request_.method), write_timeout_);
+    response_.emplace(has_body(status_, request_.method), write_timeout());
     http_tuple2_own_response_future_result_void_error_code_t made{};
     http_static_response_new(fields_.release(), &response_->contents, response_->trailers(), &made);
     http_future_result_void_error_code_drop_readable(made.f1);
     http_result_void_void_t outcome{};
     http_method_response_set_status_code(http_borrow_response(made.f0), static_cast<std::uint16_t>(status_), &outcome);
     task_.respond({.is_err = false, .val = {.ok = made.f0}});
+    return {};
   }
 
-  Result<> send(Bytes& bytes) {
-    if (failure_) return fail(*failure_);
+  Result<> send(Bytes& bytes) override {
     Result<> sent = response_->write(bytes);
     if (response_->is_broken()) task_.give_up();
     return sent;
   }
 
   wasi::Task& task_;
-  Duration write_timeout_;
   Head request_{.is_from_host = true};
   std::unique_ptr<IncomingBody> body_;
 
   unsigned status_ = 500;
   HostFields fields_;
-  std::string pending_;
   std::optional<OutgoingBody> response_;
-  std::optional<Error> failure_;
 };
 
 struct EndTask {

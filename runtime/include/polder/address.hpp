@@ -54,3 +54,11 @@ class Address {
 [[nodiscard]] Result<std::vector<Address>> resolve(std::string_view host_and_port);
 
 }  // namespace polder
+
+template <>
+struct std::hash<polder::Address> {
+  std::size_t operator()(const polder::Address& address) const noexcept {
+    const std::string_view ip(reinterpret_cast<const char*>(address.ip().data()), address.ip().size());
+    return std::hash<std::string_view>()(ip) * 65537 + address.port();
+  }
+};

@@ -15,7 +15,7 @@ namespace polder {
 /// Fails with `cancelled` if the fiber is cancelled before the call starts. A call that has started
 /// is waited for. An exception becomes the error `exception`.
 template <class Call>
-Result<detail::ValueOf<Call&>> blocking(Call call) {
+[[nodiscard]] Result<ValueOf<Call&>> blocking(Call call) {
   static detail::BlockingSite site;
   return detail::blocking_at(&site, std::move(call));
 }

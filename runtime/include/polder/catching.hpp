@@ -14,7 +14,7 @@ std::unexpected<Error> fail_by_exception(const char* what) noexcept;
 /// Calls a function that returns nothing, a value or a `Result`, and turns an exception that leaves it into
 /// the error `exception`. Unlike `try`, it also compiles with `-fno-exceptions`.
 template <class Function>
-Result<detail::ValueOf<Function&>> catching(Function&& function) {
+[[nodiscard]] Result<ValueOf<Function&>> catching(Function&& function) {
 #ifdef __cpp_exceptions
   try {
     return detail::invoke_to_result(function);

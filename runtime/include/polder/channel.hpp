@@ -17,20 +17,20 @@ class Channel final : private detail::ChannelCore {
   explicit Channel(std::size_t capacity = 0) : ChannelCore(detail::item_type<T>, capacity) {}
 
   /// Waits for room. Fails with `closed`, `cancelled` or `out_of_memory`, and then leaves `value` as it was.
-  Result<> send(T&& value) { return transfer(&value, true, true); }  // NOLINT(*-param-not-moved)
-  Result<> send(const T& value) {
+  [[nodiscard]] Result<> send(T&& value) { return transfer(&value, true, true); }  // NOLINT(*-param-not-moved)
+  [[nodiscard]] Result<> send(const T& value) {
     return allocating([&] { return send(T(value)); });
   }
 
   /// Waits for a value. Fails with `cancelled`, or with `closed` once a closed channel is empty.
-  Result<T> receive() { return take(true); }
+  [[nodiscard]] Result<T> receive() { return take(true); }
 
   /// These fail with `would_block` where the others would wait, and ignore cancellation.
-  Result<> try_send(T&& value) { return transfer(&value, true, false); }  // NOLINT(*-param-not-moved)
-  Result<> try_send(const T& value) {
+  [[nodiscard]] Result<> try_send(T&& value) { return transfer(&value, true, false); }  // NOLINT(*-param-not-moved)
+  [[nodiscard]] Result<> try_send(const T& value) {
     return allocating([&] { return try_send(T(value)); });
   }
-  Result<T> try_receive() { return take(false); }
+  [[nodiscard]] Result<T> try_receive() { return take(false); }
 
   /// Refuses further sends and wakes every waiter. Values already sent can still be received.
   void close() { ChannelCore::close(); }

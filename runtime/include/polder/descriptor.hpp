@@ -25,9 +25,9 @@ class DescriptorWatch {
  private:
   friend struct detail::Access;
 
-  explicit DescriptorWatch(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
+  explicit DescriptorWatch(detail::Owned<detail::WatchHandle> handle) : handle_(std::move(handle)) {}
 
-  detail::OwnedHandle handle_;
+  detail::Owned<detail::WatchHandle> handle_;
 };
 
 /// Takes a file descriptor, or on Windows a `SOCKET`. Needs `Capability::foreign_descriptors`.

@@ -58,6 +58,9 @@ enum class Errc : std::uint8_t {
   other,           ///< A code of the program's own, which `Error::error_code` gives.
 };
 
+/// An `Errc` converts to a `std::error_code`, which equals the `std::errc` values that mean the same.
+[[nodiscard]] std::error_code make_error_code(Errc code) noexcept;
+
 /// A code, a message such as `dial 127.0.0.1:9000: connection refused`, and what caused it.
 ///
 /// Making or copying one never throws, and a bare code allocates nothing. With no memory left, an error keeps its
@@ -104,7 +107,7 @@ class Error {
 
   bool operator==(Errc code) const noexcept { return this->code() == code; }
   bool operator==(std::errc code) const noexcept;
-  /// Whether it, or any error that it wraps, was made from this code.
+  /// Whether it, or any error that it wraps, was made from this code. One from an `Errc` compares as that does.
   bool operator==(const std::error_code& code) const noexcept;
 
  private:
@@ -128,12 +131,32 @@ class Error {
 template <class T = void>
 using Result = std::expected<T, Error>;
 
+namespace detail {
+
+template <class T>
+struct Unwrapped {
+  using type = T;
+};
+template <class T>
+struct Unwrapped<Result<T>> {
+  using type = T;
+};
+
+}  // namespace detail
+
+/// `T`, for a function that returns `T` or `Result<T>`.
+template <class Function, class... Arguments>
+using ValueOf = detail::Unwrapped<std::remove_cvref_t<std::invoke_result_t<Function, Arguments...>>>::type;
+
 /// A failure that converts to any `Result`.
 [[nodiscard]] inline std::unexpected<Error> fail(Error error) { return std::unexpected<Error>(std::move(error)); }
 [[nodiscard]] std::unexpected<Error> fail(Errc code, std::string_view reason = {}) noexcept;
 [[nodiscard]] std::unexpected<Error> fail(std::error_code code, std::string_view reason = {}) noexcept;
 
 }  // namespace polder
+
+template <>
+struct std::is_error_code_enum<polder::Errc> : std::true_type {};
 
 /// Evaluates a `Result`, and returns its error from the enclosing function if it has one.
 #define POLDER_TRY(...)                                       \

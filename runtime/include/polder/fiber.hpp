@@ -7,14 +7,15 @@
 #include <polder/detail/invoke.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
+#include <polder/detail/access.hpp>
 
 namespace polder {
 
 /// Parks the fiber until the deadline, never less. Fails with `cancelled`.
-Result<> sleep(Deadline until);
+[[nodiscard]] Result<> sleep(Deadline until);
 
 /// Lets the other ready fibers run. Fails with `cancelled`, so that a computing loop can stop.
-Result<> yield();
+[[nodiscard]] Result<> yield();
 
 /// Whether the calling fiber has been cancelled, or an enclosing `with_timeout` has run out.
 [[nodiscard]] bool is_cancelled();
@@ -69,13 +70,16 @@ class PinScope {
 /// Sets `lacked_memory` if the watcher could not start.
 Result<> run_watched(const std::function<Result<>()>& watch, Callback work, bool& lacked_memory);
 
+/// `work` gets a callback that cancels it, and that any thread may call until `work` returns.
+Result<> run_cancellable(const std::function<void(Callback cancel)>& work);
+
 }  // namespace detail
 
 /// Calls `work`, and cancels whatever it waits for once the deadline has passed. Inside, waits fail
 /// with `cancelled`; if `work` returns that error, the caller gets `timed_out`. Calls nest. A
 /// result that `work` reaches in spite of the deadline is kept. It works on a plain thread too.
 template <class Work>
-Result<detail::ValueOf<Work>> with_timeout(Deadline deadline, Work&& work) {
+[[nodiscard]] Result<ValueOf<Work>> with_timeout(Deadline deadline, Work&& work) {
   const detail::CancelScope scope(deadline, false);
   auto result = detail::invoke_to_result(std::forward<Work>(work));
   if (!result) scope.restate(result.error());
@@ -85,20 +89,22 @@ Result<detail::ValueOf<Work>> with_timeout(Deadline deadline, Work&& work) {
 /// What `with_movable_timeout` gives its work.
 class Timeout {
  public:
-  explicit Timeout(detail::CancelScope& scope) : scope_(&scope) {}
-
   /// Moves the deadline either way. It has no effect from any fiber but the one that runs the work.
   void move_to(Deadline deadline) const { scope_->move_to(deadline); }
 
  private:
+  friend struct detail::Access;
+
+  explicit Timeout(detail::CancelScope* scope) : scope_(scope) {}
+
   detail::CancelScope* scope_;
 };
 
 /// As `with_timeout`, in a fiber, for work that learns only as it goes how long it may take. `work` gets a `Timeout`.
 template <class Work>
-Result<detail::ValueOf<Work, Timeout>> with_movable_timeout(Deadline deadline, Work&& work) {
+[[nodiscard]] Result<ValueOf<Work, Timeout>> with_movable_timeout(Deadline deadline, Work&& work) {
   detail::CancelScope scope(deadline, false);
-  auto result = detail::invoke_to_result(std::forward<Work>(work), Timeout(scope));
+  auto result = detail::invoke_to_result(std::forward<Work>(work), detail::Access::make<Timeout>(&scope));
   if (!result) scope.restate(result.error());
   return result;
 }
@@ -109,7 +115,7 @@ Result<detail::ValueOf<Work, Timeout>> with_movable_timeout(Deadline deadline, W
 /// and waited for when `work` returns. If there is no memory for that fiber, `work` is cancelled, and its `cancelled`
 /// becomes `out_of_memory`. Calls nest 14 deep, past which they fail with `limit_reached`.
 template <class Work>
-Result<detail::ValueOf<Work&>> with_watcher(const std::function<Result<>()>& watch, Work work) {
+[[nodiscard]] Result<ValueOf<Work&>> with_watcher(const std::function<Result<>()>& watch, Work work) {
   bool lacked_memory = false;
   auto result = detail::invoke_through(
       work, [&](detail::Callback call) { return detail::run_watched(watch, call, lacked_memory); });

@@ -6,12 +6,25 @@
 #include <polder/stream.hpp>
 #include <string>
 #include <string_view>
+#include <polder/detail/wait_list.hpp>
+#include <optional>
 
 namespace polder {
 
 namespace detail {
-class FileUse;
+
 class HostFile;
+
+/// One call's hold on a file, for which closing and destroying it wait.
+struct FileUse {
+  explicit FileUse(File& file);
+
+  HostFile* host;  // Null if the file is closed.
+  std::optional<Visit> visit;
+};
+
+Result<std::uint64_t> copy_to_stream(File& from, Stream& to);
+
 }  // namespace detail
 
 enum class OpenMode : std::uint8_t {
@@ -73,7 +86,7 @@ class File {
   [[nodiscard]] Result<> close();
 
  private:
-  friend class detail::FileUse;
+  friend struct detail::FileUse;
 
   File(std::unique_ptr<detail::HostFile> host, std::string path);
 
@@ -82,11 +95,41 @@ class File {
   std::uint64_t position_ = 0;
 };
 
-/// Writes the rest of the file to the stream, with `sendfile` where it is a socket and the host has that,
-/// and returns the count.
-Result<std::uint64_t> copy(File& from, Stream& to);
+/// A `Reader` for part of a file. It leaves the file's position alone, and fails with `unexpected_end` if the file is
+/// shorter. Closing the file waits until it is destroyed.
+class FileRange {
+ public:
+  FileRange(File& file, std::uint64_t offset, std::uint64_t length)
+      : use_(file), file_(file), offset_(offset), left_(length) {}
 
-/// Writes the rest of the stream to the file, and returns the count.
-Result<std::uint64_t> copy(Stream& from, File& to);
+  [[nodiscard]] Result<std::size_t> read(std::span<std::byte> into);
+
+  /// `copy`, with a buffer that has its full size from the start.
+  template <Writer To>
+  [[nodiscard]] Result<> write_to(To&& to) {
+    const auto size = static_cast<std::size_t>(std::clamp<std::uint64_t>(left_, 1, detail::largest_copy_buffer));
+    POLDER_TRY(detail::copy_through_buffer(*this, to, size));
+    return {};
+  }
+
+ private:
+  detail::FileUse use_;
+  File& file_;
+  std::uint64_t offset_;
+  std::uint64_t left_;
+};
+
+/// `copy` from a file to a stream uses `sendfile` where the stream is a socket and the host has that.
+template <std::derived_from<Stream> To>
+[[nodiscard]] Result<std::uint64_t> copy(File& from, To& to) {
+  return detail::copy_to_stream(from, to);
+}
+
+/// Closing or destroying the file waits for the whole of a `copy`, in either direction.
+template <Reader From>
+[[nodiscard]] Result<std::uint64_t> copy(From&& from, File& to) {
+  const detail::FileUse use(to);
+  return detail::copy_through_buffer(from, to);
+}
 
 }  // namespace polder

@@ -13,9 +13,9 @@ namespace polder {
 /// Runs each of the functions in a fiber of its own, and gives the result of the first to succeed, once the rest have
 /// been cancelled and have ended. If all fail, it gives the earliest failure. With none it is `invalid_argument`.
 template <std::ranges::forward_range Bodies>
-auto first_success(Bodies&& bodies, const FiberOptions& options = {},
+[[nodiscard]] auto first_success(Bodies&& bodies, const FiberOptions& options = {},
                    std::source_location where = std::source_location::current()) {
-  using Outcome = Result<detail::ValueOf<std::ranges::range_reference_t<Bodies>>>;
+  using Outcome = Result<ValueOf<std::ranges::range_reference_t<Bodies>>>;
   std::optional<Outcome> success;
   std::optional<Error> failure;
   std::atomic<bool> has_success = false;
@@ -39,8 +39,8 @@ auto first_success(Bodies&& bodies, const FiberOptions& options = {},
 
 /// The same for functions of different types, which give the same type of result.
 template <std::invocable First, std::invocable... Others>
-auto first_success(First first, Others... others) {
-  using Body = std::function<Result<detail::ValueOf<First&>>()>;
+[[nodiscard]] auto first_success(First first, Others... others) {
+  using Body = std::function<Result<ValueOf<First&>>()>;
   return first_success(std::array{Body([&] { return detail::invoke_to_result(first); }),
                                   Body([&] { return detail::invoke_to_result(others); })...});
 }

@@ -6,7 +6,7 @@
 #include <polder/detail/access.hpp>
 #include <polder/detail/invoke.hpp>
 #include <polder/detail/list.hpp>
-#include <polder/detail/wait_list.hpp>
+#include <polder/detail/event_core.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
 #include <source_location>
@@ -25,11 +25,8 @@ struct FiberOptions {
 
 namespace detail {
 
-class ChannelCore;
 class Fiber;
-class Status;
 struct InGroup;
-struct WaitOptions;
 
 /// Whether the calling fiber has outlived its owner, by destroying it.
 bool is_orphan();
@@ -100,7 +97,7 @@ class Group {
   /// Waits until no fiber is left, and returns the first error. After `cancel`, a fiber that ends
   /// with `cancelled` is no error. If the caller is cancelled, that passes to the group: `join`
   /// still waits for every fiber, and then fails with `cancelled`.
-  Result<> join();
+  [[nodiscard]] Result<> join();
 
   /// Waits until no fiber is left, and cancels none. Fails with `timed_out` or `cancelled`.
   [[nodiscard]] Result<> wait(Deadline until = Deadline::never());
@@ -112,7 +109,6 @@ class Group {
   [[nodiscard]] std::size_t size() const;
 
  private:
-  friend class detail::ChannelCore;
   friend class detail::Fiber;
   friend struct detail::Access;
   template <class T>
@@ -125,12 +121,11 @@ class Group {
   detail::Status wait_until_empty(const detail::WaitOptions& options);
   void forget_inherited_fibers();
 
-  mutable detail::WaitLock lock_;  // Guards all below.
+  mutable detail::EventCore empty_{.is_set = true};  // Its lock guards all below.
   bool cancelled_ = false;
   bool has_inherited_visitors_ = false;
   std::size_t size_ = 0;
   detail::List<detail::Fiber, detail::InGroup> fibers_;
-  detail::WaitList joiners_;
   std::optional<Error> first_error_;
 };
 

@@ -16,7 +16,7 @@ class HostStream : public Stream {
   [[nodiscard]] Result<std::size_t> read(std::span<std::byte> into) final;
   [[nodiscard]] Result<> write_vectored(std::span<const Bytes> pieces) final;
   [[nodiscard]] Result<> write_file(File& file, std::uint64_t offset, std::uint64_t length) final;
-  Result<> close_write() final;
+  [[nodiscard]] Result<> close_write() final;
   void close() final;
   void abort() final;
   [[nodiscard]] bool can_abort() const final;
@@ -29,15 +29,15 @@ class HostStream : public Stream {
   /// `Capability::foreign_descriptors`.
   [[nodiscard]] Result<std::intptr_t> native_handle() const;
 
- protected:
-  explicit HostStream(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
-
-  [[nodiscard]] detail::Handle* handle() const { return handle_.get(); }
-
  private:
+  friend class TcpStream;
   friend struct detail::Access;
 
-  detail::OwnedHandle handle_;
+  explicit HostStream(detail::Owned<detail::StreamHandle> handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] detail::StreamHandle* handle() const { return handle_.get(); }
+
+  detail::Owned<detail::StreamHandle> handle_;
 };
 
 struct Pipe {

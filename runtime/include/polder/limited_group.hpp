@@ -4,6 +4,7 @@
 #include <memory>
 #include <polder/channel.hpp>
 #include <polder/group.hpp>
+#include <polder/gate.hpp>
 
 namespace polder {
 
@@ -14,7 +15,7 @@ class LimitedGroup {
   explicit LimitedGroup(std::size_t limit) : places_(std::max<std::size_t>(limit, 1)) {}
   ~LimitedGroup() {
     places_.close();
-    spawners_.outlast_visitors();
+    spawners_.drain();
   }
 
   /// Waits for a place, and then does as `Group::spawn`. It also fails with `cancelled`.
@@ -22,13 +23,13 @@ class LimitedGroup {
   [[nodiscard]] Result<> spawn(Body&& body, const FiberOptions& options = {},
                                std::source_location where = std::source_location::current()) {
     auto own = std::forward<Body>(body);
-    const detail::Visit visit(spawners_);
+    const Gate::Hold hold(spawners_);
     POLDER_TRY(places_.send(true));
     auto in_place = [place = Place(&places_), body = std::move(own)]() mutable { return body(); };
     return group_.spawn(std::move(in_place), options, where);
   }
 
-  Result<> join() { return group_.join(); }
+  [[nodiscard]] Result<> join() { return group_.join(); }
   void cancel() { group_.cancel(); }
   [[nodiscard]] std::size_t size() const { return places_.size(); }
 
@@ -41,7 +42,7 @@ class LimitedGroup {
   using Place = std::unique_ptr<Channel<bool>, Vacate>;
 
   Channel<bool> places_;  // Unlike a semaphore, it can be closed before the fibers have ended.
-  detail::WaitLock spawners_;
+  Gate spawners_;
   Group group_;
 };
 

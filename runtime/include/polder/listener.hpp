@@ -42,13 +42,15 @@ class HostListener : public Listener {
   /// As on `HostStream`.
   [[nodiscard]] Result<std::intptr_t> native_handle() const;
 
- protected:
-  explicit HostListener(detail::OwnedHandle handle) : handle_(std::move(handle)) {}
-
-  [[nodiscard]] Result<detail::OwnedHandle> accept_handle();
-
  private:
-  detail::OwnedHandle handle_;
+  friend class TcpListener;
+  friend class UnixListener;
+
+  explicit HostListener(detail::Owned<detail::ListenerHandle> handle) : handle_(std::move(handle)) {}
+
+  [[nodiscard]] Result<detail::Owned<detail::StreamHandle>> accept_handle();
+
+  detail::Owned<detail::ListenerHandle> handle_;
 };
 
 }  // namespace polder

@@ -38,3 +38,9 @@
 #include <polder/timeline.hpp>
 #include <polder/udp.hpp>
 #include <polder/unix.hpp>
+#include <polder/event.hpp>
+#include <polder/gate.hpp>
+#include <polder/io.hpp>
+#include <polder/byte_buffer.hpp>
+#include <polder/format.hpp>
+#include <polder/stop_token.hpp>

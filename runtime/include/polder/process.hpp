@@ -62,9 +62,9 @@ class Process {
  private:
   friend struct detail::Access;
 
-  Process(detail::OwnedHandle handle, std::int64_t id) : handle_(std::move(handle)), id_(id) {}
+  Process(detail::Owned<detail::ProcessHandle> handle, std::int64_t id) : handle_(std::move(handle)), id_(id) {}
 
-  detail::OwnedHandle handle_;
+  detail::Owned<detail::ProcessHandle> handle_;
   std::int64_t id_;
 };
 

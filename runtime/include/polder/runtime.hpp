@@ -74,7 +74,7 @@ class Runtime {
   /// Runs `body` as the first fiber, with the calling thread as a worker. When it ends, cancels any
   /// fibers that are left, waits for them, and returns its result.
   template <class Body>
-  Result<detail::ValueOf<Body&>> run(Body body, std::source_location where = std::source_location::current()) {
+  [[nodiscard]] Result<ValueOf<Body&>> run(Body body, std::source_location where = std::source_location::current()) {
     return detail::invoke_through(body, [&](detail::Callback call) { return run_first_fiber(call, where); });
   }
 
@@ -83,9 +83,9 @@ class Runtime {
 
   /// Hands the running runtime a new fiber. Fails with `closed` if it is not running.
   template <class Body>
-  [[nodiscard]] Result<detail::TaskFor<Body>> spawn(Body&& body, const FiberOptions& options = {},
+  [[nodiscard]] Result<TaskFor<Body>> spawn(Body&& body, const FiberOptions& options = {},
                                                     std::source_location where = std::source_location::current()) {
-    return detail::Access::start<detail::TaskFor<Body>>(this, std::forward<Body>(body), options, where);
+    return detail::Access::start<TaskFor<Body>>(this, std::forward<Body>(body), options, where);
   }
 
   /// Cancels every fiber, which ends the run. After `start`, it also waits for that end, unless the
@@ -115,7 +115,7 @@ template <class Body>
 int run(Body body, RuntimeOptions options = {}, std::source_location where = std::source_location::current()) {
   const auto result = Runtime(std::move(options)).run(std::move(body), where);
   if (!result) return detail::report_to_exit_status(result.error());
-  if constexpr (std::is_same_v<detail::ValueOf<Body&>, int>) {
+  if constexpr (std::is_same_v<ValueOf<Body&>, int>) {
     return *result;
   } else {
     return 0;

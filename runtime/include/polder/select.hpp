@@ -8,6 +8,13 @@
 
 namespace polder {
 
+/// What the `on_` functions and methods return.
+template <class Case>
+concept SelectCase = requires(Case each) {
+  each.describe();
+  each.handle(true);
+};
+
 /// A case for `select` that is taken if no other is by the deadline. With a deadline of `0s` it is
 /// Go's `default`.
 template <class Handler>
@@ -35,7 +42,7 @@ auto on_accept(Source& listener, Handler handler) {
 }
 
 /// The case if `is_on`, and else one that is never taken.
-template <detail::SelectCase Inner>
+template <SelectCase Inner>
 auto when(bool is_on, Inner inner) {
   return detail::SwitchedCase<Inner>{is_on, std::move(inner)};
 }
@@ -47,9 +54,9 @@ auto when(bool is_on, Inner inner) {
 ///     POLDER_TRY(polder::select(
 ///         jobs.on_receive([](polder::Result<Job> job) { ... }),
 ///         polder::on_deadline(5s, [] { ... })));
-template <detail::SelectCase... Cases>
+template <SelectCase... Cases>
   requires(sizeof...(Cases) > 0)
-Result<> select(Cases... cases) {
+[[nodiscard]] Result<> select(Cases... cases) {
   std::array<detail::Transfer, sizeof...(Cases)> transfers{cases.describe()...};
   std::array<detail::Transfer*, 2 * sizeof...(Cases)> scratch{};
   POLDER_TRY_ASSIGN(const std::size_t chosen, detail::ChannelCore::select(transfers, scratch));
@@ -63,7 +70,7 @@ Result<> select(Cases... cases) {
 /// Holds a case of any kind, for a list that is made at run time.
 class Case {
  public:
-  template <detail::SelectCase Inner>
+  template <SelectCase Inner>
   Case(Inner inner) : held_(std::make_unique<Holder<Inner>>(std::move(inner))) {}
 
  private:
@@ -90,6 +97,6 @@ class Case {
 };
 
 /// The same for a list, such as a `std::vector<Case>`. An empty one waits until it is cancelled.
-Result<> select(std::span<Case> cases);
+[[nodiscard]] Result<> select(std::span<Case> cases);
 
 }  // namespace polder

@@ -7,19 +7,12 @@
 #include <polder/time.hpp>
 #include <span>
 #include <string_view>
+#include <polder/io.hpp>
 
 namespace polder {
 
 class File;
 struct Security;
-
-using Bytes = std::span<const std::byte>;
-
-[[nodiscard]] inline Bytes as_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
-
-[[nodiscard]] inline std::string_view as_text(Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 /// How much of a connection the peer has given up.
 enum class HangUp : std::uint8_t {
@@ -46,7 +39,7 @@ class Stream {
   [[nodiscard]] virtual Result<std::size_t> read(std::span<std::byte> into) = 0;
 
   /// Fills `into`, or fails with `unexpected_end`. `Error::transferred` says how much it holds.
-  [[nodiscard]] Result<> read_exactly(std::span<std::byte> into);
+  [[nodiscard]] Result<> read_exactly(std::span<std::byte> into) { return polder::read_exactly(*this, into); }
 
   /// Writes all the pieces in order, with no other fiber's write in between, parking while the peer
   /// has no room. `Error::transferred` says how much of a failed write went out.
@@ -60,7 +53,7 @@ class Stream {
   [[nodiscard]] virtual Result<> write_file(File& file, std::uint64_t offset, std::uint64_t length);
 
   /// Ends the stream for the peer, after all that was written. Reading goes on.
-  virtual Result<> close_write() = 0;
+  [[nodiscard]] virtual Result<> close_write() = 0;
 
   /// Closes both directions and wakes every waiting call. Any thread may call it, any number of
   /// times. As with any TCP socket, closing with input unread can reset the connection.
@@ -102,9 +95,5 @@ class Stream {
   Stream(const Stream&) = default;
   Stream& operator=(const Stream&) = default;
 };
-
-/// Copies until `from` ends, and returns the count. Closes nothing. `Error::transferred` says how
-/// much of a failed copy was written.
-Result<std::uint64_t> copy(Stream& from, Stream& to);
 
 }  // namespace polder

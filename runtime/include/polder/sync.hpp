@@ -110,7 +110,7 @@ class Once {
   /// Calls `work` unless an earlier call has succeeded, and waits for one that is under way. After a failure, which
   /// only its own caller gets, the next caller tries again. Fails with `cancelled` while it waits.
   template <class Work>
-  Result<> call(Work&& work) {
+  [[nodiscard]] Result<> call(Work&& work) {
     if (is_done_.load(std::memory_order_acquire)) return {};
     POLDER_TRY_ASSIGN(const auto turn, mutex_.acquire());
     if (!is_done_.load(std::memory_order_relaxed)) POLDER_TRY(detail::invoke_for_error(std::forward<Work>(work)));

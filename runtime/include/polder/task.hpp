@@ -15,9 +15,9 @@ class Task {
  public:
   /// Waits for the fiber and hands over its result, once. If the caller is cancelled, so is the
   /// fiber; `join` still waits, and returns whatever the fiber made of that. Works on any thread.
-  Result<T> join() {
+  [[nodiscard]] Result<T> join() {
     State& state = *state_;
-    const detail::Visit visit(state.group.lock_);  // Another fiber may destroy the task meanwhile.
+    const detail::Visit visit(state.group.empty_.lock);  // Another fiber may destroy the task meanwhile.
     Result<> ended = state.group.join_as_visitor();
     if (!state.result) {
       return ended ? fail(Errc::invalid_argument, "join: this task's result was already taken")
@@ -55,7 +55,7 @@ class Task {
     Task* task;
     Handler handler;
 
-    detail::Transfer describe() { return {.group = &task->state_->group}; }
+    detail::Transfer describe() { return {.event = detail::Access::empty_event(task->state_->group)}; }
     Result<> handle(bool /*served*/) { return detail::invoke_for_error(handler, task->join()); }
   };
 
@@ -85,17 +85,16 @@ class Task {
   std::unique_ptr<State> state_ = std::make_unique<State>();
 };
 
-namespace detail {
+/// The task that runs a `Body`.
 template <class Body>
 using TaskFor = Task<ValueOf<std::decay_t<Body>&>>;
-}
 
 /// Runs `body` in a new fiber. It may return nothing, a value or a `Result`.
 /// Fails as `Group::spawn` does: with `out_of_memory`, `not_in_fiber` or `invalid_argument`.
 template <class Body>
-[[nodiscard]] Result<detail::TaskFor<Body>> spawn(Body&& body, const FiberOptions& options = {},
+[[nodiscard]] Result<TaskFor<Body>> spawn(Body&& body, const FiberOptions& options = {},
                                                   std::source_location where = std::source_location::current()) {
-  return detail::Access::start<detail::TaskFor<Body>>(nullptr, std::forward<Body>(body), options, where);
+  return detail::Access::start<TaskFor<Body>>(nullptr, std::forward<Body>(body), options, where);
 }
 
 }  // namespace polder

@@ -23,18 +23,18 @@ class TcpStream final : public HostStream {
   [[nodiscard]] Result<Address> peer_address() const override;
 
   /// Needs `Capability::no_delay`.
-  Result<> set_no_delay(bool enabled);
+  [[nodiscard]] Result<> set_no_delay(bool enabled);
   /// How long a silence lasts before the first probe: one second to nine hours, or `forever()` for no
   /// probes. Needs `Capability::keep_alive`.
-  Result<> set_keep_alive(Duration idle);
+  [[nodiscard]] Result<> set_keep_alive(Duration idle);
   /// These need `Capability::buffer_sizes`. The host may round the size.
-  Result<> set_receive_buffer_size(std::size_t bytes);
-  Result<> set_send_buffer_size(std::size_t bytes);
+  [[nodiscard]] Result<> set_receive_buffer_size(std::size_t bytes);
+  [[nodiscard]] Result<> set_send_buffer_size(std::size_t bytes);
 
  private:
   friend struct detail::Access;
 
-  explicit TcpStream(detail::OwnedHandle handle) : HostStream(std::move(handle)) {}
+  explicit TcpStream(detail::Owned<detail::StreamHandle> handle) : HostStream(std::move(handle)) {}
 };
 
 class TcpListener final : public HostListener {
@@ -50,7 +50,7 @@ class TcpListener final : public HostListener {
  private:
   friend struct detail::Access;
 
-  TcpListener(detail::OwnedHandle handle, const Address& address)
+  TcpListener(detail::Owned<detail::ListenerHandle> handle, const Address& address)
       : HostListener(std::move(handle)), address_(address) {}
 
   Address address_;

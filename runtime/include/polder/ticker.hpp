@@ -13,7 +13,7 @@ class Ticker {
   explicit Ticker(Duration period) : period_(period), next_(period) {}
 
   /// Parks until the next tick. Fails with `cancelled`.
-  Result<> wait();
+  [[nodiscard]] Result<> wait();
 
   /// A case for `select`. Channels that are always ready do not starve it.
   template <class Handler>

@@ -56,6 +56,9 @@ class Deadline {
   Deadline(std::chrono::duration<Rep, Period> from_now) : Deadline(Duration(from_now)) {}
 
   Deadline(Duration from_now);
+  /// A time of `steady_clock` converts to the time that is left until then.
+  template <class Unit>
+  Deadline(std::chrono::time_point<std::chrono::steady_clock, Unit> time) : Deadline(time_until(time.time_since_epoch())) {}
 
   static constexpr Deadline never() { return Time::max(); }
 
@@ -64,6 +67,11 @@ class Deadline {
   friend constexpr auto operator<=>(Deadline, Deadline) = default;
 
  private:
+  static Duration time_until(Duration steady_time) {
+    if (steady_time == Duration::forever()) return steady_time;
+    return steady_time.value() - std::chrono::steady_clock::now().time_since_epoch();
+  }
+
   Time time_;
 };
 

@@ -19,7 +19,7 @@ struct TimelineOptions {
 [[nodiscard]] Result<> start_timeline(const TimelineOptions& options = {});
 
 /// What it holds can still be saved.
-Result<> stop_timeline();
+[[nodiscard]] Result<> stop_timeline();
 
 /// The timeline so far, in the JSON trace format that Perfetto opens. Recording goes on.
 [[nodiscard]] Result<std::string> timeline_json();

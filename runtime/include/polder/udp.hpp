@@ -39,11 +39,11 @@ class UdpSocket {
  private:
   friend struct detail::Access;
 
-  UdpSocket(detail::OwnedHandle handle, const Address& address, bool is_connected = false,
+  UdpSocket(detail::Owned<detail::DatagramHandle> handle, const Address& address, bool is_connected = false,
             const std::optional<Address>& group = {})
       : handle_(std::move(handle)), address_(address), is_connected_(is_connected), group_(group) {}
 
-  detail::OwnedHandle handle_;
+  detail::Owned<detail::DatagramHandle> handle_;
   Address address_;
   bool is_connected_;
   std::optional<Address> group_;

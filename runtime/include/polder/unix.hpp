@@ -17,7 +17,7 @@ class UnixListener final : public HostListener {
  private:
   friend struct detail::Access;
 
-  explicit UnixListener(detail::OwnedHandle handle) : HostListener(std::move(handle)) {}
+  explicit UnixListener(detail::Owned<detail::ListenerHandle> handle) : HostListener(std::move(handle)) {}
 };
 
 /// Takes the place of a socket's file that a dead server left. Fails with `address_in_use` if anything else is there.

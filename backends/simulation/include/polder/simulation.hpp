@@ -50,7 +50,7 @@ class Simulation {
 
   /// As `Runtime::run`.
   template <class Body>
-  Result<detail::ValueOf<Body&>> run(Body body, std::source_location where = std::source_location::current()) {
+  [[nodiscard]] Result<ValueOf<Body&>> run(Body body, std::source_location where = std::source_location::current()) {
     return detail::invoke_through(body, [&](detail::Callback call) { return run_watched(call, where); });
   }
 

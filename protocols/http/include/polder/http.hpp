@@ -10,3 +10,4 @@
 #include <polder/http/router.hpp>
 #include <polder/http/server.hpp>
 #include <polder/http/url.hpp>
+#include <polder/http/format.hpp>

@@ -72,10 +72,10 @@ class Socket {
 
   /// Tells the peer, waits for its answer, and ends the connection. Messages that no fiber is receiving
   /// are dropped. The reason has up to 123 bytes.
-  Result<> close(const Closing& closing = {});
+  [[nodiscard]] Result<> close(const Closing& closing = {});
   /// As `close`, once the program is back in `receive`, so that it can answer a message that it has. It waits
   /// at most a second for that.
-  Result<> close_when_idle(const Closing& closing = {});
+  [[nodiscard]] Result<> close_when_idle(const Closing& closing = {});
 
   /// False once either side has begun to close, or the connection has failed.
   [[nodiscard]] bool is_open() const;

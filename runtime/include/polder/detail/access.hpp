@@ -16,6 +16,11 @@ struct Access {
     return T::start(std::forward<Arguments>(arguments)...);
   }
 
+  template <class Group>
+  static auto* empty_event(Group& group) {
+    return &group.empty_;
+  }
+
   template <class T, class... Arguments>
   static auto add(T& owner, Arguments&&... arguments) {
     return owner.add(std::forward<Arguments>(arguments)...);

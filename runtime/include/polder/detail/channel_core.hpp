@@ -4,28 +4,23 @@
 #include <cstdint>
 #include <new>
 #include <optional>
-#include <polder/detail/wait_list.hpp>
+#include <polder/detail/event_core.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
 #include <span>
 
-namespace polder {
-class Group;
-}
-
 namespace polder::detail {
 
 class ChannelCore;
-class WakeList;
 
 /// One send or receive. Sends point `item` at a `T`, and receives at an empty `std::optional<T>`.
 struct Transfer : WaitNode {
-  ChannelCore* channel = nullptr;  // Null in a `select` case that waits for `group` or `deadline` instead.
+  ChannelCore* channel = nullptr;  // Null in a `select` case that waits for `event` or `deadline` instead.
   void* item = nullptr;
   bool sends = false;
   bool competes = false;  // A passed deadline counts as ready, not only as the last resort.
   Deadline deadline = Deadline::never();
-  Group* group = nullptr;  // The case is ready once it has no fibers.
+  EventCore* event = nullptr;
 };
 
 /// The room for one buffered value.
@@ -90,11 +85,10 @@ class ChannelCore {
 
  private:
   class Attempt;
+  class Selection;
 
   bool add_spare_cell();
   void publish(Cell& cell, WakeList& woken);
-  static WaitLock& lock_of(const Transfer* transfer);
-  static WaitList& waiters_like(const Transfer& transfer);
 
   const ItemType& type_;
   const std::size_t capacity_;

@@ -7,19 +7,6 @@
 
 namespace polder::detail {
 
-template <class T>
-struct Unwrapped {
-  using type = T;
-};
-template <class T>
-struct Unwrapped<Result<T>> {
-  using type = T;
-};
-
-/// `T` for a function that returns `T` or `Result<T>`.
-template <class Function, class... Arguments>
-using ValueOf = Unwrapped<std::remove_cvref_t<std::invoke_result_t<Function, Arguments...>>>::type;
-
 /// Calls a function that returns nothing, a value or a `Result`, and gives a `Result`.
 template <class Function, class... Arguments>
 Result<ValueOf<Function, Arguments...>> invoke_to_result(Function&& function, Arguments&&... arguments) {

@@ -4,13 +4,19 @@
 
 namespace polder::detail {
 
-class Handle;
+class DatagramHandle;
+class ListenerHandle;
+class ProcessHandle;
+class StreamHandle;
+class WatchHandle;
 
 /// Closes the handle, which waits for the calls on it to leave, and then frees it.
 struct CloseHandle {
-  void operator()(Handle* handle) const;
+  template <class Kind>
+  void operator()(Kind* handle) const;
 };
 
-using OwnedHandle = std::unique_ptr<Handle, CloseHandle>;
+template <class Kind>
+using Owned = std::unique_ptr<Kind, CloseHandle>;
 
 }  // namespace polder::detail

@@ -12,12 +12,6 @@
 namespace polder::detail {
 
 template <class Case>
-concept SelectCase = requires(Case each) {
-  each.describe();
-  each.handle(true);
-};
-
-template <class Case>
 void withdraw(Case& each) {
   if constexpr (requires { each.withdraw(); }) each.withdraw();
 }
@@ -57,7 +51,7 @@ struct ReadyCase {
         waiter = std::make_unique<Group>();
         return waiter->spawn([this] { readiness = wait(Deadline::never()); }, {.name = "select"});
       });
-      if (started) return {.group = waiter.get()};
+      if (started) return {.event = Access::empty_event(*waiter)};
       readiness = fail(started.error());
     }
     return {.competes = true, .deadline = Time()};

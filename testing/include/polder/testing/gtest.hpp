@@ -14,14 +14,7 @@
 #include <source_location>
 #include <string>
 #include <string_view>
-
-namespace polder {
-
-inline void PrintTo(const Error& error, std::ostream* out) { *out << error.message(); }
-inline void PrintTo(Errc code, std::ostream* out) { *out << Error(code).message(); }
-inline void PrintTo(const Address& address, std::ostream* out) { *out << address.to_string(); }
-
-}  // namespace polder
+#include <polder/format.hpp>
 
 namespace polder::testing {
 

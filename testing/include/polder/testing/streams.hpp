@@ -12,7 +12,7 @@ namespace polder::testing {
 using StreamPair = std::pair<std::unique_ptr<Stream>, std::unique_ptr<Stream>>;
 
 /// One read.
-inline Result<std::string> read_some(Stream& stream, std::size_t at_most = 4096) {
+[[nodiscard]] inline Result<std::string> read_some(Stream& stream, std::size_t at_most = 4096) {
   std::string text(at_most, '\0');
   POLDER_TRY_ASSIGN(const std::size_t count, stream.read(std::as_writable_bytes(std::span(text))));
   text.resize(count);
@@ -35,13 +35,13 @@ inline std::string read_to_end(Stream& stream, std::size_t step = 65536,
   }
 }
 
-inline Result<> write_and_end(Stream& stream, std::string_view text) {
+[[nodiscard]] inline Result<> write_and_end(Stream& stream, std::string_view text) {
   POLDER_TRY(stream.write_all(text));
   return stream.close_write();
 }
 
 /// Writes until that fails.
-inline Result<> write_forever(Stream& stream) {
+[[nodiscard]] inline Result<> write_forever(Stream& stream) {
   const std::string block = pattern(65536);
   for (;;) POLDER_TRY(stream.write_all(block));
 }

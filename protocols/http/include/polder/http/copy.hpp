@@ -1,4 +1,4 @@
-// `polder::copy` for bodies: from a `Request` or a `Reply`, and to a `Response`.
+// `polder::copy` to a `Response`. That of `<polder/io.hpp>` takes a `Request` or a `Reply` to any `Writer`.
 #pragma once
 
 #include <concepts>
@@ -8,46 +8,33 @@
 
 namespace polder {
 
-namespace http {
-
-template <class From>
-concept Body = std::same_as<From, Request> || std::same_as<From, Reply>;
-
-namespace detail {
-
-using Source = std::function<Result<std::size_t>(std::span<std::byte>)>;
-
-Result<std::uint64_t> copy_pieces(const Source& read, const std::function<Result<>(Bytes)>& write);
-
-}  // namespace detail
-
-/// Streams a body, a stream or a file into a response until it ends, and returns the count. Whatever has been
-/// written goes out before each wait for more.
-template <class From>
-  requires Body<From> || std::derived_from<From, Stream> || std::same_as<From, File>
-Result<std::uint64_t> copy(From& from, Response& to) {
+/// Streams any reader into a response until it ends, and returns the count. Whatever has been written goes out before
+/// each wait for a `Reply` or a `Stream`.
+template <Reader From>
+[[nodiscard]] Result<std::uint64_t> copy(From&& from, http::Response& to) {
   // A request flushes by itself, and a file never keeps anybody waiting.
   const auto read = [&](std::span<std::byte> into) -> Result<std::size_t> {
-    if constexpr (std::same_as<From, Reply>) {
+    if constexpr (std::same_as<std::remove_reference_t<From>, http::Reply>) {
       if (!from.has_input()) POLDER_TRY(to.flush());
-    } else if constexpr (std::derived_from<From, Stream>) {
+    } else if constexpr (std::derived_from<std::remove_reference_t<From>, Stream>) {
       if (!from.wait_readable(Time()).value_or(false)) POLDER_TRY(to.flush());
     }
     return from.read(into);
   };
-  return detail::copy_pieces(read, [&to](Bytes piece) { return to.write(piece); });
+  const auto write = [&to](Bytes piece) -> Result<> {
+    if (const Result<> written = to.write(piece); !written) return fail(written.error().after(0));
+    return {};
+  };
+  return copy(FunctionReader{read}, FunctionWriter{write});
 }
 
-/// Writes the rest of a body to a stream or a file, and returns the count.
-template <Body From, class To>
-  requires std::derived_from<To, Stream> || std::same_as<To, File>
-Result<std::uint64_t> copy(From& from, To& to) {
-  return detail::copy_pieces([&from](std::span<std::byte> into) { return from.read(into); },
-                             [&to](Bytes piece) { return to.write_all(piece); });
-}
+namespace http {
+
+using polder::copy;
+
+template <class From>
+concept Body = std::same_as<From, Request> || std::same_as<From, Reply>;
 
 }  // namespace http
-
-using http::copy;
 
 }  // namespace polder

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <utility>
 
 namespace polder::http {
 
@@ -22,6 +23,27 @@ class Headers {
   struct Field {
     std::string_view name;
     std::string_view value;
+  };
+
+  class Iterator {
+   public:
+    using value_type = Field;
+    using difference_type = std::ptrdiff_t;
+
+    Iterator() = default;
+
+    Field operator*() const { return (*headers_)[index_]; }
+    Iterator& operator++() { return *this = {headers_, index_ + 1}; }
+    Iterator operator++(int) { return std::exchange(*this, Iterator{headers_, index_ + 1}); }
+    friend bool operator==(const Iterator&, const Iterator&) = default;
+
+   private:
+    friend class Headers;
+
+    Iterator(const Headers* headers, std::size_t index) : headers_(headers), index_(index) {}
+
+    const Headers* headers_ = nullptr;
+    std::size_t index_ = 0;
   };
 
   /// Adds a field after any others of that name. Fails with `invalid_argument`, and changes nothing, if
@@ -40,6 +62,9 @@ class Headers {
   [[nodiscard]] bool has_token(std::string_view name, std::string_view token) const;
 
   [[nodiscard]] std::size_t size() const { return places_.size(); }
+  [[nodiscard]] bool empty() const { return places_.empty(); }
+  [[nodiscard]] Iterator begin() const { return {this, 0}; }
+  [[nodiscard]] Iterator end() const { return {this, size()}; }
   [[nodiscard]] Field operator[](std::size_t index) const;
 
  private:

@@ -46,7 +46,7 @@ class Metrics {
   /// As an `Observer`.
   void operator()(const Request& request, const Outcome& outcome) const;
   /// As a `Handler`: sends the counts and the runtime's `counters` in Prometheus' text format.
-  Result<> operator()(Request& request, Response& response) const;
+  [[nodiscard]] Result<> operator()(Request& request, Response& response) const;
 
  private:
   struct State;

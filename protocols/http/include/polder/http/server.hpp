@@ -61,14 +61,14 @@ struct ServerOptions {
 ///
 /// Closing the listener shuts down gracefully: idle connections end, requests under way get their
 /// answers within `options.grace`, and `serve` succeeds. Cancelling it cancels them at once.
-Result<> serve(Listener& listener, const Handler& handler, const ServerOptions& options = {});
+[[nodiscard]] Result<> serve(Listener& listener, const Handler& handler, const ServerOptions& options = {});
 
 /// Listens on `HOST:PORT` and serves until cancelled.
-Result<> serve(std::string_view host_and_port, const Handler& handler, const ServerOptions& options = {});
+[[nodiscard]] Result<> serve(std::string_view host_and_port, const Handler& handler, const ServerOptions& options = {});
 
 /// Serves one connection of any kind until it ends. Fails only if `options.secure` does.
 /// If `wait_for_shutdown` succeeds meanwhile, in a fiber of its own, the connection ends as when a listener closes.
-Result<> serve_connection(std::unique_ptr<Stream> stream, const Handler& handler, const ServerOptions& options = {},
+[[nodiscard]] Result<> serve_connection(std::unique_ptr<Stream> stream, const Handler& handler, const ServerOptions& options = {},
                           const std::function<Result<>()>& wait_for_shutdown = {});
 
 }  // namespace polder::http
