@@ -8,8 +8,8 @@
 #include <tuple>
 #include <utility>
 
-#include "runtime/io/network.hpp"
 #include "runtime/base/fatal.hpp"
+#include "runtime/io/network.hpp"
 #include "runtime/scheduler/nested_poller.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"

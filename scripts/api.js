@@ -73,6 +73,7 @@ function outlineOf(header) {
     .replace(/^#(.*\\\n)*.*\n/gm, "");
   return takeScope(source.match(token) ?? [], true)
     .replace(/ : private \S+/g, "")
+    .replace(/(?<=^using \w+ = )detail::.*/gm, "/* see above */;")
     .replace(/POLDER_MACRO (.*);/g, "#define $1")
     .replace(/^(namespace polder \{|\} {2}\/\/ namespace polder)$/gm, "")
     .replace(/^(?=\} {2}\/\/ namespace)/gm, "\n")
@@ -95,7 +96,9 @@ const headers = [...outlines.keys()].filter((header) => outlines.get(header));
 for (const [header, outline] of outlines) {
   const code = outline.replace(/\/\/.*/g, "");
   if (code.includes("detail::")) throw new Error(`${header} shows users a name from detail`);
-  const droppable = code.match(/(?<!\[\[nodiscard]] (\w+ )?)(?<=^ *(\w+ )?)Result<.*> [\w:]+(\(\))?\(/m);
+  const droppable = code.match(
+    /(?<!\[\[nodiscard]] (\w+ )?)(?<=^ *(\w+ )?)Result<.*> [\w:]+(\(\))?\(/m,
+  );
   if (droppable) throw new Error(`${header}: ${droppable[0]}) needs [[nodiscard]]`);
 }
 const libraries = [...new Set(["polder", ...headers.map(libraryOf)])];

@@ -17,7 +17,9 @@ const layers = table.split("\n").flatMap((row) => {
 });
 
 const sources = readFileSync(0, "utf8").split("\n").filter(Boolean);
-const publicFolders = new Set(sources.flatMap((path) => path.match(/.*\/include(?=\/polder\/)/) ?? []));
+const publicFolders = new Set(
+  sources.flatMap((path) => path.match(/.*\/include(?=\/polder\/)/) ?? []),
+);
 
 /** A library's public headers count as one folder. @param {string} path */
 const folderOf = (path) => dirname(path).replace(/(\/include)\/.*/, "$1");
@@ -55,7 +57,8 @@ function* cyclesFrom(path) {
   const folder = path[path.length - 1];
   for (const [next, source] of includes.get(folder) ?? []) {
     if (!path.includes(next)) yield* cyclesFrom([...path, next]);
-    else yield `${source}: it closes a cycle of includes: ${[...path.slice(path.indexOf(next)), next].join(" -> ")}`;
+    else
+      yield `${source}: it closes a cycle of includes: ${[...path.slice(path.indexOf(next)), next].join(" -> ")}`;
   }
   includes.get(folder)?.clear();
 }

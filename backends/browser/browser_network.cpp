@@ -192,7 +192,8 @@ class BrowserNetwork final : public Network {
 
   Result<Owned<ListenerHandle>> listen(const Address& address, const ListenOptions& options) override {
     POLDER_TRY_ASSIGN(const std::string ip, ip_of(address));
-    return open_handle<Listener>(*this, host::listen(ip.data(), ip.size(), address.port(), std::clamp(options.backlog, 1U, longest_backlog)));
+    return open_handle<Listener>(
+        *this, host::listen(ip.data(), ip.size(), address.port(), std::clamp(options.backlog, 1U, longest_backlog)));
   }
 
   Result<Owned<StreamHandle>> dial(const Address& address, const DialOptions& options) override {
@@ -205,11 +206,14 @@ class BrowserNetwork final : public Network {
 
   // The bridge looks up both families at once, and the caller keeps the one that it asked for.
   Result<std::vector<Address>> resolve(const std::string& name, Family /*family*/) override {
-    POLDER_TRY_ASSIGN(const auto lookup, take_handle<HostHandle<Handle>>(*this, host::resolve(name.data(), name.size())));
+    POLDER_TRY_ASSIGN(const auto lookup,
+                      take_handle<HostHandle<Handle>>(*this, host::resolve(name.data(), name.size())));
     return lookup->desc().retry(Lane::read, [&] { return to_addresses(host::resolve_result(lookup->id())); });
   }
 
-  Result<Owned<StreamHandle>> open_standard_input() override { return take_handle<ByteStream>(*this, host::open_input()); }
+  Result<Owned<StreamHandle>> open_standard_input() override {
+    return take_handle<ByteStream>(*this, host::open_input());
+  }
 
  private:
   static Result<std::string> ip_of(const Address& address) {

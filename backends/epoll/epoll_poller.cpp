@@ -66,7 +66,7 @@ void EpollPoller::poll_beside(std::span<Poller* const> others, Duration timeout,
   std::ranges::transform(others, requests.begin() + 1, [](Poller* other) {
     return pollfd{static_cast<EpollPoller*>(other)->epoll_.get(), POLLIN, 0};
   });
-  const nanoseconds length = has_chores() ? 0ns : std::min<nanoseconds>(timeout.value(), hours(24));
+  const nanoseconds length = has_pending_writes() ? 0ns : std::min<nanoseconds>(timeout.value(), hours(24));
   const timespec limit{.tv_sec = length / 1s, .tv_nsec = (length % 1s).count()};
   ppoll(requests.data(), 1 + others.size(), &limit, nullptr);
   poll(Duration(), woken);
@@ -87,14 +87,14 @@ void EpollPoller::poll(Duration timeout, WakeList& woken) {
     if (event.data.u64 == wake_token) continue;
     const bool has_ended = event.events & (EPOLLERR | EPOLLHUP);
     const bool boundary = has_ended || (event.events & (EPOLLRDHUP | EPOLLPRI));
-    void* const errand = PollDesc::notify_token(event.data.u64,
-                                                {.read = boundary || (event.events & EPOLLIN),
-                                                 .write = has_ended || (event.events & EPOLLOUT),
-                                                 .boundary = boundary,
-                                                 .input_ended = has_ended || (event.events & EPOLLRDHUP),
-                                                 .output_ended = has_ended},
-                                                woken);
-    if (errand) take_errand(errand);
+    void* const pending_read = PollDesc::notify_token(event.data.u64,
+                                                      {.read = boundary || (event.events & EPOLLIN),
+                                                       .write = has_ended || (event.events & EPOLLOUT),
+                                                       .boundary = boundary,
+                                                       .input_ended = has_ended || (event.events & EPOLLRDHUP),
+                                                       .output_ended = has_ended},
+                                                      woken);
+    if (pending_read) take_pending_read(pending_read);
   }
 }
 

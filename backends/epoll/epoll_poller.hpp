@@ -26,9 +26,9 @@ class EpollPoller : public DescriptorPoller {
 
  protected:
   /// Whether a poll has something to do besides waiting for events.
-  virtual bool has_chores() { return false; }
-  /// For each reader that a poll wakes, if it has left an errand. See `PollDesc::wait`.
-  virtual void take_errand(void* /*errand*/) {}
+  virtual bool has_pending_writes() { return false; }
+  /// For each reader that a poll wakes, if it has left a read to make. See `PollDesc::wait`.
+  virtual void take_pending_read(void* /*pending_read*/) {}
 
  private:
   int wait_for_events(Duration timeout);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/io/handle.hpp"
 #include "runtime/io/byte_queue.hpp"
+#include "runtime/io/handle.hpp"
 
 namespace polder::detail {
 

@@ -60,8 +60,8 @@ Result<> Socket::set_option(SocketOption option, int value) const {
     case SocketOption::no_delay:
       return set(IPPROTO_TCP, TCP_NODELAY, value);
     case SocketOption::keep_alive_seconds:
-      return control(SIO_KEEPALIVE_VALS, tcp_keepalive{value != 0 ? 1U : 0U, static_cast<ULONG>(value) * 1000,
-                                                               keep_alive_interval_ms});
+      return control(SIO_KEEPALIVE_VALS,
+                     tcp_keepalive{value != 0 ? 1U : 0U, static_cast<ULONG>(value) * 1000, keep_alive_interval_ms});
     case SocketOption::receive_buffer_size:
       return set(SOL_SOCKET, SO_RCVBUF, value);
     case SocketOption::send_buffer_size:

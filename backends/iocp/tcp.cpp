@@ -54,7 +54,8 @@ class TcpConnection final : public SocketHandle<StreamHandle> {
     return start(address);
   }
 
-  static Result<Owned<StreamHandle>> of_connected(IocpNetwork& network, Socket socket, const std::optional<Address>& other_end) {
+  static Result<Owned<StreamHandle>> of_connected(IocpNetwork& network, Socket socket,
+                                                  const std::optional<Address>& other_end) {
     POLDER_TRY_ASSIGN(auto connection, open_socket_handle<TcpConnection>(network, std::move(socket), true));
     POLDER_TRY(connection->start(other_end.value_or(Address())));
     return connection;

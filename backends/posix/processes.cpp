@@ -54,12 +54,12 @@ std::vector<pid_t> descendants_of(pid_t ancestor) {
 }
 
 /// A child, from its start until it is reaped.
-class Offspring {
+class ChildProcess {
  public:
-  Offspring() = default;
-  Offspring(const Offspring&) = delete;
-  Offspring& operator=(const Offspring&) = delete;
-  ~Offspring() { end(); }
+  ChildProcess() = default;
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess() { end(); }
 
   Result<> begin(SpawnRequest request) {
 #ifdef __linux__
@@ -122,7 +122,7 @@ class Offspring {
 
 class ChildHandle final : public PosixHandle<ProcessHandle> {
  public:
-  ChildHandle(PosixNetwork& network, Descriptor exit_event, bool has_event, std::unique_ptr<Offspring> child)
+  ChildHandle(PosixNetwork& network, Descriptor exit_event, bool has_event, std::unique_ptr<ChildProcess> child)
       : PosixHandle(network, std::move(exit_event)), has_event_(has_event), child_(std::move(child)) {}
 
   Result<ExitStatus> wait_for_exit() override {
@@ -151,7 +151,7 @@ class ChildHandle final : public PosixHandle<ProcessHandle> {
   }
 
   const bool has_event_;
-  std::unique_ptr<Offspring> child_;
+  std::unique_ptr<ChildProcess> child_;
 };
 
 // In a group of its own, a child would be stopped for reading the terminal, and would miss a Ctrl-C.
@@ -194,23 +194,22 @@ Result<Child> PosixNetwork::start_process(const std::vector<std::string>& comman
     request.streams[index] = childs_ends[index].get();
   }
 
-  auto offspring = std::make_unique<Offspring>();
+  auto process = std::make_unique<ChildProcess>();
   POLDER_TRY(blocking([&] {
     request.makes_group = options.input != Wiring::inherit && !has_terminal();
     keep_exit_statuses();
-    return offspring->begin(request);
+    return process->begin(request);
   }));
   childs_ends = {};
-  child.id = offspring->id();
-  Result<Descriptor> exit_event = open_exit_event(offspring->id());
+  child.id = process->id();
+  Result<Descriptor> exit_event = open_exit_event(process->id());
   const bool has_event = exit_event.has_value();
   if (!has_event) {
     POLDER_TRY_ASSIGN(auto any, open_pipe_ends());  // A handle needs a descriptor.
     exit_event = std::move(any.first);
   }
   POLDER_TRY_ASSIGN(Descriptor event, std::move(exit_event));
-  POLDER_TRY_ASSIGN(child.process,
-                    open_watched<ChildHandle>(*this, std::move(event), has_event, std::move(offspring)));
+  POLDER_TRY_ASSIGN(child.process, open_watched<ChildHandle>(*this, std::move(event), has_event, std::move(process)));
   return child;
 }
 

@@ -113,8 +113,7 @@ Result<Owned<StreamHandle>> PosixNetwork::watch_signals(std::span<const Signal> 
   unsigned mask = 0;
   for (const Signal signal : signals) mask |= 1U << static_cast<unsigned>(signal);
   POLDER_TRY_ASSIGN(auto ends, open_pipe_ends());
-  POLDER_TRY_ASSIGN(auto handle,
-                    open_watched<SignalQueue>(*this, std::move(ends.first), std::move(ends.second)));
+  POLDER_TRY_ASSIGN(auto handle, open_watched<SignalQueue>(*this, std::move(ends.first), std::move(ends.second)));
   POLDER_TRY(handle->subscribe(mask));
   return handle;
 }

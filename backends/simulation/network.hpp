@@ -7,14 +7,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <polder/byte_buffer.hpp>
 #include <polder/simulation.hpp>
 #include <string>
 #include <vector>
-#include <polder/byte_buffer.hpp>
 
+#include "runtime/base/random.hpp"
 #include "runtime/contract/run_order.hpp"
 #include "runtime/io/network.hpp"
-#include "runtime/base/random.hpp"
 
 namespace polder::detail {
 

@@ -64,7 +64,7 @@ void UringPoller::poll_as_stand_in(WakeList& woken) {
   reads_ = {};
 }
 
-bool UringPoller::has_chores() {
+bool UringPoller::has_pending_writes() {
   const std::lock_guard guard(lock_);
   room_for_writes_ = 0;
   return !writes_.empty();

@@ -39,8 +39,8 @@ class UringPoller final : public EpollPoller {
   bool postpone(Transfer& write);
 
  private:
-  void take_errand(void* read) override { reads_.push_back(*static_cast<Transfer*>(read)); }
-  bool has_chores() override;
+  void take_pending_read(void* read) override { reads_.push_back(*static_cast<Transfer*>(read)); }
+  bool has_pending_writes() override;
   List<Transfer> take_writes();
   void make(const List<Transfer>& transfers);
 

@@ -31,16 +31,16 @@ void Input::finish(Code code) {
     chunk_.consume(taken_meanwhile);
     ahead_ = std::move(chunk_);
   }
-  if (stage != Stage::verdict) {
+  if (stage != Stage::result) {
     if (!is_dropped(code)) return;
-    if (const auto [future, asked] = ask_for_verdict(); is_blocked(asked)) {
-      stage_ = Stage::verdict;
+    if (const auto [future, asked] = read_result(); is_blocked(asked)) {
+      stage_ = Stage::result;
       watch(future);
       return;
     }
   }
   unwatch();
-  end_ = take_verdict();
+  end_ = take_result();
 }
 
 void Input::on_event(Code code, WakeList& woken) {
@@ -58,7 +58,7 @@ void Input::cancel_read() {
 void Input::stop() {
   unwatch();
   if (stage_ == Stage::ahead) wasi_cli_stdin_stream_u8_cancel_read(stream_.get());
-  if (stage_ == Stage::verdict) cancel_verdict();
+  if (stage_ == Stage::result) cancel_result_read();
   stage_ = Stage::idle;
   stream_.reset();
 }
@@ -94,19 +94,19 @@ Result<std::size_t> Input::read(std::span<std::byte> into) {
   }
 }
 
-bool Input::look_for_news() {
-  if (has_news() || stage_ == Stage::direct) return has_news();
+bool Input::poll_readable() {
+  if (is_readable() || stage_ == Stage::direct) return is_readable();
   read_ahead();
   cancel_read();  // That also brings in what has come since the last poll.
-  return has_news();
+  return is_readable();
 }
 
-Result<> Input::wait_for_news() {
+Result<> Input::wait_readable() {
   return desc_->retry(Lane::read, [this]() -> Result<> {
-    while (!has_news() && stage_ == Stage::idle) read_ahead();
+    while (!is_readable() && stage_ == Stage::idle) read_ahead();
     WakeList woken;
-    if (has_news()) desc_->notify({.watch = true}, woken);
-    return has_news() ? Result<>() : fail(Errc::would_block);
+    if (is_readable()) desc_->notify({.watch = true}, woken);
+    return is_readable() ? Result<>() : fail(Errc::would_block);
   });
 }
 
@@ -114,7 +114,7 @@ Result<> Input::wait_for_end() {
   return desc_->retry(Lane::watch, [this]() -> Result<> {
     while (stage_ == Stage::idle && !end_ && !ahead_.is_full()) read_ahead();
     WakeList woken;
-    if (has_news()) desc_->notify({.read = true}, woken);
+    if (is_readable()) desc_->notify({.read = true}, woken);
     return end_ ? Result<>() : fail(Errc::would_block);
   });
 }

@@ -14,7 +14,7 @@ using WriteEnd = Owned<Id, wasi_cli_stdin_stream_u8_drop_writable>;
 
 // A stream has one read in progress at most. As a rule that goes straight into the reader's buffer.
 //
-// A stream that ends does not say why. A future beside it does, which is its _verdict_.
+// A stream that ends does not say why. A future beside it does, which is its result future.
 class Input : public Waitable {
  public:
   /// It waits in the record's read and watch lanes.
@@ -25,10 +25,10 @@ class Input : public Waitable {
   /// Zero means the end.
   Result<std::size_t> read(std::span<std::byte> into);
   /// Whether `read` would not wait, as far as is known.
-  [[nodiscard]] bool has_news() const { return !ahead_.empty() || end_; }
+  [[nodiscard]] bool is_readable() const { return !ahead_.empty() || end_; }
   /// The same, after asking the host.
-  bool look_for_news();
-  Result<> wait_for_news();
+  bool poll_readable();
+  Result<> wait_readable();
   /// An end behind more than 64 KiB of unread input shows once some of that has been read.
   Result<> wait_for_end();
 
@@ -37,16 +37,16 @@ class Input : public Waitable {
   [[nodiscard]] bool is_exhausted() const { return end_ && ahead_.empty(); }
 
  protected:
-  /// Drops the stream, and cancels a read of the verdict. For the subclass's destructor.
+  /// Drops the stream, and cancels a read of the result. For the subclass's destructor.
   void stop();
 
  private:
-  enum class Stage : std::uint8_t { idle, direct, ahead, verdict };
+  enum class Stage : std::uint8_t { idle, direct, ahead, result };
 
   /// Starts to read the future, and gives its `Id` and the call's code.
-  virtual std::pair<Id, Code> ask_for_verdict() = 0;
-  virtual void cancel_verdict() = 0;
-  virtual Result<> take_verdict() = 0;
+  virtual std::pair<Id, Code> read_result() = 0;
+  virtual void cancel_result_read() = 0;
+  virtual Result<> take_result() = 0;
 
   void on_event(Code code, WakeList& woken) final;
   void start(Stage stage, std::span<std::byte> into);

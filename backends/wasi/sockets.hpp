@@ -4,12 +4,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <polder/byte_buffer.hpp>
 #include <polder/address.hpp>
+#include <polder/byte_buffer.hpp>
 
 namespace polder::wasi {
 
-inline constexpr const char* network_denied = "the host denied it; to grant the network, pass -S inherit-network to wasmtime";
+inline constexpr const char* network_denied =
+    "the host denied it; to grant the network, pass -S inherit-network to wasmtime";
 
 inline Error lookup_denied() {
   return Error(Errc::permission_denied, "the host looks up no names; pass -S allow-ip-name-lookup to wasmtime");

@@ -1,6 +1,5 @@
 #include "backends/wasi/wasi_stream.hpp"
 
-
 #include "backends/wasi/hang_up.hpp"
 
 namespace polder::detail {
@@ -30,7 +29,7 @@ Result<std::size_t> WasiStream::receive(std::span<std::byte> into, bool is_drain
   is_reading_ = true;
   Result<std::size_t> count = poller().retry(
       desc(), Lane::read, source_, [&] { return take(into); },
-      is_drained && !has_news() ? WasiPoller::Start::when_ready : WasiPoller::Start::now);
+      is_drained && !is_readable() ? WasiPoller::Start::when_ready : WasiPoller::Start::now);
   is_reading_ = false;
   return count;
 }
@@ -44,7 +43,7 @@ Result<> WasiStream::read_ahead() {
   return {};
 }
 
-Result<> WasiStream::check_readable() { return has_news() ? Result<>() : read_ahead(); }
+Result<> WasiStream::check_readable() { return is_readable() ? Result<>() : read_ahead(); }
 
 Result<> WasiStream::wait_readable() {
   return poller().retry(desc(), Lane::read, source_, [this] { return check_readable(); });

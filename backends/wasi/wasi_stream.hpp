@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "backends/wasi/read_ahead.hpp"
 #include "backends/wasi/wasi_poller.hpp"
 #include "runtime/io/network.hpp"
-#include "backends/wasi/read_ahead.hpp"
 
 namespace polder::detail {
 
@@ -29,7 +29,7 @@ class WasiStream : public StreamHandle {
 
  private:
   [[nodiscard]] WasiPoller& poller() const { return static_cast<WasiPoller&>(network().poller(0)); }
-  [[nodiscard]] bool has_news() const { return !ahead_.empty() || end_; }
+  [[nodiscard]] bool is_readable() const { return !ahead_.empty() || end_; }
   Result<std::size_t> take(std::span<std::byte> into);
   Result<std::size_t> ask_host(std::span<std::byte> into);
   Result<> read_ahead();

@@ -14,7 +14,7 @@ constinit detail::List<Task> tasks;  // The oldest first.
 constinit Task* current = nullptr;
 constinit PollDesc* arrivals = nullptr;
 constinit host_event_t unseen_event{};
-constinit bool has_news_of_tasks = false;
+constinit bool tasks_have_changed = false;
 
 }  // namespace
 
@@ -23,10 +23,10 @@ Task::Task(http_own_request_t received) : request(received) { tasks.push_back(*t
 Task::~Task() {
   const bool was_oldest = tasks.front() == this;
   tasks.remove(*this);
-  if (was_oldest && !tasks.empty()) tasks.front()->ring();
-  if (!bell_) return;
-  host_waitable_join(bell_.get(), 0);
-  if (listens_) wasi_cli_stdin_stream_u8_cancel_read(bell_.get());
+  if (was_oldest && !tasks.empty()) tasks.front()->wake();
+  if (!wake_reader_) return;
+  host_waitable_join(wake_reader_.get(), 0);
+  if (listens_) wasi_cli_stdin_stream_u8_cancel_read(wake_reader_.get());
   host_waitable_set_drop(own_set_);
 }
 
@@ -51,24 +51,24 @@ Task::Hold Task::hold_current() {
 }
 
 void Task::Release::operator()(Task* task) const {
-  if (--task->holds_ == 0 && task->has_ended_) task->ring();
+  if (--task->holds_ == 0 && task->has_ended_) task->wake();
 }
 
 void Task::respond(const Answer& answer) {
   answer_ = answer;
-  ring();
+  wake();
 }
 
 void Task::end() {
   if (!answer_) answer_ = {.is_err = true, .val = {.err = {.tag = HTTP_ERROR_CODE_INTERNAL_ERROR}}};
   has_ended_ = true;
-  ring();
+  wake();
 }
 
-void Task::ring() {
-  has_news_of_tasks = true;
-  if (this != current && listens_ && !std::exchange(was_rung_, true))
-    wasi_cli_stdin_stream_u8_write(bell_rope_.get(), &chime_, 1);
+void Task::wake() {
+  tasks_have_changed = true;
+  if (this != current && listens_ && !std::exchange(was_woken_, true))
+    wasi_cli_stdin_stream_u8_write(wake_writer_.get(), &wake_byte_, 1);
 }
 
 host_callback_code_t Task::start(http_own_request_t request) {
@@ -80,12 +80,12 @@ host_callback_code_t Task::start(http_own_request_t request) {
 host_callback_code_t Task::resume(const host_event_t& event) {
   const bool is_cancel = event.event == HOST_EVENT_CANCEL;
   if (is_cancel) is_cancelled_ = true;
-  if (event.event == HOST_EVENT_STREAM_READ && bell_ && event.waitable == bell_.get()) {
-    listens_ = was_rung_ = false;
+  if (event.event == HOST_EVENT_STREAM_READ && wake_reader_ && event.waitable == wake_reader_.get()) {
+    listens_ = was_woken_ = false;
   } else if (!is_cancel) {
     unseen_event = event;
   }
-  if (bell_) host_waitable_join(bell_.get(), 0);  // Or a poll of the shared set might meet it.
+  if (wake_reader_) host_waitable_join(wake_reader_.get(), 0);  // Or a poll of the shared set might meet it.
 
   current = this;
   const std::optional<Duration> idle_for = platform::run_main_aside();
@@ -95,7 +95,7 @@ host_callback_code_t Task::resume(const host_event_t& event) {
   current = nullptr;
   // Even with no fiber ready: these fibers may have withdrawn the event that the host is about to give the oldest, and
   // Wasmtime fails the instance if it then finds none.
-  if (this != tasks.front()) tasks.front()->ring();
+  if (this != tasks.front()) tasks.front()->wake();
   if (!has_ended_ || holds_ != 0) return wait(has_ready_fibers);
   delete this;
   return HOST_CALLBACK_CODE_EXIT;
@@ -104,27 +104,27 @@ host_callback_code_t Task::resume(const host_event_t& event) {
 host_callback_code_t Task::wait(bool has_ready_fibers) {
   const bool is_oldest = tasks.front() == this;
   if (has_ready_fibers && is_oldest) return HOST_CALLBACK_CODE_YIELD;
-  if (!bell_) {
-    Id rope = 0;
-    bell_ = ReadEnd(wasi_cli_stdin_stream_u8_new(&rope));
-    bell_rope_ = WriteEnd(rope);
+  if (!wake_reader_) {
+    Id writer = 0;
+    wake_reader_ = ReadEnd(wasi_cli_stdin_stream_u8_new(&writer));
+    wake_writer_ = WriteEnd(writer);
     own_set_ = host_waitable_set_new();
   }
-  if (!std::exchange(listens_, true)) wasi_cli_stdin_stream_u8_read(bell_.get(), &chime_, 1);
+  if (!std::exchange(listens_, true)) wasi_cli_stdin_stream_u8_read(wake_reader_.get(), &wake_byte_, 1);
   const host_waitable_set_t set = is_oldest ? shared_set() : own_set_;
-  host_waitable_join(bell_.get(), set);
+  host_waitable_join(wake_reader_.get(), set);
   return HOST_CALLBACK_CODE_WAIT(set);
 }
 
-void Task::tell_news(WakeList& woken) {
+void Task::notify_fibers(WakeList& woken) {
   if (!is_taken_ && arrivals) arrivals->notify({.read = true}, woken);
   if (is_cancelled_) given_up_.set_locked(woken);  // There are no threads.
 }
 
 void TaskPoller::poll(Duration timeout, WakeList& woken) {
-  if (timeout == Duration() && !has_news_of_tasks && platform::now() < slice_end_) return;
+  if (timeout == Duration() && !tasks_have_changed && platform::now() < slice_end_) return;
   platform::return_to_event_loop(timeout);
-  has_news_of_tasks = false;
+  tasks_have_changed = false;
   slice_end_ = platform::now() + time_slice;
 
   if (current == tasks.front()) {
@@ -132,7 +132,7 @@ void TaskPoller::poll(Duration timeout, WakeList& woken) {
     if (event.event == HOST_EVENT_NONE) host_waitable_set_poll(shared_set(), &event);
     Waitable::deliver_from(event, woken);
   }
-  current->tell_news(woken);
+  current->notify_fibers(woken);
 }
 
 }  // namespace polder::wasi

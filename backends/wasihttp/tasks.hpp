@@ -3,8 +3,9 @@
 // Each request is a _task_, which the host calls back with events. `main` starts in the first. Whenever the runtime
 // would sleep, `main` parks and the callback returns. Any task's callback runs all the fibers, but:
 //
-//   - Only a request's own task may hand over its response. So each has a _bell_, a stream by which the others wake it.
-//   - The oldest task waits for the shared set. When it ends, it rings for the next oldest to take over.
+//   - Only a request's own task may hand over its response. So each has a stream by which the others
+//   wake it.
+//   - The oldest task waits for the shared set. When it ends, it wakes the next oldest to take over.
 //   - Between requests there is no task, and so nothing runs.
 #pragma once
 
@@ -55,13 +56,13 @@ class Task : public detail::Link<> {
   static host_callback_code_t start(http_own_request_t request);
   host_callback_code_t resume(const host_event_t& event);
   /// For the poll that this task's callback has resumed.
-  void tell_news(WakeList& woken);
+  void notify_fibers(WakeList& woken);
 
  private:
   explicit Task(http_own_request_t received);
   ~Task();
 
-  void ring();
+  void wake();
   host_callback_code_t wait(bool has_ready_fibers);
 
   detail::EventCore given_up_;
@@ -74,11 +75,11 @@ class Task : public detail::Link<> {
 
   // Made when it first waits.
   host_waitable_set_t own_set_ = 0;
-  ReadEnd bell_;
-  WriteEnd bell_rope_;
-  std::uint8_t chime_ = 0;
+  ReadEnd wake_reader_;
+  WriteEnd wake_writer_;
+  std::uint8_t wake_byte_ = 0;
   bool listens_ = false;
-  bool was_rung_ = false;
+  bool was_woken_ = false;
 };
 
 /// Hands the thread back to the host.

@@ -10,9 +10,9 @@ namespace polder::detail {
 
 namespace {
 
-class Entrance final : public ListenerHandle {
+class HostRequests final : public ListenerHandle {
  public:
-  explicit Entrance(Network& network) : ListenerHandle(network) { is_open = true; }
+  explicit HostRequests(Network& network) : ListenerHandle(network) { is_open = true; }
 
   Result<Owned<StreamHandle>> accept() override {
     return fail(
@@ -30,9 +30,9 @@ class WasiHttpNetwork final : public Network {
   Poller& poller(std::size_t /*processor*/) override { return poller_; }
 
   Result<Owned<ListenerHandle>> listen(const Address& /*address*/, const ListenOptions& /*options*/) override {
-    if (Entrance::is_open)
+    if (HostRequests::is_open)
       return fail(Errc::address_in_use, "a wasi:http service has one listener, which is the host's");
-    return make_handle<Entrance>(*this);
+    return make_handle<HostRequests>(*this);
   }
 
  private:

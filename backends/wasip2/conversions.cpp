@@ -54,7 +54,9 @@ Error to_error(const StreamError& error, Errc when_closed) {
   return Error(Errc::connection_reset, words.substr(0, words.find('\n')));
 }
 
-Address to_address(const IpAddress& ip) { return ip.is_ipv6 ? Address(swap_pairs<Ipv6>(ip.ipv6), 0) : Address(ip.ipv4, 0); }
+Address to_address(const IpAddress& ip) {
+  return ip.is_ipv6 ? Address(swap_pairs<Ipv6>(ip.ipv6), 0) : Address(ip.ipv4, 0);
+}
 
 Address to_address(const SocketAddress& address) {
   if (!address.is_ipv6) return {address.ipv4.ip, address.ipv4.port};
@@ -65,7 +67,8 @@ SocketAddress from_address(const Address& address) {
   const auto ip = address.ip();
   if (address.family() == Family::ipv4)
     return {.is_ipv6 = false, .ipv4 = {address.port(), {ip[0], ip[1], ip[2], ip[3]}}};
-  return {.is_ipv6 = true, .ipv6 = {address.port(), 0, to_groups<std::array<std::uint16_t, 8>>(address), address.scope()}};
+  return {.is_ipv6 = true,
+          .ipv6 = {address.port(), 0, to_groups<std::array<std::uint16_t, 8>>(address), address.scope()}};
 }
 
 Id network() {

@@ -6,8 +6,8 @@
 #include <polder/address.hpp>
 #include <span>
 
-#include "backends/wasip2/imports.hpp"
 #include "backends/wasi/sockets.hpp"
+#include "backends/wasip2/imports.hpp"
 
 namespace polder::wasi {
 

@@ -208,7 +208,7 @@ Result<> Wasip2Network::check_connection_limit() const {
 }
 
 Result<Owned<StreamHandle>> Wasip2Network::adopt_connected(wasi::Owned<wasi::drop_tcp> socket, wasi::Id input,
-                                                   wasi::Id output) {
+                                                           wasi::Id output) {
   HostConnection host(std::move(socket), input, output);
   POLDER_TRY(poller_.claim_room(HostConnection::watches));
   auto handle = allocating([&]() -> Result<Owned<StreamHandle>> {

@@ -77,7 +77,7 @@ Result<Owned<DatagramHandle>> Wasip2Network::open_udp(const UdpSetup& setup) {
                                             },
                                             wasi::to_words(setup.peer.value_or(Address()))));
   return make_handle<UdpHandle>(*this, UdpHandle::Host{std::move(socket), wasi::Owned<wasi::drop_incoming>(streams[0]),
-                                           wasi::Owned<wasi::drop_outgoing>(streams[1])});
+                                                       wasi::Owned<wasi::drop_outgoing>(streams[1])});
 }
 
 }  // namespace polder::detail

@@ -18,9 +18,7 @@ using Ipv4 = std::array<std::uint8_t, 4>;
 }  // namespace
 
 Error to_error(sockets_error_code_t code) {
-  if (code.tag == SOCKETS_ERROR_CODE_ACCESS_DENIED)
-    return Error(Errc::permission_denied,
-                 network_denied);
+  if (code.tag == SOCKETS_ERROR_CODE_ACCESS_DENIED) return Error(Errc::permission_denied, network_denied);
   const bool has_words = code.tag == SOCKETS_ERROR_CODE_OTHER && code.val.other.is_some;
   Error error(meanings[code.tag], has_words ? to_view(code.val.other.val) : "");
   sockets_error_code_free(&code);

@@ -1,5 +1,5 @@
-#include <optional>
 #include <algorithm>
+#include <optional>
 
 #include "backends/waitables/byte_streams.hpp"
 #include "backends/wasi/hang_up.hpp"
@@ -9,7 +9,7 @@ namespace polder::detail {
 
 namespace {
 
-using Verdict = wasi::Owned<wasi::Id, sockets_future_result_void_error_code_drop_readable>;
+using ResultFuture = wasi::Owned<wasi::Id, sockets_future_result_void_error_code_drop_readable>;
 
 // Wasmtime traps at a million entries in its table, of which an idle connection has twelve.
 constexpr std::size_t most_sockets = 40'000;
@@ -76,33 +76,34 @@ Result<> transfer_outcome(const sockets_result_void_error_code_t& outcome) {
 class Received final : public wasi::Input {
  public:
   Received(PollDesc& desc, sockets_tuple2_stream_u8_future_result_void_error_code_t opened)
-      : Input(&desc, opened.f0), verdict_(opened.f1) {}
+      : Input(&desc, opened.f0), result_(opened.f1) {}
   ~Received() override { stop(); }
 
  private:
-  std::pair<wasi::Id, wasi::Code> ask_for_verdict() override {
-    return {verdict_.get(), sockets_future_result_void_error_code_read(verdict_.get(), &outcome_)};
+  std::pair<wasi::Id, wasi::Code> read_result() override {
+    return {result_.get(), sockets_future_result_void_error_code_read(result_.get(), &outcome_)};
   }
-  void cancel_verdict() override { sockets_future_result_void_error_code_cancel_read(verdict_.get()); }
-  Result<> take_verdict() override { return transfer_outcome(outcome_); }
+  void cancel_result_read() override { sockets_future_result_void_error_code_cancel_read(result_.get()); }
+  Result<> take_result() override { return transfer_outcome(outcome_); }
 
-  Verdict verdict_;
+  ResultFuture result_;
   sockets_result_void_error_code_t outcome_{};
 };
 
 class Connection final : public StreamHandle {
  public:
-  Connection(Network& network, Socket socket, const Address& remote) : StreamHandle(network), socket_(std::move(socket)) {
+  Connection(Network& network, Socket socket, const Address& remote)
+      : StreamHandle(network), socket_(std::move(socket)) {
     peer = remote;
     sockets_tuple2_stream_u8_future_result_void_error_code_t opened{};
     sockets_method_tcp_socket_receive(socket_->get(), &opened);
     input_.emplace(desc(), opened);
-    sent_ = Verdict(sockets_method_tcp_socket_send(socket_->get(), output_.open()));
+    sent_ = ResultFuture(sockets_method_tcp_socket_send(socket_->get(), output_.open()));
   }
 
   Result<std::size_t> read(std::span<std::byte> into) override { return input_->read(into); }
-  Result<> check_readable() override { return input_->look_for_news() ? Result<>() : fail(Errc::would_block); }
-  Result<> wait_readable() override { return input_->wait_for_news(); }
+  Result<> check_readable() override { return input_->poll_readable() ? Result<>() : fail(Errc::would_block); }
+  Result<> wait_readable() override { return input_->wait_readable(); }
 
   Result<HangUp> wait_for_hang_up(HangUp extent) override {
     POLDER_TRY(input_->wait_for_end());
@@ -152,7 +153,7 @@ class Connection final : public StreamHandle {
   std::optional<Socket> socket_;
   std::optional<Received> input_;
   wasi::Output output_{desc()};
-  Verdict sent_;
+  ResultFuture sent_;
 };
 
 class Listener final : public ListenerHandle {

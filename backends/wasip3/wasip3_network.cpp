@@ -28,17 +28,17 @@ class StandardBytes final : public wasi::Input {
  public:
   using Opened = wasi_cli_stdin_tuple2_stream_u8_future_result_void_error_code_t;
 
-  explicit StandardBytes(Opened opened) : Input(nullptr, opened.f0), verdict_(opened.f1) {}
+  explicit StandardBytes(Opened opened) : Input(nullptr, opened.f0), result_(opened.f1) {}
   ~StandardBytes() override { stop(); }
 
  private:
-  std::pair<wasi::Id, wasi::Code> ask_for_verdict() override {
-    return {verdict_.get(), wasi_cli_stdin_future_result_void_error_code_read(verdict_.get(), &outcome_)};
+  std::pair<wasi::Id, wasi::Code> read_result() override {
+    return {result_.get(), wasi_cli_stdin_future_result_void_error_code_read(result_.get(), &outcome_)};
   }
-  void cancel_verdict() override { wasi_cli_stdin_future_result_void_error_code_cancel_read(verdict_.get()); }
-  Result<> take_verdict() override { return outcome_.is_err ? fail(Errc::io_error) : Result<>(); }
+  void cancel_result_read() override { wasi_cli_stdin_future_result_void_error_code_cancel_read(result_.get()); }
+  Result<> take_result() override { return outcome_.is_err ? fail(Errc::io_error) : Result<>(); }
 
-  wasi::Owned<wasi::Id, wasi_cli_stdin_future_result_void_error_code_drop_readable> verdict_;
+  wasi::Owned<wasi::Id, wasi_cli_stdin_future_result_void_error_code_drop_readable> result_;
   wasi_cli_stdin_result_void_error_code_t outcome_{};
 };
 
@@ -57,8 +57,8 @@ class StandardInput final : public StreamHandle {
   }
 
   Result<std::size_t> read(std::span<std::byte> into) override { return input_->read(into); }
-  Result<> check_readable() override { return input_->look_for_news() ? Result<>() : fail(Errc::would_block); }
-  Result<> wait_readable() override { return input_->wait_for_news(); }
+  Result<> check_readable() override { return input_->poll_readable() ? Result<>() : fail(Errc::would_block); }
+  Result<> wait_readable() override { return input_->wait_readable(); }
   Result<HangUp> wait_for_hang_up(HangUp /*extent*/) override {
     POLDER_TRY(input_->wait_for_end());
     return HangUp::both;

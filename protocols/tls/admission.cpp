@@ -40,7 +40,7 @@ Result<> Admission::Place::wait_for_place() {
     if (!freed && freed.error() != Errc::timed_out) return freed;
   }
   entry_ = places.insert(places.end(), this);
-  safe_until_ = patience;
+  safe_until_ = grace_period;
   has_entered_ = true;
   return {};
 }

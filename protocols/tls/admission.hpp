@@ -19,9 +19,9 @@ class Admission {
   class Place;
 
   /// While others wait, a handshake keeps its place for this long, and a newcomer its place in a full queue.
-  static constexpr std::chrono::seconds patience{1};
+  static constexpr std::chrono::seconds grace_period{1};
 
-  explicit Admission(std::size_t places) : most_places_(places), queue_(places, patience) {}
+  explicit Admission(std::size_t places) : most_places_(places), queue_(places, grace_period) {}
 
  private:
   const std::size_t most_places_;

@@ -17,7 +17,7 @@ constexpr std::size_t batch_size = 4 * Engine::record_size;
 constexpr std::size_t batch_overhead = 256;
 
 // What an alert gets when the write deadline is nearer than this, or past: enough if there is room.
-constexpr std::chrono::milliseconds alert_patience(100);
+constexpr std::chrono::milliseconds alert_timeout(100);
 
 // Unlike `lock`, it fails where nothing can wait, as outside a fiber on wasm, and `close` then goes on.
 Result<std::unique_lock<Mutex>> wait_for_turn(Mutex& turn) {
@@ -164,7 +164,7 @@ void SecureStream::send_replies() {
     has_replies_ = false;
     // The deadline of the last write may have passed long ago. What finds no room goes with the next.
     link_.transport->set_write_deadline(Deadline::never());
-    static_cast<void>(with_timeout(alert_patience, [this] { return send_sealed(); }));
+    static_cast<void>(with_timeout(alert_timeout, [this] { return send_sealed(); }));
     for (std::optional<Time> restored; restored != write_deadline_.load();) {  // Another fiber may be moving it.
       link_.transport->set_write_deadline(restored.emplace(write_deadline_.load()));
     }
@@ -198,7 +198,8 @@ Result<> SecureStream::send_pieces(std::span<const Bytes> pieces, std::uint64_t&
   std::size_t unsent = 0;
   const auto add_record = [&](Bytes record) -> Result<> {
     POLDER_TRY(seal([&] {
-      if (unsent == 0 && record.size() == Engine::record_size) link_.engine->output().prepare(batch_size + batch_overhead);
+      if (unsent == 0 && record.size() == Engine::record_size)
+        link_.engine->output().prepare(batch_size + batch_overhead);
       return link_.engine->write(record);
     }));
     total += record.size();
@@ -264,7 +265,7 @@ Result<> SecureStream::close_write() {
 void SecureStream::take_tickets() {
   const Held reading(read_turn_, std::try_to_lock);
   if (!reading || !may_have_tickets_) return;
-  link_.transport->set_read_deadline(alert_patience);
+  link_.transport->set_read_deadline(alert_timeout);
   static_cast<void>(peek(Time()));
 }
 
@@ -277,7 +278,7 @@ void SecureStream::close() {
     const std::lock_guard turn(write_turn_, std::adopt_lock);
     // The deadline of a write that went out whole may have passed long ago, and says nothing of the peer.
     if (sending_.empty()) {
-      link_.transport->set_write_deadline(std::max(Deadline(write_deadline_.load()), Deadline(alert_patience)));
+      link_.transport->set_write_deadline(std::max(Deadline(write_deadline_.load()), Deadline(alert_timeout)));
     }
     static_cast<void>(catching([this] {
       if (with_timeout(close_limit, [this] { return send_closing_alert(); })) take_tickets();

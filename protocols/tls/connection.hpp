@@ -1,8 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <polder/sync.hpp>
 #include <polder/gate.hpp>
+#include <polder/sync.hpp>
 
 #include "tls/handshake.hpp"
 

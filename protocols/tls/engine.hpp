@@ -1,8 +1,8 @@
 #pragma once
 
+#include <polder/byte_buffer.hpp>
 #include "tls/library.hpp"
 #include "tls/system_trust/system_trust.hpp"
-#include <polder/byte_buffer.hpp>
 
 namespace polder::tls::detail {
 

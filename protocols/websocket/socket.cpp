@@ -1,14 +1,14 @@
 // A reader must never wait for a writer: if both peers did so while both were stuck sending, neither would
-// read again. So the reader only leaves a control frame in `owed_`, and a fiber of the socket's own
+// read again. So the reader only leaves a control frame in `pending_`, and a fiber of the socket's own
 // sends it between two frames, unless a sender comes first.
 #include <atomic>
 #include <polder/allocating.hpp>
+#include <polder/event.hpp>
 #include <polder/fiber.hpp>
+#include <polder/gate.hpp>
 #include <polder/group.hpp>
 #include <polder/sync.hpp>
 #include <polder/websocket.hpp>
-#include <polder/event.hpp>
-#include <polder/gate.hpp>
 
 #include "support/linger.hpp"
 #include "websocket/frames.hpp"
@@ -23,7 +23,7 @@ constexpr std::size_t largest_frame = std::size_t{64} * 1024;
 constexpr std::uint16_t no_code = 1005;
 
 // How long `close_when_idle` lets the program deal with a message.
-constexpr std::chrono::seconds longest_busy_spell(1);
+constexpr std::chrono::seconds longest_busy_time(1);
 
 std::string payload_of(const Closing& closing) {
   if (closing.code == no_code) return {};
@@ -119,7 +119,7 @@ class Socket::State {
   }
 
   Result<> close_when_idle(const Closing& closing) {
-    if (Result<> waited = is_idle_.wait(longest_busy_spell); !waited && waited.error() == Errc::cancelled) return waited;
+    if (Result<> waited = is_idle_.wait(longest_busy_time); !waited && waited.error() == Errc::cancelled) return waited;
     return close(closing);
   }
 
@@ -147,7 +147,7 @@ class Socket::State {
     if (count.value_or(0) != 0) {
       has_pinged_ = false;
     } else if (!count && count.error() == Errc::timed_out && !std::exchange(has_pinged_, true)) {
-      owe(&Owed::ping, {});
+      queue_control(&PendingControl::ping, {});
     } else {
       outcome_ =
           count ? fail(Errc::unexpected_end, "the peer left without closing the WebSocket") : fail(count.error());
@@ -157,7 +157,7 @@ class Socket::State {
   }
 
   void take_control(Item item) {
-    if (item.opcode == Opcode::ping) owe(&Owed::pong, std::move(item.payload));
+    if (item.opcode == Opcode::ping) queue_control(&PendingControl::pong, std::move(item.payload));
     if (item.opcode != Opcode::close) return;
     const Closing closing = closing_in(item.payload);
     {
@@ -189,7 +189,7 @@ class Socket::State {
     is_open = false;
     POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
     if (has_sent_close_) return {};
-    POLDER_TRY(pay_debts());
+    POLDER_TRY(send_pending());
     has_sent_close_ = true;
     return write(Opcode::close, payload_of(closing), true);
   }
@@ -197,7 +197,7 @@ class Socket::State {
   Result<> send_frame(Opcode opcode, std::string_view payload, bool is_final) {
     POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
     if (!is_open) return fail(Errc::closed, "the WebSocket is closed");
-    POLDER_TRY(pay_debts());
+    POLDER_TRY(send_pending());
     return write(opcode, payload, is_final);
   }
 
@@ -211,45 +211,47 @@ class Socket::State {
   }
 
   // RFC 6455 lets one pong answer all the pings before it, so a flood of them costs no memory.
-  struct Owed {
+  struct PendingControl {
     std::optional<std::string> ping;
     std::optional<std::string> pong;
   };
 
-  void owe(std::optional<std::string> Owed::* frame, std::string payload) {
+  void queue_control(std::optional<std::string> PendingControl::* frame, std::string payload) {
     const std::lock_guard guard(notes_);
-    owed_.*frame = std::move(payload);
-    owes_ = true;
-    if (!has_payer_) has_payer_ = payer_.spawn([this] { pay_while_owing(); }, {.name = "websocket pong"}).has_value();
+    pending_.*frame = std::move(payload);
+    has_pending_ = true;
+    if (!has_control_sender_)
+      has_control_sender_ =
+          control_sender_.spawn([this] { send_while_pending(); }, {.name = "websocket pong"}).has_value();
   }
 
-  void pay_while_owing() {
-    for (bool is_paid = true;;) {
+  void send_while_pending() {
+    for (bool is_sent = true;;) {
       {
         const std::lock_guard guard(notes_);
-        has_payer_ = owes_ && is_paid;
-        if (!has_payer_) return;
+        has_control_sender_ = has_pending_ && is_sent;
+        if (!has_control_sender_) return;
       }
       const auto wire = wire_.acquire();
-      is_paid = wire && pay_debts();
+      is_sent = wire && send_pending();
     }
   }
 
-  // With the wire held. A debt whose write is cancelled before it starts is owed again.
-  Result<> pay_debts() {
-    if (!owes_) return {};
+  // With the wire held. A frame whose write is cancelled before it starts is pending again.
+  Result<> send_pending() {
+    if (!has_pending_) return {};
     std::unique_lock guard(notes_);
-    owes_ = false;
-    const Owed owed = std::exchange(owed_, {});
+    has_pending_ = false;
+    const PendingControl pending = std::exchange(pending_, {});
     guard.unlock();
     if (has_sent_close_) return {};
-    Result<> paid = owed.pong ? write(Opcode::pong, *owed.pong, true) : Result<>();
-    if (paid && owed.ping) paid = write(Opcode::ping, *owed.ping, true);
-    if (paid || !is_open) return paid;
+    Result<> sent = pending.pong ? write(Opcode::pong, *pending.pong, true) : Result<>();
+    if (sent && pending.ping) sent = write(Opcode::ping, *pending.ping, true);
+    if (sent || !is_open) return sent;
     guard.lock();
-    owed_ = {owed_.ping ? owed_.ping : owed.ping, owed_.pong ? owed_.pong : owed.pong};
-    owes_ = true;
-    return paid;
+    pending_ = {pending_.ping ? pending_.ping : pending.ping, pending_.pong ? pending_.pong : pending.pong};
+    has_pending_ = true;
+    return sent;
   }
 
   const std::unique_ptr<Stream> stream_;
@@ -272,15 +274,15 @@ class Socket::State {
   bool has_sent_close_ = false;
 
   Mutex notes_;  // Guards the next three, and is never held across I/O.
-  Owed owed_;
+  PendingControl pending_;
   std::optional<Closing> peer_closing_;
-  bool has_payer_ = false;
-  std::atomic<bool> owes_ = false;
+  bool has_control_sender_ = false;
+  std::atomic<bool> has_pending_ = false;
 
   std::atomic<bool> lacks_memory_ = false;
   polder::Event is_idle_;  // Clear while the program has a message, and has not asked for the next.
 
-  Group payer_;  // Last, since it borrows the rest.
+  Group control_sender_;  // Last, since it borrows the rest.
 };
 
 Socket::Socket(std::unique_ptr<Stream> stream, Side side, const Options& options, std::string protocol)

@@ -12,14 +12,14 @@ class Utf8Checker {
   [[nodiscard]] constexpr bool take(std::string_view piece) {
     for (const char letter : piece) {
       const auto byte = static_cast<std::uint8_t>(letter);
-      if (owed_ != 0) {
+      if (needed_ != 0) {
         if (byte < least_ || byte > most_) return false;
-        --owed_;
+        --needed_;
         least_ = 0x80;
         most_ = 0xBF;
       } else if (byte >= 0x80) {
         if (byte < 0xC2 || byte > 0xF4) return false;
-        owed_ = byte < 0xE0 ? 1 : byte < 0xF0 ? 2 : 3;
+        needed_ = byte < 0xE0 ? 1 : byte < 0xF0 ? 2 : 3;
         least_ = byte == 0xE0 ? 0xA0 : byte == 0xF0 ? 0x90 : 0x80;  // Nothing overlong,
         most_ = byte == 0xED ? 0x9F : byte == 0xF4 ? 0x8F : 0xBF;   // no surrogate, and nothing past U+10FFFF.
       }
@@ -27,10 +27,10 @@ class Utf8Checker {
     return true;
   }
 
-  [[nodiscard]] constexpr bool is_complete() const { return owed_ == 0; }
+  [[nodiscard]] constexpr bool is_complete() const { return needed_ == 0; }
 
  private:
-  std::uint8_t owed_ = 0;  // Bytes that the current character still needs; the next lies in the range below.
+  std::uint8_t needed_ = 0;  // Bytes that the current character still needs; the next lies in the range below.
   std::uint8_t least_ = 0x80;
   std::uint8_t most_ = 0xBF;
 };

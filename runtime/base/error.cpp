@@ -171,7 +171,7 @@ Error::Error(std::error_code code, std::string_view reason) noexcept : Error(Err
   if (code.category() == polder_category) {
     brief_.code = static_cast<std::uint8_t>(code.value());
   } else if (const std::error_condition condition = code.default_error_condition();
-      condition.category() == std::generic_category()) {
+             condition.category() == std::generic_category()) {
     const Meaning* meaning = meaning_of(static_cast<std::errc>(condition.value()));
     brief_.code = static_cast<std::uint8_t>(meaning ? meaning->code : Errc::io_error);
   }

@@ -30,8 +30,8 @@ enum class WaitKind : std::uint8_t {
 
 inline std::string_view name_of(WaitKind kind) {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"channel send", "channel receive", "select", "mutex", "semaphore", "condition", "event", "join", "a turn on a stream",
-       "memory stream", "sleep", "blocking call", "name lookup", "read", "write", "hang-up"});
+      {"channel send", "channel receive", "select", "mutex", "semaphore", "condition", "event", "join",
+       "a turn on a stream", "memory stream", "sleep", "blocking call", "name lookup", "read", "write", "hang-up"});
   return names[static_cast<std::size_t>(kind)];
 }
 

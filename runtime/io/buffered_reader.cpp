@@ -3,7 +3,6 @@
 #include <polder/fiber.hpp>
 #include <string>
 
-
 namespace polder {
 
 namespace {

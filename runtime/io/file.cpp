@@ -62,7 +62,7 @@ Result<> write_whole(HostFile& file, std::optional<std::uint64_t> offset, Bytes 
 
 detail::FileUse::FileUse(File& file) : host(file.host_.get()) {
   if (!host) return;
-  visit.emplace(host->calls);
+  hold.emplace(host->calls);
   if (host->is_closed) host = nullptr;
 }
 
@@ -70,7 +70,7 @@ File::File(std::unique_ptr<HostFile> host, std::string path) : host_(std::move(h
 File::File(File&& other) noexcept = default;
 
 File& File::operator=(File&& other) noexcept {
-  if (host_) host_->calls.outlast_visitors();
+  if (host_) host_->calls.drain();
   host_ = std::move(other.host_);
   path_ = std::move(other.path_);
   position_ = other.position_;
@@ -78,7 +78,7 @@ File& File::operator=(File&& other) noexcept {
 }
 
 File::~File() {
-  if (host_) host_->calls.outlast_visitors();
+  if (host_) host_->calls.drain();
 }
 
 Result<File> File::open(std::string_view path, OpenMode mode) {
@@ -144,8 +144,8 @@ Result<> File::sync() {
 
 Result<> File::close() {
   if (!host_ || host_->is_closed.exchange(true)) return {};
-  host_->calls.outlast_visitors();
-  const detail::Visit visit(host_->calls);
+  host_->calls.drain();
+  const detail::LockHold hold(host_->calls);
   const Result<> closed = shielded(
       [this] { return on_host_file(host_.get(), "close", path_, [](HostFile& file) { return file.close(); }); });
   return host_->failed_write ? fail(host_->failed_write->during("write", path_)) : closed;

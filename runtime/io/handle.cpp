@@ -2,8 +2,8 @@
 
 #include <polder/capabilities.hpp>
 
-#include "runtime/io/network.hpp"
 #include "runtime/io/held_turn.hpp"
+#include "runtime/io/network.hpp"
 
 namespace polder::detail {
 
@@ -47,7 +47,7 @@ void Handle::close(bool resets) {
 void Handle::close_and_delete() {
   close();
   if (network_->is_inherited()) return;  // Its locks may have been held when the parent forked.
-  desc_.outlast_visitors();
+  desc_.drain();
   delete this;
 }
 

@@ -123,7 +123,7 @@ void HostStream::abort() {
   if (handle()) handle()->close(true);
 }
 
-Result<std::intptr_t> HostStream::native_handle() const { return lend(handle()); }
+Result<std::intptr_t> HostStream::native_handle() const { return native_handle_of(handle()); }
 bool HostStream::can_abort() const { return handle() && handle()->can_reset(); }
 void HostStream::close() { close_handle(handle()); }
 void HostStream::set_read_deadline(Deadline deadline) { detail::set_deadline(handle(), Lane::read, deadline); }

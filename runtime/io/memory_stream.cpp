@@ -35,7 +35,7 @@ class MemoryStream final : public Stream {
   MemoryStream& operator=(const MemoryStream&) = delete;
   ~MemoryStream() override {
     close();
-    desc().outlast_visitors();
+    desc().drain();
   }
 
   Result<std::size_t> read(std::span<std::byte> into) override {

@@ -16,9 +16,13 @@ Result<std::vector<Address>> Network::resolve(const std::string&, Family) { retu
 Result<Owned<DatagramHandle>> Network::open_udp(const UdpSetup&) { return unsupported(Capability::udp); }
 Result<Owned<ListenerHandle>> Network::listen_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
 Result<Owned<StreamHandle>> Network::dial_unix(const std::string&) { return unsupported(Capability::unix_sockets); }
-Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> Network::open_pipe() { return unsupported(Capability::pipes); }
+Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> Network::open_pipe() {
+  return unsupported(Capability::pipes);
+}
 Result<Owned<StreamHandle>> Network::open_standard_input() { return unsupported(Capability::standard_input); }
-Result<Owned<WatchHandle>> Network::watch_descriptor(std::intptr_t) { return unsupported(Capability::foreign_descriptors); }
+Result<Owned<WatchHandle>> Network::watch_descriptor(std::intptr_t) {
+  return unsupported(Capability::foreign_descriptors);
+}
 Result<Owned<StreamHandle>> Network::watch_signals(std::span<const Signal>) { return unsupported(Capability::signals); }
 Result<Owned<Handle>> Network::adopt(std::intptr_t, Adopted) { return unsupported(Capability::foreign_descriptors); }
 Result<Child> Network::start_process(const std::vector<std::string>&, const ProcessOptions&) {

@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/io/handle.hpp"
 #include "runtime/contract/poller.hpp"
+#include "runtime/io/handle.hpp"
 
 namespace polder::detail {
 
@@ -64,8 +64,8 @@ class Network : public std::enable_shared_from_this<Network> {
   virtual Result<Owned<WatchHandle>> watch_descriptor(std::intptr_t descriptor);
   /// A handle that reads one byte, the value of the `Signal`, for each signal.
   virtual Result<Owned<StreamHandle>> watch_signals(std::span<const Signal> signals);
-  /// Returns the type of handle that fits `kind`, and has then closed `descriptor`. The handle of a connection has its `peer`, and so has a connected UDP
-  /// socket.
+  /// Returns the type of handle that fits `kind`, and has then closed `descriptor`. The handle of a connection has its
+  /// `peer`, and so has a connected UDP socket.
   virtual Result<Owned<Handle>> adopt(std::intptr_t descriptor, Adopted kind);
   virtual Result<std::vector<std::intptr_t>> take_activated_sockets() { return {}; }
   /// No text holds a NUL, and there is a program.

@@ -66,7 +66,7 @@ void PollDesc::end_turn(Lane lane) {
   if (!claim_first(turn_queues_[index(lane)], woken)) turn_taken_[index(lane)] = false;
 }
 
-Status PollDesc::wait(Lane lane, void* errand) {
+Status PollDesc::wait(Lane lane, void* pending_read) {
   Slot& slot = slots_[index(lane)];
   for (;;) {
     lock_.lock();
@@ -78,7 +78,7 @@ Status PollDesc::wait(Lane lane, void* errand) {
       lock_.unlock();
       return {};
     }
-    Parked node{{}, errand};
+    Parked node{{}, pending_read};
     node_hint_.store(&node, std::memory_order_relaxed);
     waiter_hint_.store(current_fiber(), std::memory_order_relaxed);
     const Status status = wait_in(slot.parked, node, lock_, {.kind = wait_kind(lane), .deadline = slot.deadline});
@@ -111,7 +111,7 @@ Result<HangUp> PollDesc::hang_up(HangUp extent) {
 }
 
 void* PollDesc::deliver(Events events, WakeList& woken) {
-  void* errand = nullptr;
+  void* pending_read = nullptr;
   if (events.boundary) saw_boundary_.store(true, std::memory_order_relaxed);
   input_ended_ |= events.input_ended;
   output_ended_ |= events.output_ended;
@@ -121,12 +121,12 @@ void* PollDesc::deliver(Events events, WakeList& woken) {
     if (!happened[side]) continue;
     if (WaitNode* node = claim_first(slots_[side].parked, woken)) {
       node->served = true;
-      if (side == index(Lane::read)) errand = static_cast<Parked*>(node)->errand;
+      if (side == index(Lane::read)) pending_read = static_cast<Parked*>(node)->pending_read;
     } else {
       ready_[side] = true;
     }
   }
-  return errand;
+  return pending_read;
 }
 
 void PollDesc::notify(Events events, WakeList& woken) {

@@ -64,8 +64,8 @@ class alignas(64) PollDesc {
   void end_turn(Lane lane);
 
   /// With the turn held, parks until an event, which may be stale. Fails as `take_turn` does.
-  /// The poller that brings the event gets `errand`, and may do it before the fiber resumes.
-  Status wait(Lane lane, void* errand = nullptr);
+  /// The poller that brings the event gets `pending_read`, and may do it before the fiber resumes.
+  Status wait(Lane lane, void* pending_read = nullptr);
 
   /// `wait`, which only an event ends.
   void wait_regardless(Lane lane);
@@ -108,7 +108,8 @@ class alignas(64) PollDesc {
 
   /// Stands for this record, in its present use, in the kernel's event data. Never 0 or 1.
   [[nodiscard]] std::uint64_t token() const;
-  /// As `notify`, unless the token's record has been released since. Gives the errand of a reader that it has woken.
+  /// As `notify`, unless the token's record has been released since. Gives the pending read of a reader that it has
+  /// woken.
   static void* notify_token(std::uint64_t token, Events events, WakeList& woken);
 
   /// For a poller with a batch of tokens: hints that bring the record, and a few events later its waiter,
@@ -123,7 +124,7 @@ class alignas(64) PollDesc {
   /// `begin_closing`, and then waits until the calls that can wait have left.
   void close_transfers();
   /// After that, and before the record goes: waits for the calls that were cancelled while they waited for a turn.
-  void outlast_visitors() { lock_.outlast_visitors(); }
+  void drain() { lock_.drain(); }
 
   [[nodiscard]] bool saw_boundary() const { return saw_boundary_.load(std::memory_order_relaxed); }
 
@@ -137,7 +138,7 @@ class alignas(64) PollDesc {
   friend class PollDescPool;
 
   struct Parked : WaitNode {
-    void* errand = nullptr;
+    void* pending_read = nullptr;
   };
 
   struct Slot {

@@ -60,7 +60,8 @@ Process::~Process() {
 }
 
 Result<ExitStatus> Process::wait() {
-  return with_turn(handle_.get(), Lane::read, "wait for a process", [](ProcessHandle& open) { return open.wait_for_exit(); });
+  return with_turn(handle_.get(), Lane::read, "wait for a process",
+                   [](ProcessHandle& open) { return open.wait_for_exit(); });
 }
 
 void Process::terminate() { stop_child(handle_.get(), false); }

@@ -1,6 +1,5 @@
-#include <polder/stream.hpp>
 #include <polder/file.hpp>
-
+#include <polder/stream.hpp>
 
 namespace polder {
 

@@ -5,8 +5,8 @@
 #include <polder/allocating.hpp>
 #include <string_view>
 
-#include "runtime/io/network.hpp"
 #include "runtime/io/held_turn.hpp"
+#include "runtime/io/network.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/scheduler/worker.hpp"
 
@@ -65,7 +65,7 @@ inline void set_deadline(Handle* handle, Lane lane, Deadline deadline) {
   if (handle) handle->desc().set_deadline(lane, deadline);
 }
 
-inline Result<std::intptr_t> lend(Handle* handle) {
+inline Result<std::intptr_t> native_handle_of(Handle* handle) {
   return with_turn(handle, Lane::control, "native_handle", [](Handle& open) { return open.native_handle(); });
 }
 

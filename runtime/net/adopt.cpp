@@ -11,9 +11,9 @@ namespace {
 template <class Kind>
 Result<Owned<Kind>> adopt_as(Adopted kind, std::intptr_t descriptor) {
   POLDER_TRY_ASSIGN(auto handle, allocating([&] {
-    return with_network("adopt descriptor", std::to_string(descriptor),
-                        [&](Network& network) { return network.adopt(descriptor, kind); });
-  }));
+                      return with_network("adopt descriptor", std::to_string(descriptor),
+                                          [&](Network& network) { return network.adopt(descriptor, kind); });
+                    }));
   return Owned<Kind>(static_cast<Kind*>(handle.release()));
 }
 

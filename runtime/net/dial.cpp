@@ -141,7 +141,8 @@ class Race {
 }  // namespace
 
 Result<TcpStream> dial(std::string_view host_and_port, const DialOptions& options) {
-  POLDER_TRY_ASSIGN(auto handle, with_network("dial", host_and_port, [&](Network& network) -> Result<Owned<StreamHandle>> {
+  POLDER_TRY_ASSIGN(auto handle,
+                    with_network("dial", host_and_port, [&](Network& network) -> Result<Owned<StreamHandle>> {
                       POLDER_TRY_ASSIGN(Endpoint endpoint, parse_endpoint(host_and_port));
                       if (endpoint.address) return dial_address(network, *endpoint.address, options);
                       if (endpoint.is_wildcard()) endpoint.name = "localhost";

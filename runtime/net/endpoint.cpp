@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/contract/platform.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/contract/platform.hpp"
 
 namespace polder::detail {
 

@@ -23,7 +23,8 @@ Result<Address> address_to_bind(const Network& network, std::string_view host_an
 
 /// Calls `bind(address)`, and gives the handle with the address that it really has.
 template <class Bind>
-auto bind_to(const Network& network, std::string_view host_and_port, Bind bind) -> Result<std::pair<ValueOf<Bind&, Address&>, Address>> {
+auto bind_to(const Network& network, std::string_view host_and_port, Bind bind)
+    -> Result<std::pair<ValueOf<Bind&, Address&>, Address>> {
   POLDER_TRY_ASSIGN(Address address, address_to_bind(network, host_and_port));
   auto handle = bind(address);
   // A machine without IPv6 still has "every interface".

@@ -16,7 +16,8 @@ using namespace detail;
 namespace {
 
 Result<> set_option(StreamHandle* handle, std::string_view operation, SocketOption option, int value) {
-  return with_turn(handle, Lane::control, operation, [&](StreamHandle& open) { return open.set_option(option, value); });
+  return with_turn(handle, Lane::control, operation,
+                   [&](StreamHandle& open) { return open.set_option(option, value); });
 }
 
 int as_buffer_size(std::size_t bytes) { return static_cast<int>(std::clamp<std::size_t>(bytes, 1, INT_MAX)); }
@@ -64,7 +65,7 @@ Result<> HostListener::wait_until_closed() {
 }
 
 void HostListener::set_deadline(Deadline deadline) { detail::set_deadline(handle_.get(), Lane::read, deadline); }
-Result<std::intptr_t> HostListener::native_handle() const { return lend(handle_.get()); }
+Result<std::intptr_t> HostListener::native_handle() const { return native_handle_of(handle_.get()); }
 void HostListener::close() { close_handle(handle_.get()); }
 bool HostListener::is_closed() const { return !handle_ || !handle_->desc().check(Lane::control); }
 

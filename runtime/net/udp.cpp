@@ -82,7 +82,7 @@ Result<> UdpSocket::send(Bytes datagram) {
   });
 }
 
-Result<std::intptr_t> UdpSocket::native_handle() const { return lend(handle_.get()); }
+Result<std::intptr_t> UdpSocket::native_handle() const { return native_handle_of(handle_.get()); }
 void UdpSocket::set_read_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::read, deadline); }
 void UdpSocket::set_write_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::write, deadline); }
 void UdpSocket::close() { close_handle(handle_.get()); }

@@ -13,7 +13,7 @@ using namespace detail;
 
 namespace {
 
-constexpr std::chrono::milliseconds patience_at_exit(200);
+constexpr std::chrono::milliseconds timeout_at_exit(200);
 constexpr WaitOptions regardless{.kind = WaitKind::join, .cancellable = false};
 
 // Keeps a run from finishing while a fiber is on its way in from outside.
@@ -45,10 +45,10 @@ Group::~Group() {
   if (self && self->group() == this) self->leave_group();
   cancel();
   // A fiber that has called `exit` never ends, and these may be waiting for it.
-  if (self && has_begun_to_exit(*self) && !wait_until_empty({WaitKind::join, false, patience_at_exit}))
+  if (self && has_begun_to_exit(*self) && !wait_until_empty({WaitKind::join, false, timeout_at_exit}))
     self->leave_group();
   static_cast<void>(wait_until_empty(regardless));
-  if (!has_inherited_visitors_) empty_.lock.outlast_visitors();
+  if (!has_inherited_holders_) empty_.lock.drain();
 }
 
 // With the lock held. A forked child has copies of its parent's fibers, which never run.
@@ -57,7 +57,7 @@ void Group::forget_inherited_fibers() {
   fibers_ = {};
   size_ = 0;
   empty_.is_set = true;
-  has_inherited_visitors_ = true;
+  has_inherited_holders_ = true;
 }
 
 Result<> Group::add(Runtime* runtime, const BodyType& type, void* body, const FiberOptions& options,
@@ -116,19 +116,19 @@ void Group::cancel() {
 // Cancellation travels down from here alone: a cancelled owner ends up in `join` or the destructor. So
 // there is no tree of scopes to lock, and a group that outlives a request does not die with it.
 Result<> Group::join() {
-  const Visit visit(empty_.lock);
-  return join_as_visitor();
+  const LockHold hold(empty_.lock);
+  return join_held();
 }
 
 Result<> Group::wait(Deadline until) {
-  const Visit visit(empty_.lock);
+  const LockHold hold(empty_.lock);
   const Status waited = wait_until_empty({.kind = WaitKind::join, .deadline = until});
   if (waited) return {};
   static_cast<void>(checkpoint());  // It may have failed without parking.
   return fail_during("wait for fibers", waited.error());
 }
 
-Result<> Group::join_as_visitor() {
+Result<> Group::join_held() {
   // Only once, so that a loop of spawns and joins takes its turn with the others.
   if (Fiber* self = current_fiber(); self && !std::exchange(self->has_joined, true))
     self->worker->processor().let_children_overtake(*self);

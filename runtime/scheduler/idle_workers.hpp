@@ -25,7 +25,7 @@ namespace polder::detail {
 // A searcher that steps down looks at `offers` afterwards, and so covers those that woke nobody because of it. All
 // atomics here are sequentially consistent, so of any two such threads, one sees the other's first step.
 //
-// The searcher may nap, and keep its role, when what is on offer is not worth moving. That bounds how often a busy
+// The searcher may back off, and keep its role, when what is on offer is not worth moving. That bounds how often a busy
 // worker pays a system call to wake another.
 //
 // A worker that is busy for long is one of the `lenders`: idle workers may poll for it and fire its timers. One

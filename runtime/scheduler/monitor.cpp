@@ -20,14 +20,14 @@ using namespace std::chrono_literals;
 // A stall is noticed within two of these after `stall_limit`.
 constexpr auto round_period = 3500us;
 
-// The pause for a second look at running fibers, while it stands in for a held worker, and in haste.
+// The pause for a second look at running fibers, while it stands in for a held worker, and during early handoffs.
 constexpr auto short_period = 250us;
 
-// In haste, a held worker counts as stalled. Haste ends after a whole ordinary round without one.
-constexpr std::size_t fewest_held_for_haste = 4;
+// In an early handoff, a held worker counts as stalled. Early handoffs end after a whole ordinary round without one.
+constexpr std::size_t fewest_held_for_early_handoff = 4;
 
 // A stack is freed once nobody has needed it for one or two of these.
-constexpr auto tidy_period = 400ms;
+constexpr auto scavenge_period = 400ms;
 
 // Waking the monitor costs a worker a system call, so it rides out short lulls.
 constexpr unsigned idle_rounds_before_sleep = 4;
@@ -39,7 +39,7 @@ constexpr auto deadlock_period = 1s;
 
 Result<> Monitor::start() {
   POLDER_TRY_ASSIGN(thread_, allocating([this] {
-                      sightings_.resize(scheduler_.processors().size());
+                      samples_.resize(scheduler_.processors().size());
                       return platform::Thread::start([this] { run(); });
                     }));
   return {};
@@ -52,13 +52,13 @@ void Monitor::join() {
 
 void Monitor::run() {
   scheduler_.claim_this_thread();
-  next_tidy_ = platform::now() + tidy_period;
+  next_scavenge_ = platform::now() + scavenge_period;
   unsigned idle_rounds = 0;
   while (!scheduler_.has_finished()) {
     parker_.park_until(platform::now() + next_pause());
     const Time now = platform::now();
-    if (now - last_replacement_ > round_period) hasty_replacements_ = 0;
-    tidy_memory(now);
+    if (now - last_handoff_ > round_period) early_handoffs_ = 0;
+    scavenge(now);
     scheduler_.timeline().refresh_file(now);
     if (all_workers_sleep()) {
       if (++idle_rounds >= idle_rounds_before_sleep) {
@@ -73,17 +73,17 @@ void Monitor::run() {
 }
 
 Clock::duration Monitor::next_pause() const {
-  return hasty_replacements_ != 0 || looks_again_soon_ ? short_period : round_period;
+  return early_handoffs_ != 0 || looks_again_soon_ ? short_period : round_period;
 }
 
 void Monitor::look_at_all(Time now) {
   const std::span<Processor> processors = scheduler_.processors();
-  for (Processor& processor : processors) look_at(processor, sightings_[processor.index()], now);
-  const auto may_be_held = [](const Sighting& each) { return each.is_running && !each.is_held; };
-  looks_again_soon_ = !looks_again_soon_ && processors.size() > 1 && std::ranges::any_of(sightings_, may_be_held);
+  for (Processor& processor : processors) look_at(processor, samples_[processor.index()], now);
+  const auto may_be_held = [](const Sample& each) { return each.is_running && !each.is_held; };
+  looks_again_soon_ = !looks_again_soon_ && processors.size() > 1 && std::ranges::any_of(samples_, may_be_held);
 
   for (Processor& processor : processors) {
-    Sighting& last = sightings_[processor.index()];
+    Sample& last = samples_[processor.index()];
     if (!last.is_held) continue;
     Processor* helper = find_helper();
     const bool has_woken = !scheduler_.options().one_thread && stand_in(processor, helper ? *helper : processor, now);
@@ -92,7 +92,7 @@ void Monitor::look_at_all(Time now) {
   }
 }
 
-void Monitor::look_at(Processor& processor, Sighting& last, Time now) {
+void Monitor::look_at(Processor& processor, Sample& last, Time now) {
   const std::lock_guard guard(processor.lock_);  // Keeps the owner alive.
   Worker* worker = processor.owner.load();
   if (worker) worker->ask_for_tick();
@@ -109,7 +109,7 @@ Processor* Monitor::find_helper() {
   if (const auto sleeper = scheduler_.idle().sleepers().find()) return &processors[*sleeper];
   for (std::size_t tried = 0; tried < processors.size(); ++tried) {
     next_helper_ = (next_helper_ + 1) % processors.size();
-    if (!sightings_[next_helper_].is_held) return &processors[next_helper_];
+    if (!samples_[next_helper_].is_held) return &processors[next_helper_];
   }
   return nullptr;
 }
@@ -125,9 +125,9 @@ bool Monitor::stand_in(Processor& held, Processor& helper, Time now) {
   return true;
 }
 
-void Monitor::check_for_stall(Processor& processor, Sighting& last, bool has_kept_others_waiting, Time now) {
+void Monitor::check_for_stall(Processor& processor, Sample& last, bool has_kept_others_waiting, Time now) {
   const bool is_full_stall = Duration(now - last.since) >= scheduler_.options().stall_limit;
-  const bool is_stall = is_full_stall || hasty_replacements_ != 0 || last.has_tenant;
+  const bool is_stall = is_full_stall || early_handoffs_ != 0 || last.has_tenant;
   if (!is_stall && now - last.since < round_period) return;
   if (BlockingSite* site = processor.blocking_site.exchange(nullptr, std::memory_order_relaxed)) {
     site->probation.store(BlockingSite::probation_after_blocking, std::memory_order_relaxed);
@@ -141,36 +141,36 @@ void Monitor::check_for_stall(Processor& processor, Sighting& last, bool has_kep
   if (!has_kept_others_waiting && (processor.is_out_of_work() || scheduler_.idle().sleepers().find())) return;
   if (!scheduler_.hand_over(processor) || last.has_tenant) return;
   const std::size_t held = scheduler_.replaced_workers();
-  hasty_replacements_ = !is_full_stall ? hasty_replacements_ - 1 : held >= fewest_held_for_haste ? held : 0;
-  last_replacement_ = platform::now();
+  early_handoffs_ = !is_full_stall ? early_handoffs_ - 1 : held >= fewest_held_for_early_handoff ? held : 0;
+  last_handoff_ = platform::now();
 }
 
-void Monitor::report(Processor& processor, const Sighting& stall, Time now) {
+void Monitor::report(Processor& processor, const Sample& stall, Time now) {
   stalls_.add();
   if (!scheduler_.options().on_stall && !processor.events.is_on()) return;
-  FiberSnapshot culprit;
+  FiberSnapshot stalled;
   {
     const Scheduler::AllLocks locks(scheduler_);
     if (processor.owner.load() != stall.worker) return;
     const Fiber* fiber = stall.worker->fiber();
     if (!fiber || stall.worker->turns() != stall.turns) return;
-    culprit = fiber->snapshot(now);
+    stalled = fiber->snapshot(now);
   }
-  culprit.nameless.elapsed = now - stall.since;
+  stalled.nameless.elapsed = now - stall.since;
   if (processor.events.is_on()) {
     processor.events.record({.kind = TraceEvent::Kind::stalls,
-                             .fiber = culprit.nameless.id,
+                             .fiber = stalled.nameless.id,
                              .other = static_cast<std::uint64_t>((now - stall.since).count())});
   }
   if (!scheduler_.options().on_stall) return;
-  const Result<> told = catching([&] { scheduler_.options().on_stall(culprit.to_info()); });
+  const Result<> told = catching([&] { scheduler_.options().on_stall(stalled.to_info()); });
   if (!told) print_diagnostic(told.error().during("on_stall"));
 }
 
-// Gives whether there may be more to free at `next_tidy_`.
-bool Monitor::tidy_memory(Time now) {
-  if (now < next_tidy_) return true;
-  next_tidy_ = now + tidy_period;
+// Gives whether there may be more to free at `next_scavenge_`.
+bool Monitor::scavenge(Time now) {
+  if (now < next_scavenge_) return true;
+  next_scavenge_ = now + scavenge_period;
   const FreedStacks freed = free_idle_stacks();
   // Stacks that nobody needs show that a burst is ending. What its fibers allocated goes once they have all gone.
   heap_needs_trim_ = freed.count != 0 || (heap_needs_trim_ && !trim_heap());
@@ -190,9 +190,10 @@ void Monitor::sleep_while_idle() {
     const auto in_process = stuck ? platform::process_thread_count() : std::nullopt;
     if (in_process == scheduler_.counters().threads) scheduler_.check_for_deadlock();
     const Time now = platform::now();
-    const bool is_untidy = tidy_memory(now);
-    parker_.park_until(std::min({stuck ? now + deadlock_period : Time::max(), is_untidy ? next_tidy_ : Time::max(),
-                                 scheduler_.timeline().refresh_file(now)}));
+    const bool has_more_to_free = scavenge(now);
+    parker_.park_until(
+        std::min({stuck ? now + deadlock_period : Time::max(), has_more_to_free ? next_scavenge_ : Time::max(),
+                  scheduler_.timeline().refresh_file(now)}));
   }
   asleep_.store(false);
 }

@@ -21,7 +21,7 @@ namespace polder::detail {
 // sleeps while the runtime is idle.
 //
 // In a crowd of stalls, one `stall_limit` for each would keep the last waiting for seconds. So once several workers are
-// held, each full stall lets the monitor replace as many again in haste.
+// held, each full stall lets the monitor replace as many again without waiting for `stall_limit`.
 class Monitor {
  public:
   explicit Monitor(Scheduler& scheduler) : scheduler_(scheduler) {}
@@ -40,7 +40,7 @@ class Monitor {
 
  private:
   /// What the monitor last saw of one processor.
-  struct Sighting {
+  struct Sample {
     const Worker* worker = nullptr;
     std::uint64_t turns = 0;
     Time since{};
@@ -52,14 +52,14 @@ class Monitor {
 
   void run();
   void look_at_all(Time now);
-  static void look_at(Processor& processor, Sighting& last, Time now);
+  static void look_at(Processor& processor, Sample& last, Time now);
   bool stand_in(Processor& held, Processor& helper, Time now);
   Processor* find_helper();
-  void check_for_stall(Processor& processor, Sighting& last, bool has_kept_others_waiting, Time now);
+  void check_for_stall(Processor& processor, Sample& last, bool has_kept_others_waiting, Time now);
   [[nodiscard]] Clock::duration next_pause() const;
-  void report(Processor& processor, const Sighting& stall, Time now);
+  void report(Processor& processor, const Sample& stall, Time now);
   void sleep_while_idle();
-  bool tidy_memory(Time now);
+  bool scavenge(Time now);
   [[nodiscard]] bool all_workers_sleep() const;
 
   Scheduler& scheduler_;
@@ -67,12 +67,12 @@ class Monitor {
   platform::Parker parker_;
   alignas(64) std::atomic<bool> asleep_{false};  // Every worker reads it.
   alignas(64) Counter stalls_;
-  std::vector<Sighting> sightings_;
-  std::size_t hasty_replacements_ = 0;  // How many are left.
-  Time last_replacement_;
+  std::vector<Sample> samples_;
+  std::size_t early_handoffs_ = 0;  // How many are left.
+  Time last_handoff_;
   bool looks_again_soon_ = false;
   std::size_t next_helper_ = 0;
-  Time next_tidy_;
+  Time next_scavenge_;
   bool heap_needs_trim_ = false;
 };
 

@@ -1,6 +1,5 @@
 #include "runtime/scheduler/nested_poller.hpp"
 
-
 #include "runtime/scheduler/worker_switch.hpp"
 
 namespace polder::detail {

@@ -7,7 +7,7 @@ namespace polder::detail {
 namespace {
 
 // Bounds how long a thief holds the victim's lock, since each fiber taken is a cache miss.
-constexpr std::size_t largest_theft = 64;
+constexpr std::size_t most_stolen = 64;
 
 constexpr std::chrono::microseconds run_next_grace(20);
 
@@ -21,10 +21,10 @@ constexpr std::size_t shortest_to_overtake = 64;
 
 void RunQueue::pace(Time now, bool turns_are_slow) {
   if (turns_are_slow && !lists_.front().empty()) run_next_streak_ = longest_run_next_streak;
-  const auto rivals = std::ranges::count(lists_, false, &WaiterQueue::empty) + (run_next_ ? 1 : 0);
-  if (rivals < 2 || phase_began_ == Time::max()) {
+  const auto contenders = std::ranges::count(lists_, false, &WaiterQueue::empty) + (run_next_ ? 1 : 0);
+  if (contenders < 2 || phase_began_ == Time::max()) {
     goes_by_age_ = false;
-    phase_began_ = rivals < 2 ? Time::max() : now;
+    phase_began_ = contenders < 2 ? Time::max() : now;
     phase_length_ = shortest_phase;
   } else if (const Clock::duration length = now - phase_began_; length >= phase_length_) {
     goes_by_age_ = !goes_by_age_;
@@ -70,7 +70,7 @@ void RunQueue::let_children_overtake(const Fiber& parent) {
 WaiterQueue RunQueue::steal(Time now) {
   WaiterQueue taken;
   if (listed_ != 0) {
-    const std::size_t count = std::min((listed_ + 1) / 2, largest_theft);
+    const std::size_t count = std::min((listed_ + 1) / 2, most_stolen);
     listed_ -= count;
     for (std::size_t moved = 0; moved < count; ++moved) {
       WaiterQueue& list = next_list();

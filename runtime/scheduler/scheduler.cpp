@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "runtime/scheduler/worker.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/scheduler/worker.hpp"
 
 namespace polder::detail {
 

@@ -10,10 +10,10 @@
 #include <span>
 #include <vector>
 
+#include "runtime/contract/run_order.hpp"
 #include "runtime/scheduler/idle_workers.hpp"
 #include "runtime/scheduler/monitor.hpp"
 #include "runtime/scheduler/processor.hpp"
-#include "runtime/contract/run_order.hpp"
 #include "runtime/scheduler/thread_pool.hpp"
 #include "runtime/scheduler/timeline.hpp"
 

@@ -24,7 +24,7 @@ constexpr std::size_t lasting_bytes = std::size_t{4} * 1024 * 1024;
 
 /// The unused stacks of one size. Warm ones still have their pages, and the latest are on top. Trimmed ones could not
 /// be freed.
-class Shelf {
+class FreeList {
  public:
   std::size_t take(std::span<std::byte*> into) {
     const std::lock_guard guard(mutex_);
@@ -81,20 +81,21 @@ class Shelf {
 };
 
 // Never destroyed, since a static `Runtime` may stop after this file's statics have gone.
-union Shelves {
-  Shelves() : each() {}
-  ~Shelves() {}  // NOLINT(modernize-use-equals-default): that would delete it.
-  std::array<Shelf, std::bit_width(largest_stack / smallest_stack)> each;
+union FreeLists {
+  FreeLists() : each() {}
+  ~FreeLists() {}  // NOLINT(modernize-use-equals-default): that would delete it.
+  std::array<FreeList, std::bit_width(largest_stack / smallest_stack)> each;
 };
 
-Shelf& shelf_for(std::size_t size) {
-  static Shelves shelves;
-  return shelves.each[static_cast<std::size_t>(std::countr_zero(size / smallest_stack))];
+FreeList& free_list_for(std::size_t size) {
+  static FreeLists lists;
+  return lists.each[static_cast<std::size_t>(std::countr_zero(size / smallest_stack))];
 }
 
-FreedStacks free_from_all_shelves(bool all) {
+FreedStacks free_from_all_lists(bool all) {
   FreedStacks freed;
-  for (std::size_t size = smallest_stack; size <= largest_stack; size *= 2) shelf_for(size).free_some(size, all, freed);
+  for (std::size_t size = smallest_stack; size <= largest_stack; size *= 2)
+    free_list_for(size).free_some(size, all, freed);
   return freed;
 }
 
@@ -111,31 +112,31 @@ Result<std::size_t> round_stack_size(std::size_t wanted) {
 
 Result<Stack> take_stack(std::size_t size) {
   std::byte* stack = nullptr;
-  if (shelf_for(size).take({&stack, 1}) != 0) return Stack(stack, size);
+  if (free_list_for(size).take({&stack, 1}) != 0) return Stack(stack, size);
   const auto allocate = [size] { return platform::allocate_stack(size); };
   if (const Result<std::byte*> fresh = allocating(allocate)) return Stack(*fresh, size);
-  free_from_all_shelves(true);  // Stacks of other sizes may be in the way.
+  free_from_all_lists(true);  // Stacks of other sizes may be in the way.
   POLDER_TRY_ASSIGN(stack, allocating(allocate));
   return Stack(stack, size);
 }
 
 void give_back_stack(Stack stack) {
   std::byte* start = stack.data();
-  shelf_for(stack.size()).give_back({&start, 1}, stack.size());
+  free_list_for(stack.size()).give_back({&start, 1}, stack.size());
 }
 
-FreedStacks free_idle_stacks() { return free_from_all_shelves(false); }
+FreedStacks free_idle_stacks() { return free_from_all_lists(false); }
 
-StackCache::~StackCache() { shelf_for(stack_size_).give_back(std::span(stacks_).first(count_), stack_size_); }
+StackCache::~StackCache() { free_list_for(stack_size_).give_back(std::span(stacks_).first(count_), stack_size_); }
 
 bool StackCache::refill() {
-  count_ = shelf_for(stack_size_).take(std::span(stacks_).first(stacks_.size() / 2));
+  count_ = free_list_for(stack_size_).take(std::span(stacks_).first(stacks_.size() / 2));
   return count_ != 0;
 }
 
 void StackCache::spill() {
   count_ = stacks_.size() / 2;
-  shelf_for(stack_size_).give_back(std::span(stacks_).subspan(count_), stack_size_);
+  free_list_for(stack_size_).give_back(std::span(stacks_).subspan(count_), stack_size_);
 }
 
 }  // namespace polder::detail

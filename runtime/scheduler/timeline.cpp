@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <polder/allocating.hpp>
 
-#include "runtime/contract/host_file.hpp"
 #include "runtime/base/fatal.hpp"
-#include "runtime/scheduler/scheduler.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/contract/host_file.hpp"
+#include "runtime/scheduler/scheduler.hpp"
 
 namespace polder::detail {
 
@@ -33,7 +33,8 @@ Result<> Recording::write_to(const std::string& path) const {
 
 void Timeline::start(const TimelineOptions& options) {
   const std::size_t size = std::max(options.events / scheduler_.processors().size(), smallest_ring);
-  for (Processor& processor : scheduler_.processors()) processor.events.start(scheduler_.order(), std::vector<TraceEvent>(size));
+  for (Processor& processor : scheduler_.processors())
+    processor.events.start(scheduler_.order(), std::vector<TraceEvent>(size));
 }
 
 void Timeline::stop() {

@@ -19,7 +19,7 @@ bool TimerHeap::start(Timer& timer, Time due) {
   if (timer.heap != this) forget(timer);
   timer.heap = this;
   std::unique_lock guard(lock_);
-  if (timer.seat == Timer::unlisted && size_ == entries_.size()) [[unlikely]]
+  if (timer.slot == Timer::unlisted && size_ == entries_.size()) [[unlikely]]
     grow(guard);
   const bool is_first = due < earliest_.load(std::memory_order_relaxed);
   list_by(timer, due);
@@ -32,14 +32,14 @@ void TimerHeap::grow(std::unique_lock<SpinLock>& held) {
   held.unlock();
   static_cast<void>(allocating([&] {
     std::vector<Entry> entries(wanted);
-    std::vector<Seat> seats(wanted);
-    for (std::size_t index = 0; index < wanted; ++index) entries[index].seat = static_cast<std::uint32_t>(index);
+    std::vector<Slot> slots(wanted);
+    for (std::size_t index = 0; index < wanted; ++index) entries[index].slot = static_cast<std::uint32_t>(index);
     const std::lock_guard guard(lock_);
     if (wanted > entries_.size()) {
       std::ranges::copy(entries_, entries.begin());
-      std::ranges::copy(seats_, seats.begin());
+      std::ranges::copy(slots_, slots.begin());
       entries_.swap(entries);
-      seats_.swap(seats);
+      slots_.swap(slots);
     }
   }));
   held.lock();
@@ -47,19 +47,19 @@ void TimerHeap::grow(std::unique_lock<SpinLock>& held) {
 
 void TimerHeap::list_by(Timer& timer, Time due) {
   timer.due = due;
-  if (timer.seat == Timer::unlisted && size_ == entries_.size()) [[unlikely]] {
+  if (timer.slot == Timer::unlisted && size_ == entries_.size()) [[unlikely]] {
     overflow_.push_back(timer);
-    timer.seat = Timer::overflowed;
+    timer.slot = Timer::overflowed;
   }
-  if (timer.seat == Timer::overflowed) [[unlikely]] {
+  if (timer.slot == Timer::overflowed) [[unlikely]] {
     overflow_key_ = std::min(overflow_key_, due);
     note_earliest();
-  } else if (timer.seat == Timer::unlisted) {
-    timer.seat = entries_[size_].seat;
-    seats_[timer.seat].timer = &timer;
-    settle(size_++, {due, timer.seat});
-  } else if (const std::size_t index = seats_[timer.seat].index; due < entries_[index].key) {
-    settle(index, {due, timer.seat});
+  } else if (timer.slot == Timer::unlisted) {
+    timer.slot = entries_[size_].slot;
+    slots_[timer.slot].timer = &timer;
+    settle(size_++, {due, timer.slot});
+  } else if (const std::size_t index = slots_[timer.slot].index; due < entries_[index].key) {
+    settle(index, {due, timer.slot});
   }
 }
 
@@ -71,11 +71,11 @@ void TimerHeap::stop(Timer& timer) {
 void TimerHeap::forget(Timer& timer) {
   if (!timer.heap) return;
   const std::lock_guard guard(timer.heap->lock_);
-  if (timer.seat == Timer::overflowed) {
+  if (timer.slot == Timer::overflowed) {
     timer.heap->overflow_.remove(timer);
-    timer.seat = Timer::unlisted;
-  } else if (timer.seat != Timer::unlisted) {
-    timer.heap->remove(timer.heap->seats_[timer.seat].index);
+    timer.slot = Timer::unlisted;
+  } else if (timer.slot != Timer::unlisted) {
+    timer.heap->remove(timer.heap->slots_[timer.slot].index);
   }
 }
 
@@ -84,9 +84,9 @@ void TimerHeap::fire(Time now, WakeList& woken) {
   const std::lock_guard guard(lock_);
   prefetch_due(0, now);
   while (size_ != 0 && entries_.front().key <= now) {
-    Timer& timer = *seats_[entries_.front().seat].timer;
+    Timer& timer = *slots_[entries_.front().slot].timer;
     if (timer.due != entries_.front().key && timer.due != Time::max()) {
-      settle(0, {timer.due, timer.seat});  // Even if it is due, so that timers fire in order.
+      settle(0, {timer.due, timer.slot});  // Even if it is due, so that timers fire in order.
       continue;
     }
     remove(0);
@@ -99,7 +99,7 @@ void TimerHeap::fire(Time now, WakeList& woken) {
 // Each timer lies on a page of its own, so their misses had better overlap.
 void TimerHeap::prefetch_due(std::size_t index, Time now) const {
   if (index >= size_ || entries_[index].key > now) return;
-  platform::prefetch(seats_[entries_[index].seat].timer);
+  platform::prefetch(slots_[entries_[index].slot].timer);
   for (std::size_t child = 1; child <= arity; ++child) prefetch_due(index * arity + child, now);
 }
 
@@ -112,7 +112,7 @@ void TimerHeap::fire_overflow(Time now, WakeList& woken) {
       continue;
     }
     overflow_.remove(timer);
-    timer.seat = Timer::unlisted;
+    timer.slot = Timer::unlisted;
     if (timer.due <= now && timer.waiter->claim(WakeCause::timer)) woken.add(*timer.waiter);
   }
   note_earliest();
@@ -139,7 +139,7 @@ std::size_t TimerHeap::count_due(std::size_t index, Time by, std::size_t most) c
 }
 
 void TimerHeap::remove(std::size_t index) {
-  seats_[entries_[index].seat].timer->seat = Timer::unlisted;
+  slots_[entries_[index].slot].timer->slot = Timer::unlisted;
   const Entry last = std::exchange(entries_[--size_], Entry(entries_[index]));
   if (index < size_) settle(index, last);
   if (size_ == 0) note_earliest();
@@ -166,7 +166,7 @@ void TimerHeap::settle(std::size_t index, Entry entry) {
 
 void TimerHeap::place(std::size_t index, Entry entry) {
   entries_[index] = entry;
-  seats_[entry.seat].index = index;
+  slots_[entry.slot].index = index;
 }
 
 }  // namespace polder::detail

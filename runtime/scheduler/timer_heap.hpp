@@ -24,7 +24,7 @@ struct Timer : Link<> {
   Waiter* waiter;
   TimerHeap* heap = nullptr;  // Only the fiber touches this. That heap's lock guards the rest.
   Time due = Time::max();
-  std::uint32_t seat = unlisted;
+  std::uint32_t slot = unlisted;
 };
 
 // A processor's timers. Any thread may fire them.
@@ -55,11 +55,11 @@ class TimerHeap {
  private:
   struct Entry {
     Time key;  // At most the timer's `due`.
-    std::uint32_t seat = 0;
+    std::uint32_t slot = 0;
   };
 
   // Where a timer's entry is. Writing that into the timer, on its fiber's stack, would miss the cache at each level.
-  struct Seat {
+  struct Slot {
     Timer* timer = nullptr;
     std::size_t index = 0;
   };
@@ -75,10 +75,10 @@ class TimerHeap {
   void place(std::size_t index, Entry entry);
 
   SpinLock lock_;
-  // The first `size_` are a 4-ary heap: one cache line of children, and half the levels. The rest have the free seats.
+  // The first `size_` are a 4-ary heap: one cache line of children, and half the levels. The rest have the free slots.
   std::vector<Entry> entries_;
   std::size_t size_ = 0;
-  std::vector<Seat> seats_;
+  std::vector<Slot> slots_;
   std::atomic<Time> earliest_{Time::max()};  // No timer is due before this.
   List<Timer> overflow_;
   Time overflow_key_ = Time::max();  // None of those is due before this.

@@ -97,20 +97,20 @@ bool leave(WaitList& list, WaitNode& node) {
   if (list.contains(node)) {
     list.remove(node);
   } else {
-    end_visit(*node.lock, woken);
+    end_hold(*node.lock, woken);
   }
   return !node.lock->is_dying;
 }
 
 Status give_way_in(Fiber& fiber, WaitLock& lock) {
-  const Visit visit(lock);
+  const LockHold hold(lock);
   const Status status = fiber.checkpoint();
   const std::lock_guard guard(lock);
   return lock.is_dying ? Errc::closed : status;
 }
 
-void end_visit(WaitLock& lock, WakeList& woken) {
-  if (--lock.visitors == 0) claim_all(lock.destroyer, woken);
+void end_hold(WaitLock& lock, WakeList& woken) {
+  if (--lock.holders == 0) claim_all(lock.destroyer, woken);
 }
 
 void evict(WaitList& list, WaitLock& lock) {
@@ -119,14 +119,14 @@ void evict(WaitList& list, WaitLock& lock) {
     const std::lock_guard guard(lock);
     lock.is_dying = true;
     refuse_all(list, woken);
-    if (lock.visitors == 0) return;
+    if (lock.holders == 0) return;
   }
-  lock.outlast_visitors();
+  lock.drain();
 }
 
-void WaitLock::outlast_visitors() {
+void WaitLock::drain() {
   lock();
-  if (visitors == 0) {
+  if (holders == 0) {
     unlock();
     return;
   }
@@ -134,15 +134,15 @@ void WaitLock::outlast_visitors() {
   static_cast<void>(wait_in(destroyer, node, *this, {.kind = WaitKind::join, .cancellable = false}));
 }
 
-Visit::Visit(WaitLock& lock) : lock_(lock) {
+LockHold::LockHold(WaitLock& lock) : lock_(lock) {
   const std::lock_guard guard(lock_);
-  ++lock_.visitors;
+  ++lock_.holders;
 }
 
-Visit::~Visit() {
+LockHold::~LockHold() {
   WakeList woken;
   const std::lock_guard guard(lock_);
-  end_visit(lock_, woken);
+  end_hold(lock_, woken);
 }
 
 void EventCore::set_locked(WakeList& woken) {

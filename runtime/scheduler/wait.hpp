@@ -4,16 +4,16 @@
 #include <cstdint>
 #include <expected>
 #include <optional>
+#include <polder/detail/event_core.hpp>
 #include <polder/detail/spin_lock.hpp>
 #include <polder/detail/wait_list.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
 #include <string_view>
-#include <polder/detail/event_core.hpp>
 
+#include "runtime/base/wait_kind.hpp"
 #include "runtime/contract/platform.hpp"
 #include "runtime/scheduler/waiter.hpp"
-#include "runtime/base/wait_kind.hpp"
 
 namespace polder::detail {
 
@@ -92,13 +92,13 @@ Status wait_in(WaitList& list, WaitNode& node, WaitLock& lock, const WaitOptions
 bool leave(WaitList& list, WaitNode& node);
 
 /// The caller holds the lock.
-void end_visit(WaitLock& lock, WakeList& woken);
+void end_hold(WaitLock& lock, WakeList& woken);
 
 /// Claims the waiter of a node that the caller has just unlisted, if it can still be claimed. The caller holds the
 /// lock.
 inline bool claim_unlisted(WaitNode& node, WakeList& woken) {
   const bool is_claimed = node.waiter->claim(WakeCause::event);
-  if (!is_claimed || node.returns) ++node.lock->visitors;
+  if (!is_claimed || node.returns) ++node.lock->holders;
   if (is_claimed) woken.add(*node.waiter);
   return is_claimed;
 }

@@ -45,7 +45,8 @@ Result<> with_next_reason(std::string_view operation, const std::function<Result
   Fiber* fiber = current_fiber();
   if (!fiber) return fail_during(operation, Errc::not_in_fiber);
   const Waiter::Reasons reason = (fiber->watcher ? fiber->watcher->reason() : Waiter::by_owner) << 1U;
-  if (!(reason & Waiter::all_reasons)) return fail(Error(Errc::limit_reached, "calls nest at most 14 deep").during(operation));
+  if (!(reason & Waiter::all_reasons))
+    return fail(Error(Errc::limit_reached, "calls nest at most 14 deep").during(operation));
   Watcher watcher(*fiber, reason, watch);  // NOLINT(misc-const-correctness): the fiber changes it through its pointer.
   work(watcher);
   return {};

@@ -42,7 +42,7 @@ void Worker::run(Fiber* guest) {
     }
     begin_turn(*next);
     platform::switch_context(context_, next->context);
-    if (platform::has_threads) run_errands();
+    if (platform::has_threads) run_thread_calls();
     finish_switch();
   }
   if (!guest) scheduler_.detach(*this);
@@ -61,13 +61,13 @@ POLDER_NOINLINE void Worker::record_turn(TraceEvent::Kind kind, const Fiber& fib
 }
 
 void Worker::call_as_thread(Callback call) {
-  errand_ = &call;
+  thread_call_ = &call;
   platform::switch_context(fiber()->context, context_);
 }
 
 // The fiber keeps its turn meanwhile, so the monitor sees a slow call as a stall.
-void Worker::run_errands() {
-  while (const Callback* call = std::exchange(errand_, nullptr)) {
+void Worker::run_thread_calls() {
+  while (const Callback* call = std::exchange(thread_call_, nullptr)) {
     platform::set_current_worker(nullptr);
     scheduler_.claim_this_thread();
     (*call)();
@@ -143,7 +143,8 @@ void Worker::poll(Duration timeout, WakeList& woken, std::span<Poller* const> ot
   const std::size_t count = processor_.poll(timeout, is_shared ? of_any_run : woken, others);
   last_poll_ = now_ = scheduler_.now();
   if (start != Time::max() && count != 0)
-    record({.kind = TraceEvent::Kind::polls, .fiber = count, .other = static_cast<std::uint64_t>((now_ - start).count())});
+    record(
+        {.kind = TraceEvent::Kind::polls, .fiber = count, .other = static_cast<std::uint64_t>((now_ - start).count())});
   batch_ends_ = turns() + count;
 }
 

@@ -3,9 +3,10 @@
 #include <atomic>
 #include <cstdint>
 
-#include "runtime/contract/platform.hpp"
 #include "runtime/base/random.hpp"
+#include "runtime/contract/platform.hpp"
 #include "runtime/scheduler/fiber.hpp"
+#include "runtime/scheduler/idle_state.hpp"
 #include "runtime/scheduler/idle_workers.hpp"
 #include "runtime/scheduler/mailbox.hpp"
 #include "runtime/scheduler/processor.hpp"
@@ -113,7 +114,7 @@ class Worker {
   }
   [[nodiscard]] bool has_mail() const { return pinned_ != 0 && mailbox_.has_mail(); }
   [[nodiscard]] bool may_run(const Fiber& fiber) const { return !fiber.pinned_to || fiber.pinned_to == this; }
-  void run_errands();
+  void run_thread_calls();
   inline void switch_from(Fiber& self, Fiber* next);
   inline platform::Context& hand_thread_to(Fiber* next);
   inline void begin_turn(Fiber& fiber);
@@ -128,10 +129,9 @@ class Worker {
 
   // In `worker_idle.cpp`.
   void find_work(bool has_just_polled);
-  void judge_last_theft();
   bool steal();
   void sleep();
-  Time time_to_wake(Time timers);
+  std::optional<Time> time_to_wake(Time timers);
   bool stand_in_for_a_lender();
   void poll_as_lookout(Time until, WakeList& woken);
   void read_clock();
@@ -153,7 +153,7 @@ class Worker {
   Fiber* picked_ = nullptr;  // Taken from the queue while it was still on another thread.
   Counter turns_;
   int* errno_ = &errno;  // The thread's.
-  const Callback* errand_ = nullptr;
+  const Callback* thread_call_ = nullptr;
   std::size_t pinned_ = 0;
   std::atomic<bool> has_tenant_ = false;
   bool mail_goes_next_ = false;
@@ -163,13 +163,9 @@ class Worker {
   int turns_per_tick_ = 1;
   Time now_;
   Time last_poll_;
-  Time woke_at_;
-  Time slow_until_;  // Till then, it expects long turns.
+  StealState stealing_;
+  BurstState burst_;
   bool lends_ = false;
-  bool has_slept_ = false;         // Since its last fiber.
-  bool has_declined_ = false;      // It has passed over an offer, since it last slept.
-  Time last_theft_ = Time::max();  // The maximum once it has run out of what it stole.
-  Clock::duration nap_length_{};   // Grows while the offers are not worth taking.
   Random random_;
 
   platform::Context context_;

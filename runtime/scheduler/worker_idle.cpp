@@ -1,7 +1,4 @@
 // How workers share their work, and what one does with none: it steals, or sleeps. `IdleWorkers` has the protocol.
-//
-// Moving a fiber costs cache misses on both sides, and its locks are then contended. Whether that pays shows
-// afterwards, in how long the theft kept the thief busy. If it did not, the thief naps before it takes more.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -13,24 +10,10 @@ namespace polder::detail {
 
 namespace {
 
-constexpr std::chrono::microseconds shortest_gainful_theft(50);
-
-// A worker keeps to itself what it can get through in this long, since waking another costs a good part of it.
-constexpr std::chrono::microseconds shortest_shared_burst(250);
-
-// For a while after a slow turn, it shares from the start of each burst.
-constexpr std::chrono::microseconds shortest_slow_turn(500);
-constexpr std::chrono::milliseconds memory_of_a_slow_turn(250);
-
 // The lookout looks this often for the lenders' timers.
 constexpr std::chrono::milliseconds longest_lookout(1);
 
-// Naps double between these. The second bounds how long work that is worth moving waits, after a run of work that was
-// not.
-constexpr Clock::duration shortest_nap = std::chrono::microseconds(50);
-constexpr Clock::duration longest_nap = std::chrono::microseconds(400);
-
-// A thief tries so many offers before it naps, however many processors there are.
+// A thief tries so many offers before it backs off, however many processors there are.
 constexpr std::size_t most_victims = 4;
 
 std::uint64_t length_of(const WaiterQueue& queue) {
@@ -39,10 +22,7 @@ std::uint64_t length_of(const WaiterQueue& queue) {
   return length;
 }
 
-Duration time_left(Time now, Time until) {
-  if (until == Time::max()) return Duration::forever();
-  return until == Time::min() ? Clock::duration() : until - now;
-}
+Duration time_left(Time now, Time until) { return until == Time::max() ? Duration::forever() : until - now; }
 
 }  // namespace
 
@@ -53,8 +33,8 @@ void Worker::find_work(bool has_just_polled) {
   }
   if (!processor_.is_out_of_work()) return;
   read_clock();
-  judge_last_theft();
-  const bool may_steal = !has_declined_ && idle_.offers.find();
+  stealing_.on_queue_empty(now_);
+  const bool may_steal = !stealing_.must_back_off() && idle_.offers.find();
   if (!has_just_polled && (may_steal || idle_.lenders.find())) {  // Its own sockets come first.
     WakeList woken;
     poll_unless_taken(woken);
@@ -67,28 +47,25 @@ void Worker::find_work(bool has_just_polled) {
 
 void Worker::read_clock() {
   const Time last = std::exchange(now_, scheduler_.now());
-  if (now_ - last > shortest_slow_turn) slow_until_ = now_ + memory_of_a_slow_turn;
-}
-
-void Worker::judge_last_theft() {
-  if (last_theft_ == Time::max()) return;
-  has_declined_ = now_ - std::exchange(last_theft_, Time::max()) < shortest_gainful_theft;
-  if (!has_declined_) nap_length_ = {};
+  burst_.on_clock_read(last, now_);
 }
 
 bool Worker::steal() {
   const std::span<Processor> processors = scheduler_.processors();
   WaiterQueue taken;
-  has_declined_ = !idle_.offers.any_of(static_cast<std::size_t>(random() % processors.size()), most_victims,
-                                       [&](std::size_t victim) {
-                                         taken = processors[victim].steal(now_);
-                                         return !taken.empty();
-                                       });
-  if (has_declined_) return false;
+  const bool has_found = idle_.offers.any_of(static_cast<std::size_t>(random() % processors.size()), most_victims,
+                                             [&](std::size_t victim) {
+                                               taken = processors[victim].steal(now_);
+                                               return !taken.empty();
+                                             });
+  if (!has_found) {
+    stealing_.on_nothing_to_steal();
+    return false;
+  }
   processor_.steals.add();
   if (processor_.events.is_on()) record({.kind = TraceEvent::Kind::steals, .fiber = length_of(taken)});
   processor_.push_all(taken);
-  last_theft_ = now_;
+  stealing_.on_stolen(now_);
   return true;
 }
 
@@ -113,21 +90,20 @@ void Worker::sleep() {
   if (platform::has_threads) idle_.announce(processor_.index());
   if (pinned_ != 0) mailbox_.sleeps_in.store(&processor_.poller());
   const Time timers = processor_.timers.time_to_wake(scheduler_.order().timer_batch);
-  const Time until = time_to_wake(std::min(timers, refresh_trace_file()));
+  const std::optional<Time> until = time_to_wake(std::min(timers, refresh_trace_file()));
   // With threads, another might still bring work. The monitor judges that.
   if (!scheduler_.has_threads()) scheduler_.check_for_deadlock();
 
   WakeList woken;
-  if (platform::has_threads && until != Time::min() && idle_.lenders.find() &&
-      idle_.try_to_look_out(processor_.index())) {
-    poll_as_lookout(until, woken);
+  if (platform::has_threads && until && idle_.lenders.find() && idle_.try_to_look_out(processor_.index())) {
+    poll_as_lookout(*until, woken);
   } else {
-    poll(time_left(until == Time::max() ? now_ : scheduler_.now(), until), woken);
+    poll(until ? time_left(*until == Time::max() ? now_ : scheduler_.now(), *until) : Duration(), woken);
   }
   if (pinned_ != 0) mailbox_.sleeps_in.store(nullptr);
   if (platform::has_threads) idle_.withdraw(processor_.index());
   processor_.leave_poller();
-  has_slept_ = true;
+  burst_.on_slept();
 
   if (now_ >= timers) processor_.timers.fire(now_, woken);  // Or every early wake would split a batch.
   processor_.push_woken(woken);
@@ -146,36 +122,32 @@ void Worker::poll_as_lookout(Time until, WakeList& woken) {
   idle_.stop_looking_out();
 }
 
-// The last look, after announcing a sleep. The minimum means not to sleep at all.
-Time Worker::time_to_wake(Time timers) {
-  if (!processor_.is_out_of_work() || has_mail() || must_leave()) return Time::min();
+// The last look, after announcing a sleep. Nothing means not to sleep at all.
+std::optional<Time> Worker::time_to_wake(Time timers) {
+  if (!processor_.is_out_of_work() || has_mail() || must_leave()) return std::nullopt;
   if (!platform::has_threads) return timers;
 
   const std::size_t self = processor_.index();
-  if (std::exchange(has_declined_, false)) {
-    nap_length_ = std::clamp(2 * nap_length_, shortest_nap, longest_nap);
-    return idle_.try_to_search(self) ? std::min(timers, scheduler_.now() + nap_length_) : timers;
-  }
-  nap_length_ = {};
+  if (const Clock::duration backoff = stealing_.on_sleep(); backoff != Clock::duration())
+    return idle_.try_to_search(self) ? std::min(timers, scheduler_.now() + backoff) : timers;
   idle_.step_down(self);
-  return idle_.offers.find() && idle_.try_to_search(self) ? Time::min() : timers;
+  return idle_.offers.find() && idle_.try_to_search(self) ? std::nullopt : std::optional(timers);
 }
 
 void Worker::share_work() {
   const std::size_t self = processor_.index();
   // If it has slept, others may have counted on it to search or to look out.
-  const bool has_slept = std::exchange(has_slept_, false);
+  const bool has_slept = burst_.on_work(now_);
   if (has_slept) {
-    woke_at_ = now_;
     static_cast<void>(processor_.is_out_of_work());  // Or the fiber that it has just taken would still be on offer.
     idle_.step_down(self);
   }
 
   // It keeps what it expects to get through in the rest of the burst. If it is wrong, a tick or the monitor finds out.
-  const Clock::duration rest = shortest_shared_burst - (now_ - woke_at_);
-  const bool is_busy = rest <= Clock::duration::zero() || now_ < slow_until_;
+  const Clock::duration rest = burst_.time_alone(now_);
+  const bool is_busy = rest == Clock::duration();
   const bool leaves = must_leave();
-  const bool keeps_none = is_busy || leaves || last_theft_ != Time::max();
+  const bool keeps_none = is_busy || leaves || stealing_.is_running_stolen_work();
   const bool is_new_offer =
       processor_.offer_backlog(keeps_none ? 0 : static_cast<std::size_t>((turns_per_tick_ - 1) * rest / tick_period));
   if (is_new_offer || (has_slept && idle_.offers.find())) idle_.call_searcher();

@@ -1,8 +1,8 @@
 #include <mutex>
 #include <polder/detail/channel_core.hpp>
 
-#include "runtime/sync/channel_attempt.hpp"
 #include "runtime/scheduler/worker.hpp"
+#include "runtime/sync/channel_attempt.hpp"
 
 namespace polder::detail {
 
@@ -32,7 +32,7 @@ bool ChannelCore::add_spare_cell() {
   return true;
 }
 
-// Takes a cell that was filled outside the lock, and ends the caller's visit.
+// Takes a cell that was filled outside the lock, and ends the caller's hold.
 void ChannelCore::publish(Cell& cell, WakeList& woken) {
   const ItemType& type = type_;
   std::unique_lock guard(lock_);
@@ -40,7 +40,7 @@ void ChannelCore::publish(Cell& cell, WakeList& woken) {
     const Transfer* sender = serve_first(senders_, woken);
     if (!sender) {
       if (--size_ == 0 && closed_) refuse_all(receivers_, woken);
-      end_visit(lock_, woken);
+      end_hold(lock_, woken);
     }
     guard.unlock();
     type.load(cell, receiver->item);
@@ -52,7 +52,7 @@ void ChannelCore::publish(Cell& cell, WakeList& woken) {
     guard.lock();
   }
   full_.push_back(cell);
-  end_visit(lock_, woken);
+  end_hold(lock_, woken);
 }
 
 Result<> ChannelCore::transfer(void* item, bool sends, bool may_wait) {

@@ -53,7 +53,7 @@ class ChannelCore::Attempt {
     if (type_->is_plain) {
       carry_out_at_once(channel);
     } else if (is_filling_) {
-      ++channel.lock_.visitors;
+      ++channel.lock_.holders;
     }
     return Outcome::settled;
   }

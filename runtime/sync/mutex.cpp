@@ -32,10 +32,10 @@ inline Errc Mutex::take(bool is_cancellable) {
 Errc Mutex::wait_and_take(bool is_cancellable) {
   if (std::exchange(waited_at_fork_depth_, platform::fork_depth()) != platform::fork_depth()) {
     waiters_ = {};
-    lock_.visitors = 0;
+    lock_.holders = 0;
     has_woken_one_ = false;
   }
-  ++lock_.visitors;
+  ++lock_.holders;
   Status status;
   for (bool has_lost = false;; has_lost = true) {
     WaitNode node{.goes_first = has_lost};
@@ -47,7 +47,7 @@ Errc Mutex::wait_and_take(bool is_cancellable) {
     if (!std::exchange(is_held_, true)) break;
   }
   WakeList woken;
-  end_visit(lock_, woken);
+  end_hold(lock_, woken);
   lock_.unlock();
   return status.error();
 }

@@ -38,7 +38,7 @@ bool RateLimiter::try_acquire(std::size_t tokens) {
 Result<> RateLimiter::acquire(std::size_t tokens) {
   if (static_cast<double>(tokens) > burst_)
     return fail(Errc::invalid_argument, "acquire: that is more tokens than the limiter's burst");
-  const Visit visit(lock_);
+  const LockHold hold(lock_);
   std::unique_lock guard(lock_);
   refill();
   wanted_ += tokens;

@@ -1,8 +1,8 @@
-#include <polder/select.hpp>
-#include <vector>
 #include <algorithm>
 #include <mutex>
 #include <optional>
+#include <polder/select.hpp>
+#include <vector>
 
 #include "runtime/scheduler/worker.hpp"
 #include "runtime/sync/channel_attempt.hpp"
@@ -83,14 +83,14 @@ class ChannelCore::Selection {
   Status give_way_if_due(const Transfer*& chosen) const {
     if (const Fiber* fiber = current_fiber(); !fiber || fiber->budget > 0) return checkpoint();
     lock_all();
-    for (const Transfer* each : lock_order_) ++lock_of(each)->visitors;
+    for (const Transfer* each : lock_order_) ++lock_of(each)->holders;
     unlock_all();
     const Status status = checkpoint();
     for (const Transfer* each : lock_order_) {
       WakeList woken;
       const std::lock_guard guard(*lock_of(each));
       if (lock_of(each)->is_dying) chosen = each;
-      end_visit(*lock_of(each), woken);
+      end_hold(*lock_of(each), woken);
     }
     return status;
   }
@@ -128,7 +128,8 @@ class ChannelCore::Selection {
   Status wait_for_one(Deadline deadline, bool is_due, const Transfer*& chosen) const {
     Wait wait({.kind = WaitKind::select, .deadline = deadline});
     Status status = is_due ? Errc::timed_out : wait.arm();
-    for (Transfer* each : status ? shuffled_ : std::span<Transfer*>()) wait.enlist(waiters_of(each), *each, *lock_of(each));
+    for (Transfer* each : status ? shuffled_ : std::span<Transfer*>())
+      wait.enlist(waiters_of(each), *each, *lock_of(each));
     unlock_all();
     chosen = earliest_;
     if (status) {
@@ -145,8 +146,8 @@ class ChannelCore::Selection {
   }
 
   std::span<Transfer> cases_;
-  std::span<Transfer*> shuffled_;    // The channels and events.
-  std::span<Transfer*> lock_order_;  // One for each of their locks, by address, so that two selects cannot deadlock.
+  std::span<Transfer*> shuffled_;       // The channels and events.
+  std::span<Transfer*> lock_order_;     // One for each of their locks, by address, so that two selects cannot deadlock.
   const Transfer* earliest_ = nullptr;  // Of the deadline cases.
 };
 

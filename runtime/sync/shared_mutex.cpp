@@ -33,7 +33,7 @@ Result<> SharedMutex::take(std::size_t share, bool is_cancellable) {
     return fail_during(operation, status.error());
   if (try_take(share)) return {};
 
-  const Visit visit(lock_);
+  const LockHold hold(lock_);
   lock_.lock();
   if (waiters_.empty() && share <= free_) {
     free_ -= share;

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/base/fatal.hpp"
 #include "runtime/contract/host_file.hpp"
 #include "runtime/contract/platform.hpp"
-#include "runtime/base/fatal.hpp"
 
 namespace polder {
 

@@ -427,7 +427,7 @@ TEST(Condition, ANotificationNeverSlipsBetweenTheUnlockAndTheWait) {
 }
 
 // Once a fiber waits for the thing, a cancel races its destruction. Its memory then reads as a lock that is held, so a
-// late visitor would spin for ever.
+// late holder would spin for ever.
 template <class Thing, class Use>
 void check_destruction(Use use) {
   check(1, [&](Kernel&) {

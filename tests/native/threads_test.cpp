@@ -68,7 +68,8 @@ TEST(Workers, ConnectionsSpreadEvenlyOverThePollers) {
                         static_cast<double>(count) / 4, 3);
         };
         dial_up_to(40);
-        std::erase_if(connections, [](const detail::Owned<detail::StreamHandle>& each) { return each->processor() == 2; });
+        std::erase_if(connections,
+                      [](const detail::Owned<detail::StreamHandle>& each) { return each->processor() == 2; });
         dial_up_to(80);
       },
       {.processors = 4});

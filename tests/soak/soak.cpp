@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/contract/platform.hpp"
 #include "runtime/base/random.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/contract/platform.hpp"
 
 namespace {
 

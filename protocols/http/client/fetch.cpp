@@ -14,13 +14,13 @@ namespace {
 constexpr std::uint64_t most_discarded = 4096;
 
 // A response can overtake the return of the request's last write.
-constexpr std::chrono::milliseconds sender_patience(50);
+constexpr std::chrono::milliseconds sender_timeout(50);
 
 // A long job may send `102 Processing` many times.
 constexpr unsigned most_interim_responses = 1000;
 
 // A server may ignore `Expect: 100-continue`. Go and curl wait as long.
-constexpr std::chrono::seconds continue_patience(1);
+constexpr std::chrono::seconds continue_timeout(1);
 
 bool sends_body(const ClientRequest& request) {
   return request.body_source || !request.body.empty() || request.trailers;
@@ -66,7 +66,7 @@ Result<> Fetch::send_from_source() {
 
 Result<> Fetch::wait_for_continue() {
   POLDER_TRY(transfer_->flush());
-  Result<> answered = has_answer_.wait(continue_patience);
+  Result<> answered = has_answer_.wait(continue_timeout);
   if (!answered && answered.error() != Errc::timed_out) return answered;
   return body_is_unwanted_ ? fail(Errc::broken_pipe) : Result<>();
 }
@@ -122,9 +122,9 @@ Result<Head> Fetch::receive_final_head() {
 }
 
 Result<> Fetch::receive_head() {
-  for (const Duration patience = request_->header_timeout.value_or(options().header_timeout);;) {
+  for (const Duration timeout = request_->header_timeout.value_or(options().header_timeout);;) {
     const bool was_sending = is_sending();
-    Result<Head> head = with_timeout(patience, [this] { return receive_final_head(); });
+    Result<Head> head = with_timeout(timeout, [this] { return receive_final_head(); });
     if (!head && head.error() == Errc::timed_out && was_sending && !sender_gave_up_) continue;
     POLDER_TRY_ASSIGN(head_, std::move(head));
     if (!has_body(head_.status, request_->method)) head_.body_size = 0;
@@ -171,8 +171,8 @@ void Fetch::release() {
   trailers_ = transfer_->take_trailers();
   const bool is_final = head_.version == Version::http_2 && (!trailers_.empty() || head_.headers.get("grpc-status"));
   const bool is_accepted = head_.status < 300 && !is_final;
-  const Duration patience = is_accepted ? Duration::forever() : is_final ? Duration() : sender_patience;
-  const Result<> sent = sender_ ? with_timeout(patience, [this] { return sender_->join(); }) : Result<>();
+  const Duration timeout = is_accepted ? Duration::forever() : is_final ? Duration() : sender_timeout;
+  const Result<> sent = sender_ ? with_timeout(timeout, [this] { return sender_->join(); }) : Result<>();
   sender_.reset();
   if (!sent && is_accepted && sender_gave_up_) sent_ = fail(sent.error().during("send to", url_.origin()));
   previous_.reset();
@@ -181,9 +181,9 @@ void Fetch::release() {
 
 Result<std::size_t> Fetch::read_raw(std::span<std::byte> into) {
   if (transfer_) {
-    const Duration patience =
+    const Duration timeout =
         transfer_->has_input() ? Duration::forever() : request_->body_timeout.value_or(options().body_timeout);
-    Result<std::size_t> count = with_timeout(patience, [&] { return transfer_->read(into); });
+    Result<std::size_t> count = with_timeout(timeout, [&] { return transfer_->read(into); });
     if (!count) return fail(explain(std::move(count).error()));
     received_ += *count;
     if (*count != 0 || !transfer_->body_has_ended()) {

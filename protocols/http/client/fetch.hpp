@@ -1,8 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <polder/task.hpp>
 #include <polder/event.hpp>
+#include <polder/task.hpp>
 
 #include "http/client/pool.hpp"
 #include "http/client/upload.hpp"

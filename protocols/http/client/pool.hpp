@@ -1,9 +1,9 @@
 #pragma once
 
 #include <map>
+#include <polder/event.hpp>
 #include <polder/group.hpp>
 #include <polder/sync.hpp>
-#include <polder/event.hpp>
 
 #include "http/client/connect.hpp"
 #include "http/client/connection_cache.hpp"

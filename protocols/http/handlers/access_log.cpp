@@ -1,8 +1,8 @@
 #include <cstdio>
 #include <polder/blocking.hpp>
 #include <polder/fiber.hpp>
-#include <polder/http/middleware.hpp>
 #include <polder/http/format.hpp>
+#include <polder/http/middleware.hpp>
 
 #include "http/message/dates.hpp"
 #include "support/text.hpp"

@@ -2,9 +2,9 @@
 
 #include <polder/http/client.hpp>
 
-#include "http/message/transfer.hpp"
 #include "http/http1/message_reader.hpp"
 #include "http/message/output.hpp"
+#include "http/message/transfer.hpp"
 
 namespace polder::http::detail {
 

@@ -7,16 +7,16 @@ namespace polder::http::detail {
 Connection::Connection(Service& service, Stream& stream, const Caller& caller)
     : service_(service),
       stream_(stream),
-      idler_(service, stream),
+      idle_guard_(service, stream),
       reader_(stream, Strictness::request, service.options.max_head_size),
       wire_(stream, reader_, service.options.write_timeout,
-            [this] { return !call_.is_refused() && !call_.owes_invitation() && !service_.is_shutting_down(); }),
+            [this] { return !call_.is_refused() && !call_.expects_100_continue() && !service_.is_shutting_down(); }),
       call_(service, wire_, caller) {}
 
 bool Connection::serve(bool yields_to_http2) {
   const ServerOptions& options = service_.options;
-  for (Duration patience = options.header_timeout;; patience = options.idle_timeout, yields_to_http2 = false) {
-    if (unread().empty() && !wait_for_request(patience)) return false;
+  for (Duration timeout = options.header_timeout;; timeout = options.idle_timeout, yields_to_http2 = false) {
+    if (unread().empty() && !wait_for_request(timeout)) return false;
     if (!reader_.has_head()) stream_.set_read_deadline(options.header_timeout);
     const Result<> read = wire_.read_request();
     if (read && answer()) continue;
@@ -34,12 +34,12 @@ bool Connection::serve(bool yields_to_http2) {
   }
 }
 
-bool Connection::wait_for_request(Duration patience) {
+bool Connection::wait_for_request(Duration timeout) {
   reader_.input().trim(most_kept_idle);
   reader_.trailers.clear();
-  idler_.begin(patience);
+  idle_guard_.begin(timeout);
   const bool has_request = reader_.input().fill().value_or(0) != 0;
-  idler_.end();
+  idle_guard_.end();
   return has_request;
 }
 

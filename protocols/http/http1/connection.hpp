@@ -18,13 +18,13 @@ class Connection {
   void refuse(unsigned status, const Error& cause);
 
  private:
-  bool wait_for_request(Duration patience);
+  bool wait_for_request(Duration timeout);
   bool answer();
   void end();
 
   Service& service_;
   Stream& stream_;
-  Service::Idler idler_;
+  Service::IdleGuard idle_guard_;
   MessageReader reader_;
   Http1Wire wire_;
   Call call_;

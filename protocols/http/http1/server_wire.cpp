@@ -128,8 +128,7 @@ Result<> Http1Wire::chunk_after_all() {
 }
 
 Result<> Http1Wire::end(Headers& trailers) {
-  if (!trailers.empty() && stage_ == Stage::sized && head_.version != Version::http_1_0)
-    POLDER_TRY(chunk_after_all());
+  if (!trailers.empty() && stage_ == Stage::sized && head_.version != Version::http_1_0) POLDER_TRY(chunk_after_all());
   if (stage_ == Stage::chunked) {
     append_fields(output_.pending().append("0\r\n"), trailers);
     output_.pending() += "\r\n";

@@ -66,8 +66,9 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
       Result<> waited = with_timeout(until, [&] { return changed.wait(guard); });
       if (!waited && waited.error() != Errc::timed_out) return waited;
     }
-    return was_greeted() ? Result<>()
-                         : fail(ended().value_or(Error(Errc::protocol_error, "the server does not speak HTTP/2")));
+    return has_peer_settings()
+               ? Result<>()
+               : fail(ended().value_or(Error(Errc::protocol_error, "the server does not speak HTTP/2")));
   }
 
   std::unique_ptr<Transfer> try_transfer(GiveBack give_back) override;
@@ -92,7 +93,7 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
     Held guard(mutex);
     // A server may drop a new connection without a word, as nginx does at a reload. What could not go again then,
     // waits.
-    if (!is_idempotent(head.method)) POLDER_TRY(changed.wait(guard, [&] { return was_greeted() || ended(); }));
+    if (!is_idempotent(head.method)) POLDER_TRY(changed.wait(guard, [&] { return has_peer_settings() || ended(); }));
     if (flow->closed) return fail(*flow->closed);
     const nghttp2_data_provider body = provider_for(*flow);
     const bool is_refused = !takes_requests();
@@ -128,9 +129,9 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
   }
 
   /// A request counts as sent once the last of it has left the outbox.
-  Result<> wait_until_sent(Flow& flow, Duration patience) {
+  Result<> wait_until_sent(Flow& flow, Duration timeout) {
     Held guard(mutex);
-    POLDER_TRY(wait_for_peer(guard, flow, patience, [](const Flow& each) { return each.has_sent_end; }));
+    POLDER_TRY(wait_for_peer(guard, flow, timeout, [](const Flow& each) { return each.has_sent_end; }));
     return flow.has_sent_end ? Result<>() : fail(*flow.closed);
   }
 
@@ -141,8 +142,8 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
 
   Retry retry_for(const Flow& flow) {
     const std::lock_guard guard(mutex);
-    // Only an idempotent request goes out before the greeting.
-    if (!was_greeted()) return ended() && was_turned_away(*ended()) ? Retry::as_a_dial : Retry::never;
+    // Only an idempotent request goes out before the first SETTINGS.
+    if (!has_peer_settings()) return ended() && was_turned_away(*ended()) ? Retry::as_a_dial : Retry::never;
     if (flow.was_refused) return Retry::always;
     return ended() && ended() != Errc::protocol_error ? Retry::if_idempotent : Retry::never;
   }
@@ -172,7 +173,7 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
 
   State state_locked() {
     if (!takes_requests()) return State::spent;
-    if (!was_greeted()) return State::unsure;
+    if (!has_peer_settings()) return State::unsure;
     if (has_refused_ || users() >= most_streams()) return State::unavailable;
     if (probe_) return probe_->overdue_at.has_passed() ? State::unavailable : State::unsure;
     return State::ready;
@@ -180,9 +181,9 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
 
   void after_input() override {
     const Time now = Clock::now();
-    const bool is_greeting = was_greeted() && !round_trip_;
-    if (is_greeting) round_trip_ = now - opened_at_;
-    if (is_greeting || probe_) changed.notify_all();
+    const bool is_first_settings = has_peer_settings() && !round_trip_;
+    if (is_first_settings) round_trip_ = now - opened_at_;
+    if (is_first_settings || probe_) changed.notify_all();
     heard_at_ = now;
     probe_.reset();
     awaits_answer_ = false;
@@ -222,7 +223,7 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
   const std::string_view scheme_;
   const Duration probe_timeout_;
   const Time opened_at_ = Clock::now();
-  std::optional<Clock::duration> round_trip_;  // Until the greeting.
+  std::optional<Clock::duration> round_trip_;  // Until the first SETTINGS.
   Time heard_at_;
   bool awaits_answer_ = false;  // A request has gone out since then.
   Deadline probe_at_ = Deadline::never();

@@ -31,7 +31,7 @@ class SharedLink {
   using GiveBack = std::function<void(std::shared_ptr<SharedLink>)>;
 
   [[nodiscard]] virtual State state() = 0;
-  /// Until it is no longer `unsure`. Fails if the server ends the connection without a greeting.
+  /// Until it is no longer `unsure`. Fails if the server ends the connection without SETTINGS.
   [[nodiscard]] virtual Result<> wait_until_sure() = 0;
   /// Null unless it is `ready`, but the first call always gives one. The transfer keeps the link alive, and hands it to
   /// `give_back` at its end.

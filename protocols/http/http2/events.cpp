@@ -153,8 +153,8 @@ Result<> Session::on_frame_begun(const nghttp2_frame_hd& frame) {
   } else if (credit_ != 0) {
     --credit_;
   } else if (!overhead_.try_acquire()) {
-    farewell_ = Error(Errc::limit_reached, "the peer sends too many frames that carry nothing");
-    return fail(*farewell_);
+    goaway_error_ = Error(Errc::limit_reached, "the peer sends too many frames that carry nothing");
+    return fail(*goaway_error_);
   }
   return {};
 }
@@ -231,13 +231,13 @@ void Session::on_data(std::int32_t id, Bytes bytes) {
 
 void Session::on_frame(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_PING && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) on_ping_answered();
-  if (frame.hd.type == NGHTTP2_SETTINGS && !std::exchange(was_greeted_, true)) {
+  if (frame.hd.type == NGHTTP2_SETTINGS && !std::exchange(has_peer_settings_, true)) {
     if (!write_failure_) ends_at_ = Deadline::never();
     restart_idle_time();
   }
-  if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR && !farewell_) {
-    farewell_ = Error(Errc::connection_aborted, std::string("the peer has ended the connection with ") +
-                                                    nghttp2_http2_strerror(frame.goaway.error_code));
+  if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR && !goaway_error_) {
+    goaway_error_ = Error(Errc::connection_aborted, std::string("the peer has ended the connection with ") +
+                                                        nghttp2_http2_strerror(frame.goaway.error_code));
   }
   if (frame.hd.type == NGHTTP2_RST_STREAM) on_reset();
   Flow* flow = find(frame.hd.stream_id);
@@ -258,9 +258,9 @@ void Session::on_frame(const nghttp2_frame& frame) {
 void Session::on_frame_sent(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) earn_credit();
   if (frame.hd.type == NGHTTP2_DATA) window_updates_due_ += frame.hd.length / bytes_per_window_update;
-  if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR && !farewell_) {
-    farewell_ = Error(Errc::protocol_error, std::string("the peer does not keep to HTTP/2: ") +
-                                                nghttp2_http2_strerror(frame.goaway.error_code));
+  if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR && !goaway_error_) {
+    goaway_error_ = Error(Errc::protocol_error, std::string("the peer does not keep to HTTP/2: ") +
+                                                    nghttp2_http2_strerror(frame.goaway.error_code));
   }
   Flow* flow = find(frame.hd.stream_id);
   if (!flow) return;

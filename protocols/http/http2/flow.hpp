@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <memory>
 #include <polder/byte_buffer.hpp>
+#include <polder/event.hpp>
 #include <polder/sync.hpp>
 #include <vector>
-#include <polder/event.hpp>
 
 #include "http/message/head.hpp"
 

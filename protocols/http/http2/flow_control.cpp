@@ -10,10 +10,10 @@ namespace polder::http::detail {
 namespace {
 
 // A flow starts with a window of 64 KiB, which would limit it to that much for each round trip. So a few
-// that are being read in earnest get more.
+// that are being read in bulk get more.
 constexpr std::size_t wide_window = std::size_t{1} << 20U;
 constexpr std::size_t most_wide_windows = 8;
-constexpr std::uint64_t earnest_size = std::uint64_t{32} * 1024;
+constexpr std::uint64_t bulk_size = std::uint64_t{32} * 1024;
 
 // One flow's window counts with its connection's buffers, so that others cannot keep a connection from uploading.
 constexpr std::size_t uncounted_input = std::size_t{64} * 1024;
@@ -77,7 +77,7 @@ void Session::show_progress(Flow& flow) {
 }
 
 void Session::widen_window(Flow& flow) {
-  if (flow.has_wide_window || flow.received < earnest_size || wide_windows_ == most_wide_windows) return;
+  if (flow.has_wide_window || flow.received < bulk_size || wide_windows_ == most_wide_windows) return;
   ++wide_windows_;
   flow.has_wide_window = true;
   if (!settle_input_quota(2)) return free_wide_window(flow);  // Half stays for the other flows.
@@ -163,16 +163,17 @@ void Session::put(Flow& flow, Bytes bytes) {
   unsent_ += bytes.size();
 }
 
-Result<> Session::wait_for_peer(Held& guard, Flow& flow, Duration patience, bool (*is_done)(const Flow&)) {
+Result<> Session::wait_for_peer(Held& guard, Flow& flow, Duration timeout, bool (*is_done)(const Flow&)) {
   while (!is_done(flow) && !flow.closed) {
     const std::uint64_t own_before = flow.sent;
     const std::uint64_t all_before = bytes_sent_;
     Result<> waited =
-        with_timeout(patience, [&] { return flow.changed.wait(guard, [&] { return is_done(flow) || flow.closed; }); });
+        with_timeout(timeout, [&] { return flow.changed.wait(guard, [&] { return is_done(flow) || flow.closed; }); });
     if (!waited && waited.error() == Errc::cancelled) return waited;
     // It may only be waiting its turn on a slow connection, or for the socket, which has a timeout of its own.
-    const bool has_hope = flow.sent != own_before || (bytes_sent_ != all_before && window_of(flow) > 0) || is_flushing_;
-    if (!waited && !has_hope)
+    const bool has_progressed =
+        flow.sent != own_before || (bytes_sent_ != all_before && window_of(flow) > 0) || is_flushing_;
+    if (!waited && !has_progressed)
       reset_locked(flow, NGHTTP2_CANCEL, Error(Errc::timed_out, "the peer takes no more of the body"));
   }
   return {};
@@ -186,7 +187,7 @@ bool Session::must_shed(const Flow& flow) const {
 
 // The flow has been granted what this gives. `held` is how much memory its writer holds meanwhile.
 Result<std::size_t> Session::wait_for_room(Held& guard, Flow& flow, std::size_t wanted, std::size_t held,
-                                           Duration patience) {
+                                           Duration timeout) {
   if (flow.closed) return fail(*flow.closed);
   flow.room_granted = std::min({room_for(flow), wanted, largest_grant});
   unsent_ += flow.room_granted;
@@ -201,7 +202,7 @@ Result<std::size_t> Session::wait_for_room(Held& guard, Flow& flow, std::size_t 
   const std::size_t weight = waiting_fiber_size + std::min(held, most_counted_output);
   if (limits_.waiting_output) limits_.waiting_output->take(weight);
   flow.room_wanted = wanted;
-  const Result<> waited = wait_for_peer(guard, flow, patience, [](const Flow& each) { return each.room_granted != 0; });
+  const Result<> waited = wait_for_peer(guard, flow, timeout, [](const Flow& each) { return each.room_granted != 0; });
   if (limits_.waiting_output) limits_.waiting_output->give_back(weight);
   waiting_for_room_.erase(place);
   if (!has_several_waiting_writers()) changed.notify_all();
@@ -210,10 +211,10 @@ Result<std::size_t> Session::wait_for_room(Held& guard, Flow& flow, std::size_t 
   return fail(waited ? *flow.closed : waited.error());
 }
 
-Result<> Session::write(Flow& flow, Bytes& bytes, Duration patience) {
+Result<> Session::write(Flow& flow, Bytes& bytes, Duration timeout) {
   Held guard(mutex);
   while (!bytes.empty()) {
-    POLDER_TRY_ASSIGN(const std::size_t room, wait_for_room(guard, flow, bytes.size(), bytes.size(), patience));
+    POLDER_TRY_ASSIGN(const std::size_t room, wait_for_room(guard, flow, bytes.size(), bytes.size(), timeout));
     const support::ScopeExit used([&] { return_room(flow); });
     put(flow, bytes.first(room));
     bytes = bytes.subspan(room);
@@ -223,11 +224,11 @@ Result<> Session::write(Flow& flow, Bytes& bytes, Duration patience) {
   return flow.closed ? fail(*flow.closed) : Result<>();
 }
 
-Result<> Session::write_file(Flow& flow, File& file, std::uint64_t offset, std::uint64_t length, Duration patience) {
+Result<> Session::write_file(Flow& flow, File& file, std::uint64_t offset, std::uint64_t length, Duration timeout) {
   Held guard(mutex);
   for (std::uint64_t total = 0; total < length;) {
     const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(length - total, largest_grant));
-    const Result<std::size_t> room = wait_for_room(guard, flow, wanted, 0, patience);
+    const Result<std::size_t> room = wait_for_room(guard, flow, wanted, 0, timeout);
     if (!room) return fail(room.error().after(total));
     const support::ScopeExit used([&] {
       if (!guard) guard.lock();
@@ -235,7 +236,8 @@ Result<> Session::write_file(Flow& flow, File& file, std::uint64_t offset, std::
     });
     guard.unlock();
     std::vector<std::byte> piece(*room);
-    if (const Result<> read = read_exactly(FileRange(file, offset + total, *room), piece); !read) return fail(read.error().after(total));
+    if (const Result<> read = read_exactly(FileRange(file, offset + total, *room), piece); !read)
+      return fail(read.error().after(total));
     guard.lock();
     if (flow.closed) return fail(flow.closed->after(total));
     put(flow, piece);

@@ -5,9 +5,9 @@
 
 #include "http/http2/session.hpp"
 #include "http/message/dates.hpp"
+#include "http/server/batching_wire.hpp"
 #include "http/server/call.hpp"
 #include "support/linger.hpp"
-#include "http/server/batching_wire.hpp"
 
 namespace polder::http::detail {
 
@@ -194,7 +194,6 @@ class Http2Wire final : public BatchingWire {
   bool has_input() override { return session_.has_input(flow_); }
   Result<> wait_for_input() override { return session_.wait_for_input(flow_); }
   Result<> wait_until_gone(Mutex& /*output_turn*/) override { return session_.wait_until_abandoned(flow_); }
-
 
   Result<> send_interim(unsigned status, const Headers& headers) override {
     return is_committed_ ? Result<>() : session_.send_interim(flow_, status, headers);

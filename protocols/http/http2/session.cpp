@@ -21,7 +21,7 @@ constexpr std::size_t most_queued_frames = 10'000;
 
 constexpr std::size_t largest_field_block = std::size_t{1} << 20U;
 constexpr std::size_t most_continuations = 1024;
-constexpr std::chrono::seconds time_for_last_words(2);
+constexpr std::chrono::seconds goaway_timeout(2);
 constexpr std::chrono::milliseconds time_for_last_input(100);
 
 // How many streams past the limit are refused one by one, before nghttp2 ends the connection.
@@ -67,7 +67,7 @@ Result<> Session::open(Side side) {
   POLDER_TRY(send_settings(side));
   if (nghttp2_session_set_local_window_size(engine_, NGHTTP2_FLAG_NONE, 0, connection_window) != 0)
     return fail(Errc::out_of_memory);
-  ends_at_ = limits_.greeting_timeout;
+  ends_at_ = limits_.settings_timeout;
   check_by(ends_at_);
   return {};
 }
@@ -104,12 +104,12 @@ void Session::run(Bytes already_read) {
                                                                                      : NGHTTP2_NO_ERROR);
     finish(read.error());
   }
-  if (writer) static_cast<void>(with_timeout(time_for_last_words, [&] { return writer->join(); }));
+  if (writer) static_cast<void>(with_timeout(goaway_timeout, [&] { return writer->join(); }));
 }
 
 void Session::finish(const Error& why) {
   if (ended_) return;
-  ended_ = farewell_.value_or(why);
+  ended_ = goaway_error_.value_or(why);
   // Else a flow's user would take it for its own cancellation or deadline.
   if (ended_ == Errc::cancelled) ended_ = Error(Errc::connection_aborted, "the connection was shut down");
   if (ended_ == Errc::timed_out) ended_ = Error(Errc::connection_aborted, "the connection has timed out");
@@ -170,7 +170,7 @@ Result<> Session::take_input(Bytes bytes) {
   after_input();
   grant_room();
   if (nghttp2_session_want_write(engine_) != 0 || has_nothing_left()) wake_writer();
-  if (farewell_ == Errc::limit_reached) return fail(*farewell_);
+  if (goaway_error_ == Errc::limit_reached) return fail(*goaway_error_);
   if (nghttp2_session_get_outbound_queue_size(engine_) > most_queued_frames + std::size_t{4} * flows_.size())
     return fail(Errc::limit_reached, "the peer asks for more than it reads");
   if (taken == NGHTTP2_ERR_NOMEM || taken == NGHTTP2_ERR_CALLBACK_FAILURE) return fail(Errc::out_of_memory);
@@ -179,7 +179,7 @@ Result<> Session::take_input(Bytes bytes) {
 }
 
 void Session::wake_writer() {
-  if (!std::exchange(has_news_, true)) news_.notify_one();
+  if (!std::exchange(wants_write_, true)) writer_woken_.notify_one();
 }
 
 bool Session::has_nothing_left() const {
@@ -198,13 +198,13 @@ Result<bool> Session::gather_output() {
     const std::uint8_t* frame = nullptr;
     const auto size = nghttp2_session_mem_send(engine_, &frame);
     if (size < 0) return fail(Errc::out_of_memory);
-    has_news_ = size != 0;
-    if (!has_news_) break;
+    wants_write_ = size != 0;
+    if (!wants_write_) break;
     output_.pending().append(reinterpret_cast<const char*>(frame), static_cast<std::size_t>(size));
   }
   grant_room();
   is_flushing_ = true;
-  return has_news_ || !has_nothing_left();
+  return wants_write_ || !has_nothing_left();
 }
 
 Result<> Session::write_frames() {
@@ -212,8 +212,8 @@ Result<> Session::write_frames() {
     {
       std::unique_lock guard(mutex);
       is_flushing_ = false;
-      if (users_ == 0 && !has_news_) output_.restart();
-      POLDER_TRY(news_.wait(guard, [this] { return has_news_; }));
+      if (users_ == 0 && !wants_write_) output_.restart();
+      POLDER_TRY(writer_woken_.wait(guard, [this] { return wants_write_; }));
     }
     POLDER_TRY(yield());  // The other flows that are ready add their part, and one write takes it all.
     POLDER_TRY_ASSIGN(goes_on, gather_output());

@@ -27,7 +27,7 @@ class Session {
   struct Limits {
     std::size_t max_head_size;
     std::uint32_t max_streams;  // That the peer may open.
-    Duration greeting_timeout;
+    Duration settings_timeout;
     Duration idle_timeout;
     Duration write_timeout;
     // A server's, which its connections share.
@@ -42,11 +42,11 @@ class Session {
   [[nodiscard]] Result<std::size_t> read(Flow& flow, std::span<std::byte> into);
   [[nodiscard]] bool has_input(const Flow& flow);
   [[nodiscard]] Result<> wait_for_input(Flow& flow);
-  /// After the head. Leaves in `bytes` what it has not taken. A flow that gets nowhere for `patience` is reset.
-  [[nodiscard]] Result<> write(Flow& flow, Bytes& bytes, Duration patience);
+  /// After the head. Leaves in `bytes` what it has not taken. A flow that gets nowhere for `timeout` is reset.
+  [[nodiscard]] Result<> write(Flow& flow, Bytes& bytes, Duration timeout);
   /// As `write`. It reads each piece only once there is room for it.
   [[nodiscard]] Result<> write_file(Flow& flow, File& file, std::uint64_t offset, std::uint64_t length,
-                                    Duration patience);
+                                    Duration timeout);
   [[nodiscard]] Result<> end(Flow& flow, const Headers& trailers);
   void reset(Flow& flow, std::uint32_t code);
   [[nodiscard]] bool is_closed(const Flow& flow);
@@ -91,12 +91,12 @@ class Session {
   /// How much more the flow may put in its outbox now.
   [[nodiscard]] std::size_t room_for(const Flow& flow) const;
   void put(Flow& flow, Bytes bytes);
-  /// Waits for `is_done`, or for the flow to close. Resets it if it gets nowhere for `patience`.
-  [[nodiscard]] Result<> wait_for_peer(Held& guard, Flow& flow, Duration patience, bool (*is_done)(const Flow&));
+  /// Waits for `is_done`, or for the flow to close. Resets it if it gets nowhere for `timeout`.
+  [[nodiscard]] Result<> wait_for_peer(Held& guard, Flow& flow, Duration timeout, bool (*is_done)(const Flow&));
   [[nodiscard]] bool has_several_waiting_writers() const { return waiting_for_room_.size() > 1; }
 
   /// Whether the peer's first SETTINGS have come.
-  [[nodiscard]] bool was_greeted() const { return was_greeted_; }
+  [[nodiscard]] bool has_peer_settings() const { return has_peer_settings_; }
   /// Of all bodies.
   [[nodiscard]] std::uint64_t bytes_sent() const { return bytes_sent_; }
   /// Why the connection can send nothing more, if so.
@@ -132,7 +132,7 @@ class Session {
   [[nodiscard]] std::int64_t window_of(const Flow& flow) const;
   [[nodiscard]] std::int64_t connection_room() const;
   [[nodiscard]] bool must_shed(const Flow& flow) const;
-  Result<std::size_t> wait_for_room(Held& guard, Flow& flow, std::size_t wanted, std::size_t held, Duration patience);
+  Result<std::size_t> wait_for_room(Held& guard, Flow& flow, std::size_t wanted, std::size_t held, Duration timeout);
   void grant_room();
   void return_room(Flow& flow);
 
@@ -158,17 +158,17 @@ class Session {
   nghttp2_session* engine_ = nullptr;
   std::unordered_map<std::int32_t, SharedFlow> flows_;
   std::size_t users_ = 0;
-  bool was_greeted_ = false;
-  bool has_news_ = true;
+  bool has_peer_settings_ = false;
+  bool wants_write_ = true;
   bool is_flushing_ = false;
-  Condition news_;
+  Condition writer_woken_;
   std::optional<Error> ended_;
   polder::Event has_ended_;
-  std::optional<Error> farewell_;       // The fault that either side's GOAWAY has named.
+  std::optional<Error> goaway_error_;   // The fault that either side's GOAWAY has named.
   std::optional<Error> write_failure_;  // After which the reader takes what has arrived, and then ends.
 
   Deadline next_check_ = Deadline::never();  // The stream's read deadline.
-  Deadline ends_at_ = Deadline::never();     // Unless the peer has greeted by then, or for a write failure.
+  Deadline ends_at_ = Deadline::never();     // Unless the peer has sent SETTINGS by then, or for a write failure.
   Deadline idle_until_ = Deadline::never();
 
   std::size_t unread_ = 0;  // In the inboxes.

@@ -1,7 +1,6 @@
 // gzip, through zlib.
 #pragma once
 
-
 #include "http/message/bodies.hpp"
 
 struct z_stream_s;

@@ -1,8 +1,8 @@
 #include "http/message/output.hpp"
 
+#include <polder/file.hpp>
 #include "http/message/head.hpp"
 #include "support/text.hpp"
-#include <polder/file.hpp>
 
 namespace polder::http::detail {
 
@@ -87,7 +87,8 @@ Result<> Output::write_file(File& file, std::uint64_t offset, std::uint64_t leng
   // Copying a small file costs less than a second packet.
   const std::size_t start = pending_.size();
   pending_.resize(start + static_cast<std::size_t>(length));
-  Result<> read = read_exactly(FileRange(file, offset, length), std::as_writable_bytes(std::span(pending_)).subspan(start));
+  Result<> read =
+      read_exactly(FileRange(file, offset, length), std::as_writable_bytes(std::span(pending_)).subspan(start));
   if (read) return {};
   pending_.resize(start);
   return fail(read.error().after(0));

@@ -13,7 +13,8 @@ namespace polder::http::detail {
 class BatchingWire : public Wire {
  public:
   Result<> write(Bytes bytes) final {
-    if (failure_ || pending_.size() + bytes.size() >= Output::usual_batch_size) return after_flush([&] { return send(bytes); });
+    if (failure_ || pending_.size() + bytes.size() >= Output::usual_batch_size)
+      return after_flush([&] { return send(bytes); });
     pending_.append(bytes);
     return {};
   }

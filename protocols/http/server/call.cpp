@@ -24,7 +24,7 @@ std::string printable_path(std::string_view target) {
 void Call::start() {
   started_ = Clock::now();
   refusal_ = 0;
-  owes_invitation_ = has_switched_ = has_unflushed_output_ = has_lost_output_ = false;
+  expects_100_continue_ = has_switched_ = has_unflushed_output_ = has_lost_output_ = false;
   limits_ = {};
   wire_.set_write_timeout(service_.options.write_timeout);
   outlet_.bytes_received = 0;
@@ -61,7 +61,7 @@ Result<> Call::admit() {
   if (expected && !support::equals_ignoring_case(*expected, "100-continue")) {
     return blame_client(417, Error(Errc::protocol_error, "the only expectation here is 100-continue"));
   }
-  owes_invitation_ = expected && head.body_size != 0U;
+  expects_100_continue_ = expected && head.body_size != 0U;
   return {};
 }
 
@@ -139,7 +139,7 @@ Result<std::unique_lock<Mutex>> Call::take_output_turn() {
 }
 
 Result<> Call::prepare_to_read() {
-  if (owes_invitation_) POLDER_TRY(response_.send_interim(100));
+  if (expects_100_continue_) POLDER_TRY(response_.send_interim(100));
   // The client may be waiting for what was written. A fiber that is writing now answers for that itself.
   if (wire_.has_input() || !output_turn_.try_lock()) return {};
   const std::lock_guard turn(output_turn_, std::adopt_lock);

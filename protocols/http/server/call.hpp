@@ -29,7 +29,7 @@ class Call {
   /// Whether the request has been found at fault, so that the rest of it cannot be trusted.
   [[nodiscard]] bool is_refused() const { return refusal_ != 0; }
   /// Whether the client still waits for `100 Continue`.
-  [[nodiscard]] bool owes_invitation() const { return owes_invitation_; }
+  [[nodiscard]] bool expects_100_continue() const { return expects_100_continue_; }
 
   // For the router and the middleware.
 
@@ -82,7 +82,7 @@ class Call {
   bool has_switched_ = false;
   bool has_lost_output_ = false;  // For want of memory, so that no more may follow.
 
-  std::atomic<bool> owes_invitation_ = false;
+  std::atomic<bool> expects_100_continue_ = false;
   std::atomic<bool> client_has_left_ = false;
   std::atomic<unsigned> refusal_ = 0;   // The status that the request's own fault deserves.
   std::optional<Error> refusal_cause_;  // Written by whoever first set that.

@@ -104,9 +104,9 @@ Result<std::size_t> Request::read(std::span<std::byte> into) {
     POLDER_TRY(call_.prepare_to_read());
     // A gRPC stream may be quiet for any time, and has a deadline of its own.
     const bool may_be_quiet = version() == Version::http_2 && detail::is_grpc(headers());
-    const Duration patience =
+    const Duration timeout =
         call_.limits_.body_timeout.value_or(may_be_quiet ? Duration::forever() : call_.service_.options.body_timeout);
-    Result<std::size_t> count = with_timeout(patience, [&] { return call_.exchange_->read(into); });
+    Result<std::size_t> count = with_timeout(timeout, [&] { return call_.exchange_->read(into); });
     if (count || count.error() == Errc::cancelled || count.error() == Errc::out_of_memory) return count;
     if (count.error() == Errc::timed_out) return call_.blame_client(408, late_request());
     return call_.blame_client(count.error() == Errc::too_large ? 431 : 400, count.error());
@@ -121,12 +121,12 @@ Result<> Request::read_exactly(std::span<std::byte> into) {
 }
 
 Result<std::string> Request::read_up_to(std::size_t size) {
-  const Duration patience = call_.limits_.body_timeout.value_or(call_.service_.options.body_timeout);
-  Deadline deadline = patience;
+  const Duration timeout = call_.limits_.body_timeout.value_or(call_.service_.options.body_timeout);
+  Deadline deadline = timeout;
   std::size_t progress = 0;
   const auto read_in_time = [&](std::span<std::byte> into) -> Result<std::size_t> {
     if (progress >= std::max(least_progress, call_.body_share_.least_progress())) {
-      deadline = patience;
+      deadline = timeout;
       progress = 0;
     }
     Result<std::size_t> count = with_timeout(deadline, [&] { return read(into); });
@@ -137,8 +137,8 @@ Result<std::string> Request::read_up_to(std::size_t size) {
   const auto counted = [](std::size_t bytes) { return bytes - std::min(bytes, uncounted_size); };
   const auto make_room = [&](std::size_t room, std::size_t goal) -> Result<> {
     if (counted(room) == 0) return {};
-    Result<> grown = with_timeout(patience, [&] { return call_.body_share_.grow_to(counted(room), counted(goal)); });
-    deadline = patience;
+    Result<> grown = with_timeout(timeout, [&] { return call_.body_share_.grow_to(counted(room), counted(goal)); });
+    deadline = timeout;
     if (grown || grown.error() != Errc::timed_out) return grown;
     return call_.blame_client(503, Error(Errc::limit_reached, "the server holds too many bodies"));
   };

@@ -126,7 +126,7 @@ Result<> Response::send_interim(unsigned status, const Headers& headers) {
   if (status < 100 || status > 199 || status == 101) return misuse("an interim status is from 100 to 199, and not 101");
   return call_.in_output_turn([&]() -> Result<> {
     // A client gets `100 Continue` once, and only if it has asked.
-    if (call_.request_.is_http_1_0() || (status == 100 && !call_.owes_invitation_.exchange(false))) return {};
+    if (call_.request_.is_http_1_0() || (status == 100 && !call_.expects_100_continue_.exchange(false))) return {};
     return call_.wire_.send_interim(status, headers);
   });
 }

@@ -8,7 +8,7 @@ namespace polder::http::detail {
 namespace {
 
 // At shutdown, an idle connection waits this long for a request that is already on its way.
-constexpr std::chrono::milliseconds last_call(100);
+constexpr std::chrono::milliseconds shutdown_idle_timeout(100);
 
 }  // namespace
 
@@ -18,26 +18,26 @@ Service::Shard& Service::shard_for(const void* object) {
   return shards_[static_cast<std::size_t>(mixed >> 32U) % shards_.size()];
 }
 
-Service::Idler::Idler(Service& service, Stream& stream)
+Service::IdleGuard::IdleGuard(Service& service, Stream& stream)
     : service_(service), shard_(service.shard_for(this)), stream_(stream) {
   const std::lock_guard guard(shard_.lock);
-  place_ = shard_.idlers.insert(shard_.idlers.end(), this);
+  place_ = shard_.idle_guards.insert(shard_.idle_guards.end(), this);
 }
 
-Service::Idler::~Idler() {
+Service::IdleGuard::~IdleGuard() {
   const std::lock_guard guard(shard_.lock);
-  shard_.idlers.erase(place_);
+  shard_.idle_guards.erase(place_);
 }
 
 // Against `begin_shutdown`: each side sets its own flag and then reads the other's, so one of them
 // sees both and shortens the wait.
-void Service::Idler::begin(Duration patience) {
-  stream_.set_read_deadline(patience);
+void Service::IdleGuard::begin(Duration timeout) {
+  stream_.set_read_deadline(timeout);
   is_idle_ = true;
-  if (service_.is_shutting_down_) stream_.set_read_deadline(last_call);
+  if (service_.is_shutting_down_) stream_.set_read_deadline(shutdown_idle_timeout);
 }
 
-void Service::Idler::end() {
+void Service::IdleGuard::end() {
   is_idle_ = false;
   // Waits out `begin_shutdown`, which could otherwise cut a deadline that is meant for the next request.
   if (service_.is_shutting_down_) const std::lock_guard guard(shard_.lock);
@@ -48,8 +48,8 @@ void Service::begin_shutdown() {
   for (Shard& shard : shards_) {
     const std::lock_guard guard(shard.lock);
     shard.shutdown.set();
-    for (const Idler* idler : shard.idlers) {
-      if (idler->is_idle_) idler->stream_.set_read_deadline(last_call);
+    for (const IdleGuard* idle_guard : shard.idle_guards) {
+      if (idle_guard->is_idle_) idle_guard->stream_.set_read_deadline(shutdown_idle_timeout);
     }
   }
 }

@@ -35,15 +35,15 @@ class Service {
       : handler(handler_to_run), options(chosen), shards_(shards) {}
 
   /// Lets a shutdown end one connection's waits between requests, with no fiber to watch for it.
-  class Idler {
+  class IdleGuard {
    public:
-    Idler(Service& service, Stream& stream);
-    Idler(const Idler&) = delete;
-    Idler& operator=(const Idler&) = delete;
-    ~Idler();
+    IdleGuard(Service& service, Stream& stream);
+    IdleGuard(const IdleGuard&) = delete;
+    IdleGuard& operator=(const IdleGuard&) = delete;
+    ~IdleGuard();
 
     /// Sets the stream's read deadline, which is sooner if a shutdown begins before `end`.
-    void begin(Duration patience);
+    void begin(Duration timeout);
     void end();
 
    private:
@@ -52,7 +52,7 @@ class Service {
     Service& service_;
     Shard& shard_;
     Stream& stream_;
-    std::list<Idler*>::iterator place_;
+    std::list<IdleGuard*>::iterator place_;
     std::atomic<bool> is_idle_ = false;
   };
 
@@ -73,7 +73,7 @@ class Service {
   struct alignas(64) Shard {
     polder::Event shutdown;
     Mutex lock;  // Guards the list.
-    std::list<Idler*> idlers;
+    std::list<IdleGuard*> idle_guards;
   };
 
   /// Any one, by where a connection's own object lies.

@@ -13,23 +13,23 @@ constexpr http_result_option_own_fields_error_code_t failed_body{
 }  // namespace
 
 IncomingBody::IncomingBody(Parts parts, OutcomePromise::Owner outcome)
-    : Input(nullptr, parts.f0), outcome_(std::move(outcome)), verdict_(parts.f1) {
+    : Input(nullptr, parts.f0), outcome_(std::move(outcome)), result_(parts.f1) {
   move_to(&waits_);
 }
 
-std::pair<wasi::Id, wasi::Code> IncomingBody::ask_for_verdict() {
+std::pair<wasi::Id, wasi::Code> IncomingBody::read_result() {
   asker_ = wasi::Task::hold_current();
-  return {verdict_.get(), http_future_result_option_own_fields_error_code_read(verdict_.get(), &ending_)};
+  return {result_.get(), http_future_result_option_own_fields_error_code_read(result_.get(), &ending_)};
 }
 
-void IncomingBody::cancel_verdict() {
-  if (wasi::is_completed(http_future_result_option_own_fields_error_code_cancel_read(verdict_.get())))
-    static_cast<void>(take_verdict());
+void IncomingBody::cancel_result_read() {
+  if (wasi::is_completed(http_future_result_option_own_fields_error_code_cancel_read(result_.get())))
+    static_cast<void>(take_result());
   asker_.reset();
 }
 
 // The poller may call this, so it must not throw.
-Result<> IncomingBody::take_verdict() {
+Result<> IncomingBody::take_result() {
   asker_.reset();
   return polder::allocating([this]() -> Result<> {
     if (ending_.is_err) return fail(from_host(ending_.val.err));
@@ -40,14 +40,14 @@ Result<> IncomingBody::take_verdict() {
   });
 }
 
-OutgoingBody::OutgoingBody(bool has_contents, Duration patience)
-    : patience_(patience), ending_(new TrailersPromise(failed_body)) {
+OutgoingBody::OutgoingBody(bool has_contents, Duration timeout)
+    : timeout_(timeout), ending_(new TrailersPromise(failed_body)) {
   if (has_contents) contents = {true, output_.open()};
 }
 
 Result<> OutgoingBody::write(Bytes& bytes) {
   while (!bytes.empty()) {
-    waits_.set_deadline(wasi::Lane::write, patience_);
+    waits_.set_deadline(wasi::Lane::write, timeout_);
     const Result<std::size_t> count = output_.write(bytes);
     has_stalled_ |= !count && count.error() == Errc::timed_out;
     if (!count) return fail(count.error());
@@ -75,7 +75,7 @@ void OutgoingBody::cut() {
 }
 
 Result<> OutgoingBody::wait_until_taken() {
-  return with_timeout(patience_, [this] { return ending_->wait_until_read(); });
+  return with_timeout(timeout_, [this] { return ending_->wait_until_read(); });
 }
 
 }  // namespace polder::http::detail

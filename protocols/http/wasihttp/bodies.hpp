@@ -102,13 +102,13 @@ class IncomingBody final : public wasi::Input {
   Headers trailers;
 
  private:
-  std::pair<wasi::Id, wasi::Code> ask_for_verdict() override;
-  void cancel_verdict() override;
-  Result<> take_verdict() override;
+  std::pair<wasi::Id, wasi::Code> read_result() override;
+  void cancel_result_read() override;
+  Result<> take_result() override;
 
   wasi::PollDesc waits_;
   OutcomePromise::Owner outcome_;
-  wasi::Owned<wasi::Id, http_future_result_option_own_fields_error_code_drop_readable> verdict_;
+  wasi::Owned<wasi::Id, http_future_result_option_own_fields_error_code_drop_readable> result_;
   http_result_option_own_fields_error_code_t ending_{};
   wasi::Task::Hold asker_;
 };
@@ -116,8 +116,8 @@ class IncomingBody final : public wasi::Input {
 /// Unless `end` has succeeded, destroying it tells the receiver that the body has failed.
 class OutgoingBody {
  public:
-  /// A write fails if the host takes nothing for a whole `patience`.
-  OutgoingBody(bool has_contents, Duration patience);
+  /// A write fails if the host takes nothing for a whole `timeout`.
+  OutgoingBody(bool has_contents, Duration timeout);
   OutgoingBody(const OutgoingBody&) = delete;
   OutgoingBody& operator=(const OutgoingBody&) = delete;
   ~OutgoingBody() = default;
@@ -137,7 +137,7 @@ class OutgoingBody {
   [[nodiscard]] wasi::Id trailers() const { return ending_->reader; }
 
  private:
-  Duration patience_;
+  Duration timeout_;
   bool has_stalled_ = false;
   TrailersPromise::Owner ending_;
   wasi::PollDesc waits_;

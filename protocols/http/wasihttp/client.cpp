@@ -92,7 +92,7 @@ class HostTransfer final : public Transfer, private wasi::Waitable {
     return into.empty() ? Result<std::size_t>(0) : body_->read(into);
   }
 
-  bool has_input() override { return body_->has_news(); }
+  bool has_input() override { return body_->is_readable(); }
   bool body_has_ended() override { return body_->is_exhausted() && *body_->end(); }
   Headers take_trailers() override { return std::move(body_->trailers); }
   Retry retry_after(const Error& /*error*/) override { return Retry::never; }

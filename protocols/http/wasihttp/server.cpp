@@ -42,7 +42,7 @@ class HostWire final : public BatchingWire {
     if (!authority.empty() && !request_.headers.get("Host")) POLDER_TRY(request_.headers.add("Host", authority));
     request_.body_size = declared_size(request_.headers);
     // The host keeps `Transfer-Encoding` to itself, so only a look tells a request with no body.
-    if (!request_.body_size && body_->look_for_news() && body_->is_exhausted() && *body_->end()) request_.body_size = 0;
+    if (!request_.body_size && body_->poll_readable() && body_->is_exhausted() && *body_->end()) request_.body_size = 0;
     return {};
   }
 
@@ -55,8 +55,8 @@ class HostWire final : public BatchingWire {
   Head& head() override { return request_; }
   [[nodiscard]] std::optional<std::uint64_t> body_size() const override { return request_.body_size; }
   [[nodiscard]] const Headers& trailers() const override { return body_->trailers; }
-  bool has_input() override { return body_->has_news(); }
-  Result<> wait_for_input() override { return body_->wait_for_news(); }
+  bool has_input() override { return body_->is_readable(); }
+  Result<> wait_for_input() override { return body_->wait_readable(); }
   Result<> wait_until_gone(Mutex& /*output_turn*/) override { return task_.wait_until_given_up(); }
   // The host sends `100 Continue` at the first read, and has no way to send any other.
   Result<> send_interim(unsigned /*status*/, const Headers& /*headers*/) override { return {}; }

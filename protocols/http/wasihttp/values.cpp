@@ -85,7 +85,7 @@ Result<Headers> from_host(HostFields fields) {
 Result<HostFields> to_host(const Headers& headers, std::optional<std::uint64_t> body_size) {
   HostFields fields(http_constructor_fields());
   for (const auto [name, value] : headers) {
-    const auto is = [&](std::string_view other) { return support::equals_ignoring_case(headers[index].name, other); };
+    const auto is = [&](std::string_view other) { return support::equals_ignoring_case(name, other); };
     const bool is_the_hosts = (is_hop_by_hop(name) && !is("TE")) || is("Content-Length") || is("Host");
     if (!is_the_hosts) POLDER_TRY(append_to(fields, name, value));
   }

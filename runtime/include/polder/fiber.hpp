@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <polder/detail/access.hpp>
 #include <polder/detail/invoke.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
-#include <polder/detail/access.hpp>
 
 namespace polder {
 

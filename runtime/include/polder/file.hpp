@@ -3,11 +3,11 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <polder/detail/wait_list.hpp>
 #include <polder/stream.hpp>
 #include <string>
 #include <string_view>
-#include <polder/detail/wait_list.hpp>
-#include <optional>
 
 namespace polder {
 
@@ -20,7 +20,7 @@ struct FileUse {
   explicit FileUse(File& file);
 
   HostFile* host;  // Null if the file is closed.
-  std::optional<Visit> visit;
+  std::optional<LockHold> hold;
 };
 
 Result<std::uint64_t> copy_to_stream(File& from, Stream& to);

@@ -14,7 +14,7 @@ namespace polder {
 /// been cancelled and have ended. If all fail, it gives the earliest failure. With none it is `invalid_argument`.
 template <std::ranges::forward_range Bodies>
 [[nodiscard]] auto first_success(Bodies&& bodies, const FiberOptions& options = {},
-                   std::source_location where = std::source_location::current()) {
+                                 std::source_location where = std::source_location::current()) {
   using Outcome = Result<ValueOf<std::ranges::range_reference_t<Bodies>>>;
   std::optional<Outcome> success;
   std::optional<Error> failure;

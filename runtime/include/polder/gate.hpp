@@ -11,14 +11,14 @@ class Gate {
   /// Make one before anything in the call that can wait.
   class Hold {
    public:
-    explicit Hold(Gate& gate) : visit_(gate.lock_) {}
+    explicit Hold(Gate& gate) : hold_(gate.lock_) {}
 
    private:
-    detail::Visit visit_;
+    detail::LockHold hold_;
   };
 
   /// Waits until nobody holds it, even in a cancelled fiber.
-  void drain() { lock_.outlast_visitors(); }
+  void drain() { lock_.drain(); }
 
  private:
   detail::WaitLock lock_;

@@ -4,9 +4,9 @@
 #include <memory>
 #include <optional>
 #include <polder/detail/access.hpp>
+#include <polder/detail/event_core.hpp>
 #include <polder/detail/invoke.hpp>
 #include <polder/detail/list.hpp>
-#include <polder/detail/event_core.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
 #include <source_location>
@@ -117,13 +117,13 @@ class Group {
   Result<> add(Runtime* runtime, const detail::BodyType& type, void* body, const FiberOptions& options,
                std::source_location where);
   void remove(detail::Fiber& fiber, Result<> outcome);
-  Result<> join_as_visitor();
+  Result<> join_held();
   detail::Status wait_until_empty(const detail::WaitOptions& options);
   void forget_inherited_fibers();
 
   mutable detail::EventCore empty_{.is_set = true};  // Its lock guards all below.
   bool cancelled_ = false;
-  bool has_inherited_visitors_ = false;
+  bool has_inherited_holders_ = false;
   std::size_t size_ = 0;
   detail::List<detail::Fiber, detail::InGroup> fibers_;
   std::optional<Error> first_error_;

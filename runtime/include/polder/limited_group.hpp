@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 #include <polder/channel.hpp>
-#include <polder/group.hpp>
 #include <polder/gate.hpp>
+#include <polder/group.hpp>
 
 namespace polder {
 

@@ -84,7 +84,7 @@ class Runtime {
   /// Hands the running runtime a new fiber. Fails with `closed` if it is not running.
   template <class Body>
   [[nodiscard]] Result<TaskFor<Body>> spawn(Body&& body, const FiberOptions& options = {},
-                                                    std::source_location where = std::source_location::current()) {
+                                            std::source_location where = std::source_location::current()) {
     return detail::Access::start<TaskFor<Body>>(this, std::forward<Body>(body), options, where);
   }
 

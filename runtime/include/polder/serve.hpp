@@ -33,16 +33,17 @@ struct ServeOptions {
 /// which ends `serve` with `timed_out`, without grace. A listener that can never work again also gives the
 /// connections their grace, and `serve` then fails with the cause. In every case it outlasts them.
 [[nodiscard]] Result<> serve(TcpListener& listener, const std::function<Result<>(TcpStream)>& handler,
-               const ServeOptions& options = {});
+                             const ServeOptions& options = {});
 [[nodiscard]] Result<> serve(UnixListener& listener, const std::function<Result<>(HostStream)>& handler,
-               const ServeOptions& options = {});
+                             const ServeOptions& options = {});
 
 /// The same for a listener of any kind.
-[[nodiscard]] Result<> serve_streams(Listener& listener, const std::function<Result<>(std::unique_ptr<Stream>)>& handler,
-                       const ServeOptions& options = {});
+[[nodiscard]] Result<> serve_streams(Listener& listener,
+                                     const std::function<Result<>(std::unique_ptr<Stream>)>& handler,
+                                     const ServeOptions& options = {});
 
 /// Listens on `HOST:PORT` and serves until cancelled.
 [[nodiscard]] Result<> serve(std::string_view host_and_port, const std::function<Result<>(TcpStream)>& handler,
-               const ServeOptions& options = {});
+                             const ServeOptions& options = {});
 
 }  // namespace polder

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <polder/address.hpp>
 #include <polder/error.hpp>
+#include <polder/io.hpp>
 #include <polder/time.hpp>
 #include <span>
 #include <string_view>
-#include <polder/io.hpp>
 
 namespace polder {
 

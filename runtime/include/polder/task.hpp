@@ -17,8 +17,8 @@ class Task {
   /// fiber; `join` still waits, and returns whatever the fiber made of that. Works on any thread.
   [[nodiscard]] Result<T> join() {
     State& state = *state_;
-    const detail::Visit visit(state.group.empty_.lock);  // Another fiber may destroy the task meanwhile.
-    Result<> ended = state.group.join_as_visitor();
+    const detail::LockHold hold(state.group.empty_.lock);  // Another fiber may destroy the task meanwhile.
+    Result<> ended = state.group.join_held();
     if (!state.result) {
       return ended ? fail(Errc::invalid_argument, "join: this task's result was already taken")
                    : fail(std::move(ended).error());
@@ -93,7 +93,7 @@ using TaskFor = Task<ValueOf<std::decay_t<Body>&>>;
 /// Fails as `Group::spawn` does: with `out_of_memory`, `not_in_fiber` or `invalid_argument`.
 template <class Body>
 [[nodiscard]] Result<TaskFor<Body>> spawn(Body&& body, const FiberOptions& options = {},
-                                                  std::source_location where = std::source_location::current()) {
+                                          std::source_location where = std::source_location::current()) {
   return detail::Access::start<TaskFor<Body>>(nullptr, std::forward<Body>(body), options, where);
 }
 

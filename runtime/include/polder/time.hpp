@@ -58,7 +58,8 @@ class Deadline {
   Deadline(Duration from_now);
   /// A time of `steady_clock` converts to the time that is left until then.
   template <class Unit>
-  Deadline(std::chrono::time_point<std::chrono::steady_clock, Unit> time) : Deadline(time_until(time.time_since_epoch())) {}
+  Deadline(std::chrono::time_point<std::chrono::steady_clock, Unit> time)
+      : Deadline(time_until(time.time_since_epoch())) {}
 
   static constexpr Deadline never() { return Time::max(); }
 

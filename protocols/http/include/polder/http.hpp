@@ -5,9 +5,9 @@
 #include <polder/http/copy.hpp>
 #include <polder/http/events.hpp>
 #include <polder/http/files.hpp>
+#include <polder/http/format.hpp>
 #include <polder/http/middleware.hpp>
 #include <polder/http/proxy.hpp>
 #include <polder/http/router.hpp>
 #include <polder/http/server.hpp>
 #include <polder/http/url.hpp>
-#include <polder/http/format.hpp>

@@ -22,23 +22,23 @@ struct WaitNode : Link<> {
 using WaitList = List<WaitNode>;
 
 /// The lock of something that may be destroyed while others wait for it. A waiter that will take the lock again is
-/// either on one of its lists or counted as a visitor. So a destructor empties the lists, and outlasts the visitors.
+/// either on one of its lists or counted as a holder. So a destructor empties the lists, and waits for the holders.
 struct WaitLock : SpinLock {
-  /// Waits until there is no visitor. Call it without the lock.
-  void outlast_visitors();
+  /// Waits until there is no holder. Call it without the lock.
+  void drain();
 
   bool is_dying = false;
-  std::uint32_t visitors = 0;
+  std::uint32_t holders = 0;
   WaitList destroyer;
 };
 
 /// Keeps the lock's owner from being destroyed.
-class Visit {
+class LockHold {
  public:
-  explicit Visit(WaitLock& lock);
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit();
+  explicit LockHold(WaitLock& lock);
+  LockHold(const LockHold&) = delete;
+  LockHold& operator=(const LockHold&) = delete;
+  ~LockHold();
 
  private:
   WaitLock& lock_;

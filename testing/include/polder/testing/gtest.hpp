@@ -9,12 +9,12 @@
 #include <functional>
 #include <ostream>
 #include <polder/fiber.hpp>
+#include <polder/format.hpp>
 #include <polder/inspect.hpp>
 #include <polder/runtime.hpp>
 #include <source_location>
 #include <string>
 #include <string_view>
-#include <polder/format.hpp>
 
 namespace polder::testing {
 

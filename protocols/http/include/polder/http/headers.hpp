@@ -6,8 +6,8 @@
 #include <polder/error.hpp>
 #include <string>
 #include <string_view>
-#include <vector>
 #include <utility>
+#include <vector>
 
 namespace polder::http {
 

@@ -26,7 +26,9 @@ class Router {
   /// Adds middleware around every request, routed or not. The first one added is the outermost.
   void use(Middleware middleware) { middleware_.push_back(std::move(middleware)); }
 
-  [[nodiscard]] Result<> operator()(Request& request, Response& response) const { return run_from(0, request, response); }
+  [[nodiscard]] Result<> operator()(Request& request, Response& response) const {
+    return run_from(0, request, response);
+  }
 
  private:
   struct Route {

@@ -68,7 +68,8 @@ struct ServerOptions {
 
 /// Serves one connection of any kind until it ends. Fails only if `options.secure` does.
 /// If `wait_for_shutdown` succeeds meanwhile, in a fiber of its own, the connection ends as when a listener closes.
-[[nodiscard]] Result<> serve_connection(std::unique_ptr<Stream> stream, const Handler& handler, const ServerOptions& options = {},
-                          const std::function<Result<>()>& wait_for_shutdown = {});
+[[nodiscard]] Result<> serve_connection(std::unique_ptr<Stream> stream, const Handler& handler,
+                                        const ServerOptions& options = {},
+                                        const std::function<Result<>()>& wait_for_shutdown = {});
 
 }  // namespace polder::http
