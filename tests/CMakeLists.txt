@@ -39,7 +39,7 @@ function(add_suite name)
   endif()
 endfunction()
 
-set(sources borders buffered_reader cancellation channels conformance datagrams_and_pipes fibers files jumps lifetimes names
+set(sources borders buffered_reader cancellation channels conformance conventions datagrams_and_pipes event fibers files jumps lifetimes names
   poll_desc properties rate_limiter scheduler serve simulation sync tcp timeline timers toolbox values watcher)
 if(NOT POLDER_IS_NATIVE) # Natively it comes with the switching tests.
   list(APPEND sources exceptions)

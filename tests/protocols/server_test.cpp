@@ -1,3 +1,4 @@
+#include <sstream>
 #include "tests/protocols/support.hpp"
 
 namespace polder::testing {
@@ -273,6 +274,17 @@ FIBER_TEST(HttpServer, UsersTextCannotAddALine) {
   for (const std::string path : {"/go", "/type"}) {
     EXPECT_EQ(status_of(site.ask(request_for("GET " + path + "?text=a%0D%0AEvil:+1"))), "500");
   }
+}
+
+TEST(HttpHeaders, IterateInOrder) {
+  static_assert(std::ranges::forward_range<http::Headers>);
+  http::Headers headers;
+  must(headers.add("B", "1"));
+  must(headers.add("A", "2"));
+  std::ostringstream out;
+  for (const auto [name, value] : headers) out << name << value << ' ';
+  out << http::Version::http_1_1 << ' ' << must(http::Url::parse("http://me:secret@host/a"));
+  EXPECT_EQ(out.str(), "B1 A2 HTTP/1.1 http://host/a");
 }
 
 TEST(HttpHeaders, KeepOrderAndIgnoreCase) {

@@ -316,7 +316,7 @@ VIRTUAL_TIME_TEST(Admission, StalledClientsGiveUpTheirPlaces) {
     must(sleep(1ms));
     return std::pair(std::move(near), std::move(accepting));
   };
-  const Deadline patience = tls::detail::Admission::patience;
+  const Deadline patience = tls::detail::Admission::grace_period;
   auto silent = stall("");
   auto first = stall(client_hello());
   EXPECT_TRUE(shake_hands(trusting_client(), server).first);
