@@ -29,8 +29,9 @@ foreach(file
     backends/wasihttp/world.wit backends/wasip2/world.wit backends/wasip3/world.wit
     cmake/polder-program.cmake cmake/polder-system-libraries.cmake
     cmake/polder-toolchain-checks.cmake cmake/toolchain.cmake
-    tools/gdb/polder.py wasm/component.mjs wasm/emscripten-toolchain.cmake wasm/flags.cmake wasm/link.mjs
-    wasm/set-arguments.mjs wasm/wasi-toolchain.cmake)
+    tools/gdb/polder.py wasm/compile.mjs wasm/component.mjs wasm/emscripten-toolchain.cmake
+    wasm/exception-phis.mjs wasm/flags.cmake wasm/launcher.cmake wasm/link.mjs wasm/set-arguments.mjs
+    wasm/wasi-toolchain.cmake)
   cmake_path(GET file PARENT_PATH folder)
   install(FILES ${file} DESTINATION share/polder/${folder})
 endforeach()

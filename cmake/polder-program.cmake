@@ -1,3 +1,7 @@
+if(WASI OR EMSCRIPTEN) # For a toolchain file that is not Polder's.
+  include("${CMAKE_CURRENT_LIST_DIR}/../wasm/launcher.cmake")
+endif()
+
 # polder_program(TARGET [OPTIMISE LEVEL] [WEB_FILES FILE...])
 #
 # Makes an executable target a Polder program for the toolchain in use: a native program, a WASI module,
@@ -23,10 +27,6 @@ function(polder_program target)
     set(arg_OPTIMISE -Oz)
   endif()
   _polder_find_tool(POLDER_WASM_OPT wasm-opt binaryen)
-  find_program(POLDER_NODE node)
-  if(NOT POLDER_NODE)
-    message(FATAL_ERROR "Polder needs Node.js 20 or later to build for wasm. Install it, or set POLDER_NODE to its path.")
-  endif()
   file(GLOB inputs "${root}/wasm/*.mjs" "${root}/wasm/prepare/*.mjs")
   list(TRANSFORM arg_OPTIMISE PREPEND --optimise= OUTPUT_VARIABLE options)
   if(POLDER_CHECK_PARKING)

@@ -76,6 +76,14 @@ offer_libraries() {
   offer zlib "$zlib" "" z z
 }
 
+# What Clang would give the linker for the target, an option to a line.
+list_linker_options() {
+  local folder=$sdk/lib/polder/$1
+  LD_LIBRARY_PATH=$sdk/tools/llvm/lib "$sdk/tools/llvm/bin/clang" -### "--config=$folder/compile.cfg" -Qunused-arguments \
+    "@$folder/link.rsp" -L "$folder" 2>&1 | tail -1 | xargs -n1 | sed "1d;s|$sdk|@SDK@|" | head -n -2 >"$folder/linker-options"
+  rm "$folder/link.rsp"
+}
+
 (($# > 0)) || set -- wasip3 wasip2 wasip1 web
 sdk=${root:?}/build/sdk.new first=${1,,}
 rm -rf "$sdk"
@@ -93,6 +101,7 @@ need_component_wasmtime
 need_node_modules
 offer_libraries
 bundle_tools
+for name in "${@,,}"; do list_linker_options "$name"; done
 rm -rf "$root/build/sdk"
 mv "$sdk" "$root/build/sdk"
 say "the SDK is ready: export PATH=$root/build/sdk/bin:\$PATH"

@@ -14,3 +14,5 @@ endif()
 
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH POLDER_WASI_HEADERS)
 string(APPEND POLDER_WASI_HEADERS /posix/wasm/wasi/include)
+
+include("${CMAKE_CURRENT_LIST_DIR}/launcher.cmake")

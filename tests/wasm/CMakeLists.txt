@@ -13,7 +13,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fno-exceptions" OR NOT POLDER_TARGET MATCHES "^(lin
 endif()
 
 # Built on demand, since it needs Node.js. The Linux one gives the traces that the others must match.
-set(POLDER_RANDOM_PROGRAMS 16 CACHE STRING "How many seeds random_exceptions has")
+set(POLDER_RANDOM_PROGRAMS 18 CACHE STRING "How many seeds random_exceptions has")
 add_custom_command(OUTPUT random_programs.cpp DEPENDS write-random-programs.js VERBATIM
   COMMAND node "${CMAKE_CURRENT_SOURCE_DIR}/write-random-programs.js" ${POLDER_RANDOM_PROGRAMS} random_programs.cpp)
 add_custom_target(random_programs DEPENDS random_programs.cpp)

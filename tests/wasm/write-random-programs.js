@@ -86,8 +86,7 @@ function writeProgram(seed) {
   // Each calls only later ones, so that every run ends.
   const functions = Array.from({ length: functionsInProgram }, (_, caller) => {
     const body = block({ caller, depth: 0 });
-    // `volatile` keeps clear of the fault of Clang's that docs/wasm.md describes. `held` stays in a register.
-    return `${pick(resultTypes)} f${caller}(Run& run, volatile std::int64_t live) { ${body} return live % 1000; }`;
+    return `${pick(resultTypes)} f${caller}(Run& run, std::int64_t live) { ${body} return live % 1000; }`;
   });
   return `namespace seed${seed} {
 int f${functionsInProgram}(Run& run, std::int64_t) { run.wait(); if (run.chance(2)) throw Derived(run, 0); return 1; }

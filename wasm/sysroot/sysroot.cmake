@@ -32,8 +32,10 @@ endfunction()
 
 function(_polder_build_into prefix source folder)
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+  file(WRITE "${folder}.cmake" "set(CMAKE_CXX_COMPILER_LAUNCHER [[${CMAKE_CXX_COMPILER_LAUNCHER}]] CACHE STRING [[]])\n")
   _polder_run_quietly("${CMAKE_COMMAND}" -E env --unset=CMAKE_TOOLCHAIN_FILE --unset=CFLAGS --unset=CXXFLAGS
-    "${CMAKE_COMMAND}" -G "${CMAKE_GENERATOR}" -S "${source}" -B "${folder}" "-DCMAKE_INSTALL_PREFIX=${prefix}"
+    "${CMAKE_COMMAND}" -G "${CMAKE_GENERATOR}" -C "${folder}.cmake" -S "${source}" -B "${folder}"
+    "-DCMAKE_INSTALL_PREFIX=${prefix}"
     -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY "-DCMAKE_C_COMPILER=${CMAKE_C_COMPILER}"
     ${ARGN})
   _polder_run_quietly("${CMAKE_COMMAND}" --build "${folder}" --config Release --parallel ${cores} --target install)

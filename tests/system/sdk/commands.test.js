@@ -104,6 +104,16 @@ test("CMake's checks get true answers, and a shared library links into its progr
   assert.equal(await succeed(t, "polder-run", ["build/user"], project), "cbf43926");
 });
 
+test("-x applies to the sources after it, and the linker tells its version", async (t) => {
+  const project = makeProject(t, {
+    "main.cpp": `extern "C" int part();\nint main() { return part(); }`,
+    "part.txt": "int part(void) { int class = 0; return class; }",
+  });
+  await succeed(t, "polder-c++", ["-O0", "main.cpp", "-x", "c", "part.txt"], project);
+  await succeed(t, "polder-run", ["a.out"], project);
+  assert.match(await succeed(t, "polder-cc", ["-Wl,--version"], project), /LLD/);
+});
+
 test("the SDK works from another folder, with a space in its name and none of this PATH", async (t) => {
   const project = makeProject(t, { "main.c": `#include <stdio.h>\nint main() { puts("moved"); }` });
   const moved = join(root, "build/moved sdk"); // Hard links need the same file system.
