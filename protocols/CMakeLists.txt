@@ -35,7 +35,7 @@ if(POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET)
     http2/client.cpp http2/events.cpp http2/flow_control.cpp http2/server.cpp http2/session.cpp
     message/bodies.cpp message/dates.cpp message/gzip.cpp message/headers.cpp message/output.cpp message/status.cpp
     message/url.cpp
-    server/body_memory.cpp server/call.cpp server/failure_fields.cpp server/outlet.cpp server/request.cpp
+    server/body_memory.cpp server/call.cpp server/failure_fields.cpp server/wire_exchange.cpp server/request.cpp
     server/response.cpp server/service.cpp serve.cpp)
   target_link_libraries(polder_http PRIVATE polder::nghttp2 polder::z $<BUILD_INTERFACE:polder_boost_headers>)
   # In two objects, so that a program which only serves links no client.

@@ -54,7 +54,7 @@ class Socket::State {
   }
 
   ~State() {
-    drop();
+    if (calls_.is_held()) drop();  // Otherwise a server still ends the connection in order.
     calls_.drain();
   }
 

@@ -27,10 +27,10 @@ constexpr std::chrono::milliseconds least_wait_for_probe(100);
 // acknowledge. gRPC's servers would end the connection for a few PINGs.
 class ClientSession final : public SharedLink, public Session, public std::enable_shared_from_this<ClientSession> {
  public:
-  ClientSession(std::unique_ptr<Stream> stream, bool is_secure, const ClientOptions& options)
-      : Session(*stream,
+  ClientSession(std::unique_ptr<Stream> transport, bool is_secure, const ClientOptions& options)
+      : Session(*transport,
                 {options.max_head_size, 0, options.connect_timeout, options.idle_timeout, options.write_timeout}),
-        stream_(std::move(stream)),
+        transport_(std::move(transport)),
         scheme_(is_secure ? "https" : "http"),
         probe_timeout_(options.probe_timeout) {}
 
@@ -49,7 +49,7 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
     POLDER_TRY(Session::open(Side::client));
     const auto carry = [this] {
       run({});
-      stream_->close();
+      transport_->close();
     };
     return carrier_.spawn(carry, {.name = "http2 reader"});
   }
@@ -78,7 +78,7 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
     return most_streams();
   }
 
-  Result<> request(const SharedFlow& flow, const RequestHead& head) {
+  Result<> request(const SharedStream& stream, const RequestHead& head) {
     POLDER_TRY(check_field_sizes(head.headers, head.target));
     const support::Digits size(head.body_size.value_or(0));
     FieldList fields(head.headers);
@@ -94,20 +94,20 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
     // A server may drop a new connection without a word, as nginx does at a reload. What could not go again then,
     // waits.
     if (!is_idempotent(head.method)) POLDER_TRY(changed.wait(guard, [&] { return has_peer_settings() || ended(); }));
-    if (flow->closed) return fail(*flow->closed);
-    const nghttp2_data_provider body = provider_for(*flow);
+    if (stream->closed) return fail(*stream->closed);
+    const nghttp2_data_provider body = provider_for(*stream);
     const bool is_refused = !takes_requests();
     if (!is_refused)
-      flow->id = nghttp2_submit_request(engine(), nullptr, fields.data(), fields.size(),
-                                        head.has_body ? &body : nullptr, nullptr);
-    if (flow->id < 0) {
-      flow->was_refused = is_refused;
-      reset_locked(*flow, NGHTTP2_CANCEL,
+      stream->id = nghttp2_submit_request(engine(), nullptr, fields.data(), fields.size(),
+                                          head.has_body ? &body : nullptr, nullptr);
+    if (stream->id < 0) {
+      stream->was_refused = is_refused;
+      reset_locked(*stream, NGHTTP2_CANCEL,
                    is_refused ? ended().value_or(Error(Errc::connection_aborted, "the server is going away"))
                               : Error(Errc::out_of_memory));
-      return fail(*flow->closed);
+      return fail(*stream->closed);
     }
-    track(flow);
+    track(stream);
     wake_writer();
     if (!std::exchange(awaits_answer_, true)) {
       probe_at_ = silence_after_request;
@@ -116,44 +116,45 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
     return {};
   }
 
-  Result<Head> wait_for_head(Flow& flow) {
+  Result<Head> wait_for_head(Http2Stream& stream) {
     std::unique_lock guard(mutex);
-    POLDER_TRY(flow.changed.wait(guard, [&] { return !flow.interim_heads.empty() || flow.has_head || flow.closed; }));
-    if (!flow.interim_heads.empty()) {
-      Head interim = std::move(flow.interim_heads.front());
-      flow.interim_heads.erase(flow.interim_heads.begin());
+    POLDER_TRY(
+        stream.changed.wait(guard, [&] { return !stream.interim_heads.empty() || stream.has_head || stream.closed; }));
+    if (!stream.interim_heads.empty()) {
+      Head interim = std::move(stream.interim_heads.front());
+      stream.interim_heads.erase(stream.interim_heads.begin());
       return interim;
     }
-    if (!flow.has_head) return fail(*flow.closed);
-    return std::move(flow.head);
+    if (!stream.has_head) return fail(*stream.closed);
+    return std::move(stream.head);
   }
 
   /// A request counts as sent once the last of it has left the outbox.
-  Result<> wait_until_sent(Flow& flow, Duration timeout) {
+  Result<> wait_until_sent(Http2Stream& stream, Duration timeout) {
     Held guard(mutex);
-    POLDER_TRY(wait_for_peer(guard, flow, timeout, [](const Flow& each) { return each.has_sent_end; }));
-    return flow.has_sent_end ? Result<>() : fail(*flow.closed);
+    POLDER_TRY(wait_for_peer(guard, stream, timeout, [](const Http2Stream& each) { return each.has_sent_end; }));
+    return stream.has_sent_end ? Result<>() : fail(*stream.closed);
   }
 
-  bool has_read_all(const Flow& flow) {
+  bool has_read_all(const Http2Stream& stream) {
     const std::lock_guard guard(mutex);
-    return flow.input_has_ended && flow.inbox.empty();
+    return stream.input_has_ended && stream.inbox.empty();
   }
 
-  Retry retry_for(const Flow& flow) {
+  Retry retry_for(const Http2Stream& stream) {
     const std::lock_guard guard(mutex);
     // Only an idempotent request goes out before the first SETTINGS.
     if (!has_peer_settings()) return ended() && was_turned_away(*ended()) ? Retry::as_a_dial : Retry::never;
-    if (flow.was_refused) return Retry::always;
+    if (stream.was_refused) return Retry::always;
     return ended() && ended() != Errc::protocol_error ? Retry::if_idempotent : Retry::never;
   }
 
-  void let_go(Flow& flow) {
+  void let_go(Http2Stream& stream) {
     const std::lock_guard guard(mutex);
-    const bool gives_up = flow.has_sent_head && !flow.input_has_ended && !flow.closed;
-    reset_locked(flow, NGHTTP2_CANCEL, Error(Errc::closed));
-    remove_user(flow);
-    has_refused_ = flow.was_refused && users() != 0;
+    const bool gives_up = stream.has_sent_head && !stream.input_has_ended && !stream.closed;
+    reset_locked(stream, NGHTTP2_CANCEL, Error(Errc::closed));
+    remove_user(stream);
+    has_refused_ = stream.was_refused && users() != 0;
     if (gives_up && Clock::now() - heard_at_ >= silence_at_giving_up) send_probe();
   }
 
@@ -219,7 +220,7 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
     return {};
   }
 
-  const std::unique_ptr<Stream> stream_;
+  const std::unique_ptr<Stream> transport_;
   const std::string_view scheme_;
   const Duration probe_timeout_;
   const Time opened_at_ = Clock::now();
@@ -239,40 +240,40 @@ class Http2Transfer final : public Transfer {
       : session_(std::move(session)), give_back_(std::move(give_back)), write_timeout_(write_timeout) {}
 
   ~Http2Transfer() override {
-    session_->let_go(*flow_);
+    session_->let_go(*stream_);
     static_cast<void>(catching([this] { give_back_(session_); }));
   }
 
-  [[nodiscard]] Flow& flow() const { return *flow_; }
+  [[nodiscard]] Http2Stream& stream() const { return *stream_; }
 
   Result<> begin(const RequestHead& head) override {
     has_body_ = head.has_body;
-    return session_->request(flow_, head);
+    return session_->request(stream_, head);
   }
 
   Result<> write(Bytes bytes) override {
-    return bytes.empty() ? Result<>() : session_->write(*flow_, bytes, write_timeout_);
+    return bytes.empty() ? Result<>() : session_->write(*stream_, bytes, write_timeout_);
   }
   Result<> flush() override { return {}; }
 
   Result<> end(const Headers& trailers) override {
     if (!has_body_) return {};
-    POLDER_TRY(session_->end(*flow_, trailers));
-    return session_->wait_until_sent(*flow_, write_timeout_);
+    POLDER_TRY(session_->end(*stream_, trailers));
+    return session_->wait_until_sent(*stream_, write_timeout_);
   }
 
-  void cut() override { session_->reset(*flow_, NGHTTP2_CANCEL); }
+  void cut() override { session_->reset(*stream_, NGHTTP2_CANCEL); }
 
-  Result<Head> receive_head(std::string_view /*method*/) override { return session_->wait_for_head(*flow_); }
-  Result<std::size_t> read(std::span<std::byte> into) override { return session_->read(*flow_, into); }
-  bool has_input() override { return session_->has_input(*flow_); }
-  bool body_has_ended() override { return session_->has_read_all(*flow_); }
-  Headers take_trailers() override { return std::move(flow_->trailers); }
-  Retry retry_after(const Error& /*error*/) override { return session_->retry_for(*flow_); }
+  Result<Head> receive_head(std::string_view /*method*/) override { return session_->wait_for_head(*stream_); }
+  Result<std::size_t> read(std::span<std::byte> into) override { return session_->read(*stream_, into); }
+  bool has_input() override { return session_->has_input(*stream_); }
+  bool body_has_ended() override { return session_->has_read_all(*stream_); }
+  Headers take_trailers() override { return std::move(stream_->trailers); }
+  Retry retry_after(const Error& /*error*/) override { return session_->retry_for(*stream_); }
   [[nodiscard]] bool may_retry(bool /*is_idempotent*/) const override { return true; }
 
  private:
-  const SharedFlow flow_ = std::make_shared<Flow>();
+  const SharedStream stream_ = std::make_shared<Http2Stream>();
   const std::shared_ptr<ClientSession> session_;
   const SharedLink::GiveBack give_back_;
   const Duration write_timeout_;
@@ -284,15 +285,15 @@ std::unique_ptr<Transfer> ClientSession::try_transfer(GiveBack give_back) {
   if (was_used_ && state_locked() != State::ready) return nullptr;
   auto transfer = std::make_unique<Http2Transfer>(shared_from_this(), std::move(give_back), limits().write_timeout);
   was_used_ = true;
-  add_user(transfer->flow());
+  add_user(transfer->stream());
   return transfer;
 }
 
 }  // namespace
 
-Result<std::shared_ptr<SharedLink>> SharedLink::open(std::unique_ptr<Stream> stream, bool is_secure,
+Result<std::shared_ptr<SharedLink>> SharedLink::open(std::unique_ptr<Stream> transport, bool is_secure,
                                                      const ClientOptions& options) {
-  auto session = std::make_shared<ClientSession>(std::move(stream), is_secure, options);
+  auto session = std::make_shared<ClientSession>(std::move(transport), is_secure, options);
   POLDER_TRY(session->start());
   return session;
 }

@@ -10,7 +10,7 @@ namespace polder::http::detail {
 /// which end with it, with the run, or after the idle timeout.
 class SharedLink {
  public:
-  static Result<std::shared_ptr<SharedLink>> open(std::unique_ptr<Stream> stream, bool is_secure,
+  static Result<std::shared_ptr<SharedLink>> open(std::unique_ptr<Stream> transport, bool is_secure,
                                                   const ClientOptions& options);
 
   SharedLink() = default;

@@ -67,8 +67,8 @@ void Session::set_callbacks(nghttp2_session_callbacks* callbacks) {
       callbacks, [](Engine*, Frame* frame, Text* name, std::size_t name_size, Text* value, std::size_t value_size,
                     std::uint8_t, void* self) {
         return report(self, [&](const Session& session) {
-          if (Flow* flow = session.find(frame->hd.stream_id))
-            session.on_field(*flow, text_of(name, name_size), text_of(value, value_size));
+          if (Http2Stream* stream = session.find(frame->hd.stream_id))
+            session.on_field(*stream, text_of(name, name_size), text_of(value, value_size));
         });
       });
   // The message is then malformed (RFC 9113, 8.2.1). Without this, some releases only drop the field.
@@ -89,9 +89,9 @@ void Session::set_callbacks(nghttp2_session_callbacks* callbacks) {
   nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, [](Engine*, Frame* frame, int reason,
                                                                          void* self) {
     return report(self, [&](Session& session) {
-      Flow* flow = session.find(frame->hd.stream_id);
-      if (flow && reason == NGHTTP2_ERR_FRAME_SIZE_ERROR)
-        session.reset_locked(*flow, NGHTTP2_INTERNAL_ERROR, Error(Errc::too_large, "the head is larger than 1 MiB"));
+      Http2Stream* stream = session.find(frame->hd.stream_id);
+      if (stream && reason == NGHTTP2_ERR_FRAME_SIZE_ERROR)
+        session.reset_locked(*stream, NGHTTP2_INTERNAL_ERROR, Error(Errc::too_large, "the head is larger than 1 MiB"));
     });
   });
   nghttp2_session_callbacks_set_on_stream_close_callback(
@@ -100,33 +100,33 @@ void Session::set_callbacks(nghttp2_session_callbacks* callbacks) {
       });
 }
 
-Result<std::size_t> Session::give_data(Flow& flow, std::span<std::byte> into, std::uint32_t& flags) {
-  const std::size_t count = flow.outbox.take(into);
+Result<std::size_t> Session::give_data(Http2Stream& stream, std::span<std::byte> into, std::uint32_t& flags) {
+  const std::size_t count = stream.outbox.take(into);
   unsent_ -= count;
-  flow.sent += count;
+  stream.sent += count;
   bytes_sent_ += count;
-  if (!flow.outbox.empty() || !flow.output_has_ended) return count;
+  if (!stream.outbox.empty() || !stream.output_has_ended) return count;
   flags |= NGHTTP2_DATA_FLAG_EOF;
-  if (flow.own_trailers.empty()) return count;
+  if (stream.own_trailers.empty()) return count;
   flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-  FieldList fields(flow.own_trailers);
-  fields.add_all(flow.own_trailers);
-  if (nghttp2_submit_trailer(engine_, flow.id, fields.data(), fields.size()) != 0) return fail(Errc::out_of_memory);
+  FieldList fields(stream.own_trailers);
+  fields.add_all(stream.own_trailers);
+  if (nghttp2_submit_trailer(engine_, stream.id, fields.data(), fields.size()) != 0) return fail(Errc::out_of_memory);
   return count;
 }
 
-nghttp2_data_provider Session::provider_for(Flow& flow) {
+nghttp2_data_provider Session::provider_for(Http2Stream& stream) {
   const auto give = [](nghttp2_session*, std::int32_t, std::uint8_t* into, std::size_t size, std::uint32_t* flags,
                        nghttp2_data_source* source, void* self) -> ssize_t {
     const Result<std::size_t> count = catching([&] {
-      return static_cast<Session*>(self)->give_data(*static_cast<Flow*>(source->ptr),
+      return static_cast<Session*>(self)->give_data(*static_cast<Http2Stream*>(source->ptr),
                                                     std::as_writable_bytes(std::span(into, size)), *flags);
     });
     if (!count) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     if (*count == 0 && (*flags & NGHTTP2_DATA_FLAG_EOF) == 0) return NGHTTP2_ERR_DEFERRED;
     return static_cast<ssize_t>(*count);
   };
-  return {.source = {.ptr = &flow}, .read_callback = give};
+  return {.source = {.ptr = &stream}, .read_callback = give};
 }
 
 bool Session::is_overhead(const nghttp2_frame_hd& frame) const {
@@ -134,7 +134,7 @@ bool Session::is_overhead(const nghttp2_frame_hd& frame) const {
     case NGHTTP2_DATA:
       return frame.length == 0 || (frame.flags & NGHTTP2_FLAG_PADDED) != 0;
     case NGHTTP2_HEADERS:  // A request past the limit is, so that a flood of refused ones ends too.
-      return std::max(users_, flows_.size()) >= limits_.max_streams && !find(frame.stream_id);
+      return std::max(users_, streams_.size()) >= limits_.max_streams && !find(frame.stream_id);
     case NGHTTP2_CONTINUATION:
       return frame.length < least_useful_continuation;
     case NGHTTP2_RST_STREAM:  // A server limits those of open streams itself, with a GOAWAY that lets the others
@@ -163,19 +163,19 @@ void Session::earn_credit() { credit_ = std::min(credit_ + credit_per_frame, mos
 
 void Session::on_fields_begun(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_HEADERS && frame.headers.cat == NGHTTP2_HCAT_REQUEST) {
-    const auto opened = std::make_shared<Flow>();
+    const auto opened = std::make_shared<Http2Stream>();
     opened->id = frame.hd.stream_id;
     track(opened);
   }
-  if (Flow* flow = find(frame.hd.stream_id)) flow->fields_size = 0;
+  if (Http2Stream* stream = find(frame.hd.stream_id)) stream->fields_size = 0;
 }
 
 // nghttp2 has checked each field, and which pseudo-fields a message has.
-void Session::on_field(Flow& flow, std::string_view name, std::string_view value) const {
-  flow.fields_size += name.size() + value.size() + field_overhead;
-  if (flow.fields_size > limits_.max_head_size) return;
-  if (flow.has_head) return TrustedFields::add(flow.trailers, name, support::trim(value));
-  Head& head = flow.head;
+void Session::on_field(Http2Stream& stream, std::string_view name, std::string_view value) const {
+  stream.fields_size += name.size() + value.size() + field_overhead;
+  if (stream.fields_size > limits_.max_head_size) return;
+  if (stream.has_head) return TrustedFields::add(stream.trailers, name, support::trim(value));
+  Head& head = stream.head;
   if (name == ":method") {
     head.method = value;
   } else if (name == ":path") {
@@ -190,42 +190,42 @@ void Session::on_field(Flow& flow, std::string_view name, std::string_view value
   }
 }
 
-void Session::on_fields_ended(Flow& flow) {
+void Session::on_fields_ended(Http2Stream& stream) {
   const bool is_server = nghttp2_session_check_server_session(engine_) != 0;
-  const bool is_oversized = flow.fields_size > limits_.max_head_size;
-  if (is_oversized && (flow.has_head || !is_server)) {
-    return reset_locked(flow, NGHTTP2_CANCEL,
+  const bool is_oversized = stream.fields_size > limits_.max_head_size;
+  if (is_oversized && (stream.has_head || !is_server)) {
+    return reset_locked(stream, NGHTTP2_CANCEL,
                         Error(Errc::too_large, "the head or the trailer is larger than " +
                                                    std::to_string(limits_.max_head_size) + " bytes"));
   }
-  if (flow.has_head) return;
-  if (!is_server && flow.head.status < 200) {
-    if (flow.interim_heads.size() < most_unread_interim_heads) flow.interim_heads.push_back(std::move(flow.head));
-    flow.head = {};
+  if (stream.has_head) return;
+  if (!is_server && stream.head.status < 200) {
+    if (stream.interim_heads.size() < most_unread_interim_heads) stream.interim_heads.push_back(std::move(stream.head));
+    stream.head = {};
     return;
   }
-  flow.is_oversized = is_oversized;
-  flow.head.version = Version::http_2;
-  flow.has_head = true;
+  stream.is_oversized = is_oversized;
+  stream.head.version = Version::http_2;
+  stream.has_head = true;
   if (!is_server) return;
-  join_cookies(flow.head.headers);
-  on_request(flows_.at(flow.id));
+  join_cookies(stream.head.headers);
+  on_request(streams_.at(stream.id));
 }
 
 void Session::on_data(std::int32_t id, Bytes bytes) {
   earn_credit();
-  Flow* flow = find(id);
-  const bool is_wanted = flow && !flow->discarded && !flow->closed;
+  Http2Stream* stream = find(id);
+  const bool is_wanted = stream && !stream->discarded && !stream->closed;
   if ((is_wanted ? nghttp2_session_consume_connection(engine_, bytes.size())
                  : nghttp2_session_consume(engine_, id, bytes.size())) != 0) {
     finish(Error(Errc::out_of_memory));
   }
   if (is_wanted) {
-    receive(*flow, bytes);
-  } else if (flow && flow->discarded) {
-    *flow->discarded += bytes.size();
-    if (*flow->discarded > most_dropped && flow->has_sent_end)
-      reset_locked(*flow, NGHTTP2_NO_ERROR, Error(Errc::closed));
+    receive(*stream, bytes);
+  } else if (stream && stream->discarded) {
+    *stream->discarded += bytes.size();
+    if (*stream->discarded > most_dropped && stream->has_sent_end)
+      reset_locked(*stream, NGHTTP2_NO_ERROR, Error(Errc::closed));
   }
 }
 
@@ -240,19 +240,19 @@ void Session::on_frame(const nghttp2_frame& frame) {
                                                         nghttp2_http2_strerror(frame.goaway.error_code));
   }
   if (frame.hd.type == NGHTTP2_RST_STREAM) on_reset();
-  Flow* flow = find(frame.hd.stream_id);
-  if (!flow) return;
+  Http2Stream* stream = find(frame.hd.stream_id);
+  if (!stream) return;
   if (frame.hd.type == NGHTTP2_HEADERS) {
-    if (!flow->has_head && ends_stream(frame)) flow->head.body_size = 0;
-    on_fields_ended(*flow);
+    if (!stream->has_head && ends_stream(frame)) stream->head.body_size = 0;
+    on_fields_ended(*stream);
   }
   if (frame.hd.type == NGHTTP2_RST_STREAM) {
-    flow->was_refused = frame.rst_stream.error_code == NGHTTP2_REFUSED_STREAM;
-    close(*flow, Error(Errc::connection_reset, std::string("the peer has reset the stream with ") +
-                                                   nghttp2_http2_strerror(frame.rst_stream.error_code)));
+    stream->was_refused = frame.rst_stream.error_code == NGHTTP2_REFUSED_STREAM;
+    close(*stream, Error(Errc::connection_reset, std::string("the peer has reset the stream with ") +
+                                                     nghttp2_http2_strerror(frame.rst_stream.error_code)));
   }
-  if (ends_stream(frame) && !flow->closed) flow->input_has_ended = true;
-  if (frame.hd.type == NGHTTP2_HEADERS || ends_stream(frame)) flow->changed.notify_all();
+  if (ends_stream(frame) && !stream->closed) stream->input_has_ended = true;
+  if (frame.hd.type == NGHTTP2_HEADERS || ends_stream(frame)) stream->changed.notify_all();
 }
 
 void Session::on_frame_sent(const nghttp2_frame& frame) {
@@ -262,26 +262,26 @@ void Session::on_frame_sent(const nghttp2_frame& frame) {
     goaway_error_ = Error(Errc::protocol_error, std::string("the peer does not keep to HTTP/2: ") +
                                                     nghttp2_http2_strerror(frame.goaway.error_code));
   }
-  Flow* flow = find(frame.hd.stream_id);
-  if (!flow) return;
-  flow->has_sent_head |= frame.hd.type == NGHTTP2_HEADERS;
+  Http2Stream* stream = find(frame.hd.stream_id);
+  if (!stream) return;
+  stream->has_sent_head |= frame.hd.type == NGHTTP2_HEADERS;
   if (!ends_stream(frame)) return;
-  flow->has_sent_end = true;
-  flow->changed.notify_all();
+  stream->has_sent_end = true;
+  stream->changed.notify_all();
 }
 
 void Session::on_closed(std::int32_t id, std::uint32_t code) {
-  const auto entry = flows_.extract(id);
+  const auto entry = streams_.extract(id);
   if (!entry) return;
-  Flow& flow = *entry.mapped();
-  unsent_ -= flow.outbox.size();
-  flow.outbox.clear();
-  if (!flow.has_user) drop_input(flow);
-  if (flow.closed) return;
-  flow.was_refused = code == NGHTTP2_REFUSED_STREAM;
-  if (flow.was_refused) return close(flow, Error(Errc::connection_aborted, "the server is going away"));
-  if (code == NGHTTP2_NO_ERROR) return close(flow, Error(Errc::broken_pipe));
-  close(flow,
+  Http2Stream& stream = *entry.mapped();
+  unsent_ -= stream.outbox.size();
+  stream.outbox.clear();
+  if (!stream.has_user) drop_input(stream);
+  if (stream.closed) return;
+  stream.was_refused = code == NGHTTP2_REFUSED_STREAM;
+  if (stream.was_refused) return close(stream, Error(Errc::connection_aborted, "the server is going away"));
+  if (code == NGHTTP2_NO_ERROR) return close(stream, Error(Errc::broken_pipe));
+  close(stream,
         Error(Errc::protocol_error, std::string("the peer's message is malformed: ") + nghttp2_http2_strerror(code)));
 }
 

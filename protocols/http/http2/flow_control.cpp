@@ -1,4 +1,4 @@
-// The bodies of a session's flows: who may send how much, and what that may hold of memory.
+// The bodies of a session's streams: who may send how much, and what that may hold of memory.
 #include <polder/fiber.hpp>
 #include <polder/file.hpp>
 
@@ -9,13 +9,13 @@ namespace polder::http::detail {
 
 namespace {
 
-// A flow starts with a window of 64 KiB, which would limit it to that much for each round trip. So a few
+// A stream starts with a window of 64 KiB, which would limit it to that much for each round trip. So a few
 // that are being read in bulk get more.
 constexpr std::size_t wide_window = std::size_t{1} << 20U;
 constexpr std::size_t most_wide_windows = 8;
 constexpr std::uint64_t bulk_size = std::uint64_t{32} * 1024;
 
-// One flow's window counts with its connection's buffers, so that others cannot keep a connection from uploading.
+// One stream's window counts with its connection's buffers, so that others cannot keep a connection from uploading.
 constexpr std::size_t uncounted_input = std::size_t{64} * 1024;
 
 constexpr std::chrono::seconds progress_interval(1);
@@ -29,11 +29,11 @@ constexpr std::size_t grant_among_several = std::size_t{32} * 1024;
 constexpr std::size_t waiting_fiber_size = std::size_t{16} * 1024;
 constexpr std::size_t most_counted_output = std::size_t{1} << 20U;
 
-bool can_be_read(const Flow& flow) { return !flow.inbox.empty() || flow.input_has_ended || flow.closed; }
+bool can_be_read(const Http2Stream& stream) { return !stream.inbox.empty() || stream.input_has_ended || stream.closed; }
 
 }  // namespace
 
-// Wide windows are paid for in advance, so that a flow which has been given one is not reset for using it.
+// Wide windows are paid for in advance, so that a stream which has been given one is not reset for using it.
 bool Session::settle_input_quota(std::size_t part) {
   if (!limits_.unread_input) return true;
   const std::size_t needed = std::max(unread_ - std::min(unread_, uncounted_input), wide_windows_ * wide_window);
@@ -43,89 +43,89 @@ bool Session::settle_input_quota(std::size_t part) {
   return true;
 }
 
-void Session::receive(Flow& flow, Bytes bytes) {
-  flow.inbox.append(bytes);
-  flow.received += bytes.size();
+void Session::receive(Http2Stream& stream, Bytes bytes) {
+  stream.inbox.append(bytes);
+  stream.received += bytes.size();
   unread_ += bytes.size();
-  flow.changed.notify_all();
+  stream.changed.notify_all();
   if (settle_input_quota()) return;
-  reset_locked(flow, flow.has_user ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_REFUSED_STREAM,
+  reset_locked(stream, stream.has_user ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_REFUSED_STREAM,
                Error(Errc::limit_reached, "the server holds too much input that handlers have not read"));
-  drop_input(flow);
+  drop_input(stream);
 }
 
-void Session::drop_input(Flow& flow) {
-  if (!flow.inbox.empty() && !flow.closed) {
-    nghttp2_session_consume_stream(engine_, flow.id, flow.inbox.size());
+void Session::drop_input(Http2Stream& stream) {
+  if (!stream.inbox.empty() && !stream.closed) {
+    nghttp2_session_consume_stream(engine_, stream.id, stream.inbox.size());
     wake_writer();
   }
-  unread_ -= flow.inbox.size();
-  flow.inbox.clear();
-  free_wide_window(flow);
+  unread_ -= stream.inbox.size();
+  stream.inbox.clear();
+  free_wide_window(stream);
 }
 
 // nghttp2 opens a window again only once half of it has been read. A slow reader's peer would give up before that.
-void Session::show_progress(Flow& flow) {
-  if (flow.progress_due.has_passed()) {
-    const std::int32_t read = nghttp2_session_get_stream_effective_recv_data_length(engine_, flow.id) -
-                              static_cast<std::int32_t>(flow.inbox.size());
-    if (read > 0) nghttp2_submit_window_update(engine_, NGHTTP2_FLAG_NONE, flow.id, read);
-  } else if (flow.progress_due != Deadline::never()) {
+void Session::show_progress(Http2Stream& stream) {
+  if (stream.progress_due.has_passed()) {
+    const std::int32_t read = nghttp2_session_get_stream_effective_recv_data_length(engine_, stream.id) -
+                              static_cast<std::int32_t>(stream.inbox.size());
+    if (read > 0) nghttp2_submit_window_update(engine_, NGHTTP2_FLAG_NONE, stream.id, read);
+  } else if (stream.progress_due != Deadline::never()) {
     return;
   }
-  flow.progress_due = progress_interval;
+  stream.progress_due = progress_interval;
 }
 
-void Session::widen_window(Flow& flow) {
-  if (flow.has_wide_window || flow.received < bulk_size || wide_windows_ == most_wide_windows) return;
+void Session::widen_window(Http2Stream& stream) {
+  if (stream.has_wide_window || stream.received < bulk_size || wide_windows_ == most_wide_windows) return;
   ++wide_windows_;
-  flow.has_wide_window = true;
-  if (!settle_input_quota(2)) return free_wide_window(flow);  // Half stays for the other flows.
-  nghttp2_session_set_local_window_size(engine_, NGHTTP2_FLAG_NONE, flow.id, wide_window);
+  stream.has_wide_window = true;
+  if (!settle_input_quota(2)) return free_wide_window(stream);  // Half stays for the other streams.
+  nghttp2_session_set_local_window_size(engine_, NGHTTP2_FLAG_NONE, stream.id, wide_window);
 }
 
-void Session::free_wide_window(Flow& flow) {
-  if (std::exchange(flow.has_wide_window, false)) --wide_windows_;
+void Session::free_wide_window(Http2Stream& stream) {
+  if (std::exchange(stream.has_wide_window, false)) --wide_windows_;
   settle_input_quota();
 }
 
-bool Session::has_input(const Flow& flow) {
+bool Session::has_input(const Http2Stream& stream) {
   const std::lock_guard guard(mutex);
-  return can_be_read(flow);
+  return can_be_read(stream);
 }
 
-Result<> Session::wait_for_input(Flow& flow) {
+Result<> Session::wait_for_input(Http2Stream& stream) {
   Held guard(mutex);
-  return flow.changed.wait(guard, [&] { return can_be_read(flow); });
+  return stream.changed.wait(guard, [&] { return can_be_read(stream); });
 }
 
-Result<std::size_t> Session::read(Flow& flow, std::span<std::byte> into) {
+Result<std::size_t> Session::read(Http2Stream& stream, std::span<std::byte> into) {
   if (into.empty()) return 0;
   POLDER_TRY_ASSIGN(auto guard, mutex.acquire());
-  POLDER_TRY(flow.changed.wait(guard, [&] { return can_be_read(flow); }));
-  const std::size_t count = flow.inbox.take(into);
+  POLDER_TRY(stream.changed.wait(guard, [&] { return can_be_read(stream); }));
+  const std::size_t count = stream.inbox.take(into);
   unread_ -= count;
-  if (flow.input_has_ended || flow.closed) {
-    free_wide_window(flow);
-    return count == 0 && !flow.input_has_ended ? fail(*flow.closed) : Result<std::size_t>(count);
+  if (stream.input_has_ended || stream.closed) {
+    free_wide_window(stream);
+    return count == 0 && !stream.input_has_ended ? fail(*stream.closed) : Result<std::size_t>(count);
   }
   settle_input_quota();
-  if (nghttp2_session_consume_stream(engine_, flow.id, count) != 0)
-    reset_locked(flow, NGHTTP2_INTERNAL_ERROR, Error(Errc::out_of_memory));
-  if (flow.inbox.empty()) {
-    widen_window(flow);
+  if (nghttp2_session_consume_stream(engine_, stream.id, count) != 0)
+    reset_locked(stream, NGHTTP2_INTERNAL_ERROR, Error(Errc::out_of_memory));
+  if (stream.inbox.empty()) {
+    widen_window(stream);
   } else {
-    show_progress(flow);
+    show_progress(stream);
   }
   if (nghttp2_session_want_write(engine_) != 0) wake_writer();
   return count;
 }
 
 // A request has no stream until its head goes out, which it does at once unless the server has too many.
-std::int64_t Session::window_of(const Flow& flow) const {
-  if (flow.has_sent_head || nghttp2_session_check_server_session(engine_) != 0)
-    return nghttp2_session_get_stream_remote_window_size(engine_, flow.id);
-  if (flows_.size() > nghttp2_session_get_remote_settings(engine_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS)) return 0;
+std::int64_t Session::window_of(const Http2Stream& stream) const {
+  if (stream.has_sent_head || nghttp2_session_check_server_session(engine_) != 0)
+    return nghttp2_session_get_stream_remote_window_size(engine_, stream.id);
+  if (streams_.size() > nghttp2_session_get_remote_settings(engine_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS)) return 0;
   return nghttp2_session_get_remote_settings(engine_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
 }
 
@@ -134,127 +134,130 @@ std::int64_t Session::connection_room() const {
          static_cast<std::int64_t>(unsent_);
 }
 
-std::size_t Session::room_for(const Flow& flow) const {
-  const std::int64_t own = window_of(flow) - static_cast<std::int64_t>(flow.outbox.size() + flow.room_granted);
+std::size_t Session::room_for(const Http2Stream& stream) const {
+  const std::int64_t own = window_of(stream) - static_cast<std::int64_t>(stream.outbox.size() + stream.room_granted);
   return static_cast<std::size_t>(std::max<std::int64_t>(std::min(own, connection_room()), 0));
 }
 
 // It runs whenever there may be more, so any room that is left is of no use to those who wait.
 void Session::grant_room() {
   const std::size_t most = has_several_waiting_writers() ? grant_among_several : largest_grant;
-  for (Flow* flow : waiting_for_room_) {
+  for (Http2Stream* stream : waiting_for_room_) {
     if (connection_room() <= 0) return;
-    const std::size_t room = std::min({room_for(*flow), flow->room_wanted, most});
+    const std::size_t room = std::min({room_for(*stream), stream->room_wanted, most});
     if (room == 0) continue;
-    flow->room_wanted = 0;
-    flow->room_granted = room;
+    stream->room_wanted = 0;
+    stream->room_granted = room;
     unsent_ += room;
-    flow->changed.notify_all();
+    stream->changed.notify_all();
   }
 }
 
-void Session::return_room(Flow& flow) {
-  unsent_ -= std::exchange(flow.room_granted, 0);
+void Session::return_room(Http2Stream& stream) {
+  unsent_ -= std::exchange(stream.room_granted, 0);
   grant_room();
 }
 
-void Session::put(Flow& flow, Bytes bytes) {
-  flow.outbox.append(bytes);
+void Session::put(Http2Stream& stream, Bytes bytes) {
+  stream.outbox.append(bytes);
   unsent_ += bytes.size();
 }
 
-Result<> Session::wait_for_peer(Held& guard, Flow& flow, Duration timeout, bool (*is_done)(const Flow&)) {
-  while (!is_done(flow) && !flow.closed) {
-    const std::uint64_t own_before = flow.sent;
+Result<> Session::wait_for_peer(Held& guard, Http2Stream& stream, Duration timeout,
+                                bool (*is_done)(const Http2Stream&)) {
+  while (!is_done(stream) && !stream.closed) {
+    const std::uint64_t own_before = stream.sent;
     const std::uint64_t all_before = bytes_sent_;
-    Result<> waited =
-        with_timeout(timeout, [&] { return flow.changed.wait(guard, [&] { return is_done(flow) || flow.closed; }); });
+    Result<> waited = with_timeout(
+        timeout, [&] { return stream.changed.wait(guard, [&] { return is_done(stream) || stream.closed; }); });
     if (!waited && waited.error() == Errc::cancelled) return waited;
     // It may only be waiting its turn on a slow connection, or for the socket, which has a timeout of its own.
     const bool has_progressed =
-        flow.sent != own_before || (bytes_sent_ != all_before && window_of(flow) > 0) || is_flushing_;
+        stream.sent != own_before || (bytes_sent_ != all_before && window_of(stream) > 0) || is_flushing_;
     if (!waited && !has_progressed)
-      reset_locked(flow, NGHTTP2_CANCEL, Error(Errc::timed_out, "the peer takes no more of the body"));
+      reset_locked(stream, NGHTTP2_CANCEL, Error(Errc::timed_out, "the peer takes no more of the body"));
   }
   return {};
 }
 
 // Handlers that wait before they answer have all started by the time that their output fills the quota.
-bool Session::must_shed(const Flow& flow) const {
+bool Session::must_shed(const Http2Stream& stream) const {
   return limits_.waiting_output && limits_.waiting_output->is_exceeded(2) && has_several_waiting_writers() &&
-         (window_of(flow) <= 0 || std::cmp_less_equal(nghttp2_session_get_remote_window_size(engine_), unsent_));
+         (window_of(stream) <= 0 || std::cmp_less_equal(nghttp2_session_get_remote_window_size(engine_), unsent_));
 }
 
-// The flow has been granted what this gives. `held` is how much memory its writer holds meanwhile.
-Result<std::size_t> Session::wait_for_room(Held& guard, Flow& flow, std::size_t wanted, std::size_t held,
+// The stream has been granted what this gives. `held` is how much memory its writer holds meanwhile.
+Result<std::size_t> Session::wait_for_room(Held& guard, Http2Stream& stream, std::size_t wanted, std::size_t held,
                                            Duration timeout) {
-  if (flow.closed) return fail(*flow.closed);
-  flow.room_granted = std::min({room_for(flow), wanted, largest_grant});
-  unsent_ += flow.room_granted;
-  if (flow.room_granted != 0) return flow.room_granted;
-  if (flow.sent == 0 && must_shed(flow)) {
-    reset_locked(flow, NGHTTP2_ENHANCE_YOUR_CALM,
+  if (stream.closed) return fail(*stream.closed);
+  stream.room_granted = std::min({room_for(stream), wanted, largest_grant});
+  unsent_ += stream.room_granted;
+  if (stream.room_granted != 0) return stream.room_granted;
+  if (stream.sent == 0 && must_shed(stream)) {
+    reset_locked(stream, NGHTTP2_ENHANCE_YOUR_CALM,
                  Error(Errc::limit_reached, "the server holds too much output that clients have not read"));
-    return fail(*flow.closed);
+    return fail(*stream.closed);
   }
 
-  const auto place = waiting_for_room_.insert(waiting_for_room_.end(), &flow);
+  const auto place = waiting_for_room_.insert(waiting_for_room_.end(), &stream);
   const std::size_t weight = waiting_fiber_size + std::min(held, most_counted_output);
   if (limits_.waiting_output) limits_.waiting_output->take(weight);
-  flow.room_wanted = wanted;
-  const Result<> waited = wait_for_peer(guard, flow, timeout, [](const Flow& each) { return each.room_granted != 0; });
+  stream.room_wanted = wanted;
+  const Result<> waited =
+      wait_for_peer(guard, stream, timeout, [](const Http2Stream& each) { return each.room_granted != 0; });
   if (limits_.waiting_output) limits_.waiting_output->give_back(weight);
   waiting_for_room_.erase(place);
   if (!has_several_waiting_writers()) changed.notify_all();
-  if (waited && !flow.closed) return flow.room_granted;
-  return_room(flow);
-  return fail(waited ? *flow.closed : waited.error());
+  if (waited && !stream.closed) return stream.room_granted;
+  return_room(stream);
+  return fail(waited ? *stream.closed : waited.error());
 }
 
-Result<> Session::write(Flow& flow, Bytes& bytes, Duration timeout) {
+Result<> Session::write(Http2Stream& stream, Bytes& bytes, Duration timeout) {
   Held guard(mutex);
   while (!bytes.empty()) {
-    POLDER_TRY_ASSIGN(const std::size_t room, wait_for_room(guard, flow, bytes.size(), bytes.size(), timeout));
-    const support::ScopeExit used([&] { return_room(flow); });
-    put(flow, bytes.first(room));
+    POLDER_TRY_ASSIGN(const std::size_t room, wait_for_room(guard, stream, bytes.size(), bytes.size(), timeout));
+    const support::ScopeExit used([&] { return_room(stream); });
+    put(stream, bytes.first(room));
     bytes = bytes.subspan(room);
-    nghttp2_session_resume_data(engine_, flow.id);
+    nghttp2_session_resume_data(engine_, stream.id);
     wake_writer();
   }
-  return flow.closed ? fail(*flow.closed) : Result<>();
+  return stream.closed ? fail(*stream.closed) : Result<>();
 }
 
-Result<> Session::write_file(Flow& flow, File& file, std::uint64_t offset, std::uint64_t length, Duration timeout) {
+Result<> Session::write_file(Http2Stream& stream, File& file, std::uint64_t offset, std::uint64_t length,
+                             Duration timeout) {
   Held guard(mutex);
   for (std::uint64_t total = 0; total < length;) {
     const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(length - total, largest_grant));
-    const Result<std::size_t> room = wait_for_room(guard, flow, wanted, 0, timeout);
+    const Result<std::size_t> room = wait_for_room(guard, stream, wanted, 0, timeout);
     if (!room) return fail(room.error().after(total));
     const support::ScopeExit used([&] {
       if (!guard) guard.lock();
-      return_room(flow);
+      return_room(stream);
     });
     guard.unlock();
     std::vector<std::byte> piece(*room);
     if (const Result<> read = read_exactly(FileRange(file, offset + total, *room), piece); !read)
       return fail(read.error().after(total));
     guard.lock();
-    if (flow.closed) return fail(flow.closed->after(total));
-    put(flow, piece);
+    if (stream.closed) return fail(stream.closed->after(total));
+    put(stream, piece);
     total += piece.size();
-    nghttp2_session_resume_data(engine_, flow.id);
+    nghttp2_session_resume_data(engine_, stream.id);
     wake_writer();
   }
   return {};
 }
 
-Result<> Session::end(Flow& flow, const Headers& trailers) {
+Result<> Session::end(Http2Stream& stream, const Headers& trailers) {
   POLDER_TRY(check_field_sizes(trailers));
   const std::lock_guard guard(mutex);
-  if (flow.closed) return fail(*flow.closed);
-  flow.own_trailers = trailers;
-  flow.output_has_ended = true;
-  nghttp2_session_resume_data(engine_, flow.id);
+  if (stream.closed) return fail(*stream.closed);
+  stream.own_trailers = trailers;
+  stream.output_has_ended = true;
+  nghttp2_session_resume_data(engine_, stream.id);
   wake_writer();
   return {};
 }

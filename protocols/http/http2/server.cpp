@@ -32,10 +32,10 @@ class ServerSession final : public Session {
     bool handler_is_done;
   };
 
-  ServerSession(Service& service, Stream& stream, const Caller& caller)
-      : Session(stream, {service.options.max_head_size, service.options.max_streams, service.options.header_timeout,
-                         service.options.idle_timeout, service.options.write_timeout, &service.http2.unread_input,
-                         &service.http2.waiting_output}),
+  ServerSession(Service& service, Stream& transport, const Caller& caller)
+      : Session(transport, {service.options.max_head_size, service.options.max_streams, service.options.header_timeout,
+                            service.options.idle_timeout, service.options.write_timeout, &service.http2.unread_input,
+                            &service.http2.waiting_output}),
         service_(service),
         caller_(caller) {}
 
@@ -50,21 +50,21 @@ class ServerSession final : public Session {
     static_cast<void>(handlers_.join());  // Their watchers have cancelled them.
   }
 
-  Result<> send_interim(Flow& flow, unsigned status, const Headers& headers) {
+  Result<> send_interim(Http2Stream& stream, unsigned status, const Headers& headers) {
     POLDER_TRY(check_field_sizes(headers));
     const support::Digits text(status);
     FieldList fields(headers);
     fields.add(":status", text.view());
     fields.add_all(headers);
     const std::lock_guard guard(mutex);
-    return check(flow, flow.closed ? 0
-                                   : nghttp2_submit_headers(engine(), NGHTTP2_FLAG_NONE, flow.id, nullptr,
-                                                            fields.data(), fields.size(), nullptr));
+    return check(stream, stream.closed ? 0
+                                       : nghttp2_submit_headers(engine(), NGHTTP2_FLAG_NONE, stream.id, nullptr,
+                                                                fields.data(), fields.size(), nullptr));
   }
 
   /// Sends the head. If `whole` has the rest of the response and there is room for it, that goes too, and this gives
   /// true.
-  Result<bool> respond(Flow& flow, const Head& head, const std::optional<Whole>& whole) {
+  Result<bool> respond(Http2Stream& stream, const Head& head, const std::optional<Whole>& whole) {
     const support::Digits status(head.status);
     const support::Digits size(head.body_size.value_or(0));
     FieldList fields(head.headers);
@@ -73,39 +73,39 @@ class ServerSession final : public Session {
     if (head.body_size && !is_bodiless(head.status)) fields.add("content-length", size.view());
 
     const std::lock_guard guard(mutex);
-    if (flow.closed) return fail(*flow.closed);
+    if (stream.closed) return fail(*stream.closed);
     if (!head.headers.get("Date")) fields.add("date", date_.now());
-    const bool goes_whole = whole && (whole->body.empty() || whole->body.size() <= room_for(flow));
+    const bool goes_whole = whole && (whole->body.empty() || whole->body.size() <= room_for(stream));
     if (goes_whole) {
-      flow.own_trailers = whole->trailers;
-      put(flow, whole->body);
-      flow.output_has_ended = true;
-      if (whole->handler_is_done) remove_user(flow);
+      stream.own_trailers = whole->trailers;
+      put(stream, whole->body);
+      stream.output_has_ended = true;
+      if (whole->handler_is_done) remove_user(stream);
     }
     const bool is_head_alone = goes_whole && whole->body.empty() && whole->trailers.empty();
-    const nghttp2_data_provider body = provider_for(flow);
-    POLDER_TRY(check(flow, nghttp2_submit_response(engine(), flow.id, fields.data(), fields.size(),
-                                                   is_head_alone ? nullptr : &body)));
+    const nghttp2_data_provider body = provider_for(stream);
+    POLDER_TRY(check(stream, nghttp2_submit_response(engine(), stream.id, fields.data(), fields.size(),
+                                                     is_head_alone ? nullptr : &body)));
     return goes_whole;
   }
 
   /// Before the last of a response goes out, since the client may then open the next stream at once.
-  void free_place(Flow& flow) {
+  void free_place(Http2Stream& stream) {
     const std::lock_guard guard(mutex);
-    remove_user(flow);
+    remove_user(stream);
   }
 
  private:
-  Result<> check(Flow& flow, int status) {
-    if (status != 0) reset_locked(flow, NGHTTP2_INTERNAL_ERROR, Error(Errc::out_of_memory));
+  Result<> check(Http2Stream& stream, int status) {
+    if (status != 0) reset_locked(stream, NGHTTP2_INTERNAL_ERROR, Error(Errc::out_of_memory));
     wake_writer();
-    return flow.closed ? fail(*flow.closed) : Result<>();
+    return stream.closed ? fail(*stream.closed) : Result<>();
   }
 
   // nghttp2 takes new streams until the GOAWAY has left, and the client will send those again elsewhere.
-  void on_request(const SharedFlow& flow) override {
-    if (is_winding_down) return reset_locked(*flow, NGHTTP2_REFUSED_STREAM, Error(Errc::closed));
-    arrivals_.push_back(flow);
+  void on_request(const SharedStream& stream) override {
+    if (is_winding_down) return reset_locked(*stream, NGHTTP2_REFUSED_STREAM, Error(Errc::closed));
+    arrivals_.push_back(stream);
   }
 
   void on_reset() override {
@@ -113,44 +113,44 @@ class ServerSession final : public Session {
   }
 
   void after_input() override {
-    for (const SharedFlow& flow : arrivals_) {
-      if (!flow->closed && !start_handler(flow)) reset_locked(*flow, NGHTTP2_REFUSED_STREAM, Error(Errc::closed));
+    for (const SharedStream& stream : arrivals_) {
+      if (!stream->closed && !start_handler(stream)) reset_locked(*stream, NGHTTP2_REFUSED_STREAM, Error(Errc::closed));
     }
     arrivals_.clear();
   }
 
   // A stream counts until its handler has ended, even if it was reset.
-  bool start_handler(const SharedFlow& flow) {
+  bool start_handler(const SharedStream& stream) {
     const std::size_t share = users() == 0 ? 0 : 1;
     if (users() >= service_.options.max_streams || (share != 0 && !service_.http2.streams.try_take(share)))
       return false;
-    const auto run = [this, flow, share] {
-      handle(*flow);
+    const auto run = [this, stream, share] {
+      handle(*stream);
       service_.http2.streams.give_back(share);
     };
     if (!handlers_.spawn(run, service_.options.fiber)) {
       service_.http2.streams.give_back(share);
       return false;
     }
-    add_user(*flow);
+    add_user(*stream);
     return true;
   }
 
   // Each further handler of a client that does not read would hold its answer too.
-  Result<> wait_until_client_reads(const Flow& flow) {
+  Result<> wait_until_client_reads(const Http2Stream& stream) {
     const support::Quota& quota = service_.http2.waiting_output;
     if (!quota.is_exceeded()) return {};
     Held guard(mutex);
-    const auto may_start = [&] { return flow.closed || !has_several_waiting_writers() || !quota.is_exceeded(); };
+    const auto may_start = [&] { return stream.closed || !has_several_waiting_writers() || !quota.is_exceeded(); };
     for (const Deadline deadline = limits().write_timeout; !may_start();) {
       if (deadline.has_passed()) return fail(Errc::timed_out);
       Result<> waited = with_timeout(quota_check_interval, [&] { return changed.wait(guard, may_start); });
       if (!waited && waited.error() != Errc::timed_out) return waited;
     }
-    return flow.closed ? fail(*flow.closed) : Result<>();
+    return stream.closed ? fail(*stream.closed) : Result<>();
   }
 
-  void handle(Flow& flow);
+  void handle(Http2Stream& stream);
 
   // The first GOAWAY stops new requests, and the second names the last one that gets its answer (RFC 9113, 6.8).
   void go_away() {
@@ -177,7 +177,7 @@ class ServerSession final : public Session {
   Service& service_;
   const Caller& caller_;
   DateCache date_;
-  std::vector<SharedFlow> arrivals_;
+  std::vector<SharedStream> arrivals_;
   RateLimiter resets_{resets_per_second, reset_burst};
   polder::Event ping_answered_;
   Group handlers_;
@@ -185,18 +185,18 @@ class ServerSession final : public Session {
 
 class Http2Wire final : public BatchingWire {
  public:
-  Http2Wire(ServerSession& session, Flow& flow) : session_(session), flow_(flow) {}
+  Http2Wire(ServerSession& session, Http2Stream& stream) : session_(session), stream_(stream) {}
 
-  Head& head() override { return flow_.head; }
-  [[nodiscard]] std::optional<std::uint64_t> body_size() const override { return flow_.head.body_size; }
-  [[nodiscard]] const Headers& trailers() const override { return flow_.trailers; }
-  Result<std::size_t> read(std::span<std::byte> into) override { return session_.read(flow_, into); }
-  bool has_input() override { return session_.has_input(flow_); }
-  Result<> wait_for_input() override { return session_.wait_for_input(flow_); }
-  Result<> wait_until_gone(Mutex& /*output_turn*/) override { return session_.wait_until_abandoned(flow_); }
+  Head& head() override { return stream_.head; }
+  [[nodiscard]] std::optional<std::uint64_t> body_size() const override { return stream_.head.body_size; }
+  [[nodiscard]] const Headers& trailers() const override { return stream_.trailers; }
+  Result<std::size_t> read(std::span<std::byte> into) override { return session_.read(stream_, into); }
+  bool has_input() override { return session_.has_input(stream_); }
+  Result<> wait_for_input() override { return session_.wait_for_input(stream_); }
+  Result<> wait_until_gone(Mutex& /*output_turn*/) override { return session_.wait_until_abandoned(stream_); }
 
   Result<> send_interim(unsigned status, const Headers& headers) override {
-    return is_committed_ ? Result<>() : session_.send_interim(flow_, status, headers);
+    return is_committed_ ? Result<>() : session_.send_interim(stream_, status, headers);
   }
 
   Result<> begin(ResponseHead head) override {
@@ -209,67 +209,70 @@ class Http2Wire final : public BatchingWire {
 
   Result<> write_file(File& file, std::uint64_t offset, std::uint64_t length) override {
     if (length < Output::usual_batch_size) return Wire::write_file(file, offset, length);
-    return after_flush([&] { return session_.write_file(flow_, file, offset, length, write_timeout()); });
+    return after_flush([&] { return session_.write_file(stream_, file, offset, length, write_timeout()); });
   }
 
   Result<> end(Headers& trailers) override {
     POLDER_TRY(check_field_sizes(trailers));
     if (!is_committed_) POLDER_TRY(respond(Whole{pending(), trailers, true}));
-    if (has_ended_) return {};
+    if (has_ended_) {
+      retract();  // It has gone out with the head.
+      return {};
+    }
     POLDER_TRY(flush());
-    session_.free_place(flow_);
-    return session_.end(flow_, trailers);
+    session_.free_place(stream_);
+    return session_.end(stream_, trailers);
   }
 
   [[nodiscard]] bool is_committed() const override { return is_committed_; }
-  void cut() override { session_.reset(flow_, NGHTTP2_INTERNAL_ERROR); }
-  bool is_broken() override { return session_.is_closed(flow_); }
+  void cut() override { session_.reset(stream_, NGHTTP2_INTERNAL_ERROR); }
+  bool is_broken() override { return session_.is_closed(stream_); }
 
  private:
   using Whole = ServerSession::Whole;
 
   Result<> commit() override {
     const Headers none;
-    const bool is_bodiless = !has_body(response_.status, flow_.head.method) || response_.status == 205;
+    const bool is_bodiless = !has_body(response_.status, stream_.head.method) || response_.status == 205;
     return respond(is_bodiless ? std::optional<Whole>({{}, none, false}) : std::nullopt);
   }
 
-  Result<> send(Bytes& bytes) override { return session_.write(flow_, bytes, write_timeout()); }
+  Result<> send(Bytes& bytes) override { return session_.write(stream_, bytes, write_timeout()); }
 
   Result<> respond(const std::optional<Whole>& whole) {
     is_committed_ = true;
-    POLDER_TRY_ASSIGN(has_ended_, session_.respond(flow_, response_, whole));
+    POLDER_TRY_ASSIGN(has_ended_, session_.respond(stream_, response_, whole));
     return {};
   }
 
   ServerSession& session_;
-  Flow& flow_;
+  Http2Stream& stream_;
   Head response_;
   bool is_committed_ = false;
   bool has_ended_ = false;
 };
 
-void ServerSession::handle(Flow& flow) {
+void ServerSession::handle(Http2Stream& stream) {
   const auto answer = [&] {
-    Http2Wire wire(*this, flow);
+    Http2Wire wire(*this, stream);
     Call call(service_, wire, caller_);
-    if (!flow.is_oversized) return call.answer();
+    if (!stream.is_oversized) return call.answer();
     call.refuse(431, Error(Errc::too_large,
                            "the head is larger than " + std::to_string(service_.options.max_head_size) + " bytes"));
   };
-  if (!wait_until_client_reads(flow)) {
-    reset(flow, NGHTTP2_REFUSED_STREAM);
+  if (!wait_until_client_reads(stream)) {
+    reset(stream, NGHTTP2_REFUSED_STREAM);
   } else if (!catching(answer)) {
-    reset(flow, NGHTTP2_INTERNAL_ERROR);
+    reset(stream, NGHTTP2_INTERNAL_ERROR);
   }
-  free_place(flow);
+  free_place(stream);
 }
 
 }  // namespace
 
-void serve_http2(Service& service, Stream& stream, const Caller& caller, Bytes already_read) {
-  ServerSession(service, stream, caller).serve(already_read);
-  support::linger(stream);
+void serve_http2(Service& service, Stream& transport, const Caller& caller, Bytes already_read) {
+  ServerSession(service, transport, caller).serve(already_read);
+  support::linger(transport);
 }
 
 }  // namespace polder::http::detail

@@ -5,6 +5,6 @@
 namespace polder::http::detail {
 
 /// Serves one HTTP/2 connection until it ends, with a fiber for each stream.
-void serve_http2(Service& service, Stream& stream, const Caller& caller, Bytes already_read);
+void serve_http2(Service& service, Stream& transport, const Caller& caller, Bytes already_read);
 
 }  // namespace polder::http::detail

@@ -33,10 +33,10 @@ std::uint32_t as_setting(std::uint64_t value) {
 
 }  // namespace
 
-Session::Session(Stream& stream, const Limits& limits)
-    : stream_(stream),
+Session::Session(Stream& transport, const Limits& limits)
+    : transport_(transport),
       limits_(limits),
-      output_(stream, limits.write_timeout),
+      output_(transport, limits.write_timeout),
       overhead_(overhead_per_second, overhead_burst) {}
 
 Session::~Session() {
@@ -110,14 +110,14 @@ void Session::run(Bytes already_read) {
 void Session::finish(const Error& why) {
   if (ended_) return;
   ended_ = goaway_error_.value_or(why);
-  // Else a flow's user would take it for its own cancellation or deadline.
+  // Else a stream's user would take it for its own cancellation or deadline.
   if (ended_ == Errc::cancelled) ended_ = Error(Errc::connection_aborted, "the connection was shut down");
   if (ended_ == Errc::timed_out) ended_ = Error(Errc::connection_aborted, "the connection has timed out");
   has_ended_.set();
   changed.notify_all();
-  for (const auto& [id, flow] : flows_) {
-    flow->was_refused |= !flow->has_sent_head;
-    close(*flow, *ended_);
+  for (const auto& [id, stream] : streams_) {
+    stream->was_refused |= !stream->has_sent_head;
+    close(*stream, *ended_);
   }
   wake_writer();
 }
@@ -126,7 +126,7 @@ void Session::finish(const Error& why) {
 Result<> Session::read_frames(Bytes already_read) {
   POLDER_TRY(take_input(already_read));
   for (std::vector<std::byte> buffer(first_read_size);;) {
-    const Result<std::size_t> count = stream_.read(buffer);
+    const Result<std::size_t> count = transport_.read(buffer);
     if (!count) {
       POLDER_TRY(count.error() == Errc::timed_out ? check_deadlines(count.error()) : fail(count.error()));
       continue;
@@ -141,14 +141,14 @@ Result<> Session::read_frames(Bytes already_read) {
 void Session::check_by(Deadline deadline) {
   if (deadline >= next_check_) return;
   next_check_ = deadline;
-  stream_.set_read_deadline(deadline);
+  transport_.set_read_deadline(deadline);
 }
 
 Result<> Session::check_deadlines(const Error& timeout) {
   const std::lock_guard guard(mutex);
   if (ended_ || ends_at_.has_passed() || !next_check_.has_passed()) return fail(ended().value_or(timeout));
   next_check_ = Deadline::never();
-  stream_.set_read_deadline(next_check_);
+  transport_.set_read_deadline(next_check_);
   check_by(ends_at_);
   if (users_ == 0) {
     if (is_flushing_) restart_idle_time();  // The write timeout is for that.
@@ -171,7 +171,7 @@ Result<> Session::take_input(Bytes bytes) {
   grant_room();
   if (nghttp2_session_want_write(engine_) != 0 || has_nothing_left()) wake_writer();
   if (goaway_error_ == Errc::limit_reached) return fail(*goaway_error_);
-  if (nghttp2_session_get_outbound_queue_size(engine_) > most_queued_frames + std::size_t{4} * flows_.size())
+  if (nghttp2_session_get_outbound_queue_size(engine_) > most_queued_frames + std::size_t{4} * streams_.size())
     return fail(Errc::limit_reached, "the peer asks for more than it reads");
   if (taken == NGHTTP2_ERR_NOMEM || taken == NGHTTP2_ERR_CALLBACK_FAILURE) return fail(Errc::out_of_memory);
   if (taken < 0) return fail(Errc::protocol_error, std::string("HTTP/2: ") + nghttp2_strerror(static_cast<int>(taken)));
@@ -185,7 +185,7 @@ void Session::wake_writer() {
 bool Session::has_nothing_left() const {
   if (ended_ || nghttp2_session_want_read(engine_) == 0) return true;
   return is_winding_down && users_ == 0 &&
-         std::ranges::all_of(flows_, [](const auto& entry) { return entry.second->has_sent_end; });
+         std::ranges::all_of(streams_, [](const auto& entry) { return entry.second->has_sent_end; });
 }
 
 // Says whether there may be more to send later.
@@ -215,7 +215,7 @@ Result<> Session::write_frames() {
       if (users_ == 0 && !wants_write_) output_.restart();
       POLDER_TRY(writer_woken_.wait(guard, [this] { return wants_write_; }));
     }
-    POLDER_TRY(yield());  // The other flows that are ready add their part, and one write takes it all.
+    POLDER_TRY(yield());  // The other streams that are ready add their part, and one write takes it all.
     POLDER_TRY_ASSIGN(goes_on, gather_output());
     POLDER_TRY(output_.flush());
   }
@@ -234,56 +234,56 @@ void Session::stop_writing(const Result<>& written) {
   check_by(Time());
 }
 
-Flow* Session::find(std::int32_t id) const {
-  const auto found = flows_.find(id);
-  return found == flows_.end() ? nullptr : found->second.get();
+Http2Stream* Session::find(std::int32_t id) const {
+  const auto found = streams_.find(id);
+  return found == streams_.end() ? nullptr : found->second.get();
 }
 
-void Session::close(Flow& flow, Error why) {
-  if (flow.closed) return;
-  flow.closed = std::move(why);
-  flow.changed.notify_all();
-  flow.has_closed.set();
+void Session::close(Http2Stream& stream, Error why) {
+  if (stream.closed) return;
+  stream.closed = std::move(why);
+  stream.changed.notify_all();
+  stream.has_closed.set();
   if (!waiting_for_room_.empty()) changed.notify_all();
 }
 
-void Session::add_user(Flow& flow) {
-  flow.has_user = true;
+void Session::add_user(Http2Stream& stream) {
+  stream.has_user = true;
   ++users_;
 }
 
-void Session::remove_user(Flow& flow) {
-  if (!std::exchange(flow.has_user, false)) return;
-  drop_input(flow);
-  flow.discarded = 0;
+void Session::remove_user(Http2Stream& stream) {
+  if (!std::exchange(stream.has_user, false)) return;
+  drop_input(stream);
+  stream.discarded = 0;
   if (--users_ != 0 || ended_) return;
   restart_idle_time();
   if (is_winding_down) wake_writer();
 }
 
-void Session::reset(Flow& flow, std::uint32_t code) {
+void Session::reset(Http2Stream& stream, std::uint32_t code) {
   const std::lock_guard guard(mutex);
-  reset_locked(flow, code, Error(Errc::closed));
+  reset_locked(stream, code, Error(Errc::closed));
 }
 
-void Session::reset_locked(Flow& flow, std::uint32_t code, Error why) {
-  if (flow.closed) return;
-  close(flow, std::move(why));
-  if (flow.id < 0) return;
-  // Without the reset, the peer would wait for this flow for ever.
-  if (nghttp2_submit_rst_stream(engine_, NGHTTP2_FLAG_NONE, flow.id, code) != 0) finish(Error(Errc::out_of_memory));
+void Session::reset_locked(Http2Stream& stream, std::uint32_t code, Error why) {
+  if (stream.closed) return;
+  close(stream, std::move(why));
+  if (stream.id < 0) return;
+  // Without the reset, the peer would wait for this stream for ever.
+  if (nghttp2_submit_rst_stream(engine_, NGHTTP2_FLAG_NONE, stream.id, code) != 0) finish(Error(Errc::out_of_memory));
   wake_writer();
 }
 
-bool Session::is_closed(const Flow& flow) {
+bool Session::is_closed(const Http2Stream& stream) {
   const std::lock_guard guard(mutex);
-  return flow.closed.has_value();
+  return stream.closed.has_value();
 }
 
-Result<> Session::wait_until_abandoned(Flow& flow) {
-  POLDER_TRY(flow.has_closed.wait());
+Result<> Session::wait_until_abandoned(Http2Stream& stream) {
+  POLDER_TRY(stream.has_closed.wait());
   Held guard(mutex);
-  if (!flow.has_sent_end) return {};
+  if (!stream.has_sent_end) return {};
   guard.unlock();
   return has_ended_.wait();
 }

@@ -5,21 +5,21 @@
 #include <unordered_map>
 
 #include "http/http2/field_list.hpp"
-#include "http/http2/flow.hpp"
+#include "http/http2/stream.hpp"
 #include "http/message/output.hpp"
 #include "support/quota.hpp"
 
 namespace polder::http::detail {
 
 // One HTTP/2 connection, at either end. nghttp2 keeps its state and does no I/O. One fiber reads the stream
-// into it, another writes what it gives, and the users of its flows meet those two under one mutex, which is
+// into it, another writes what it gives, and the users of its streams meet those two under one mutex, which is
 // never held across I/O. The reader also keeps the connection's time, by its stream's read deadline.
 //
-// Input: the connection's window is given back as data arrives, and a flow's as that is read. So a slow flow holds up
-// no other, and what it buffers is bounded by its own window. A server also has a quota for the sum.
+// Input: the connection's window is given back as data arrives, and a stream's as that is read. So a slow stream holds
+// up no other, and what it buffers is bounded by its own window. A server also has a quota for the sum.
 //
-// Output: a writer first gets room, which is what the peer's windows would let go at once. So a flow with no window
-// buffers nothing, and all of a connection's flows together buffer 128 KiB.
+// Output: a writer first gets room, which is what the peer's windows would let go at once. So a stream with no window
+// buffers nothing, and all of a connection's streams together buffer 128 KiB.
 class Session {
  public:
   enum class Side : std::uint8_t { client, server };
@@ -38,35 +38,35 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  /// Zero means the end of the flow's input.
-  [[nodiscard]] Result<std::size_t> read(Flow& flow, std::span<std::byte> into);
-  [[nodiscard]] bool has_input(const Flow& flow);
-  [[nodiscard]] Result<> wait_for_input(Flow& flow);
-  /// After the head. Leaves in `bytes` what it has not taken. A flow that gets nowhere for `timeout` is reset.
-  [[nodiscard]] Result<> write(Flow& flow, Bytes& bytes, Duration timeout);
+  /// Zero means the end of the stream's input.
+  [[nodiscard]] Result<std::size_t> read(Http2Stream& stream, std::span<std::byte> into);
+  [[nodiscard]] bool has_input(const Http2Stream& stream);
+  [[nodiscard]] Result<> wait_for_input(Http2Stream& stream);
+  /// After the head. Leaves in `bytes` what it has not taken. A stream that gets nowhere for `timeout` is reset.
+  [[nodiscard]] Result<> write(Http2Stream& stream, Bytes& bytes, Duration timeout);
   /// As `write`. It reads each piece only once there is room for it.
-  [[nodiscard]] Result<> write_file(Flow& flow, File& file, std::uint64_t offset, std::uint64_t length,
+  [[nodiscard]] Result<> write_file(Http2Stream& stream, File& file, std::uint64_t offset, std::uint64_t length,
                                     Duration timeout);
-  [[nodiscard]] Result<> end(Flow& flow, const Headers& trailers);
-  void reset(Flow& flow, std::uint32_t code);
-  [[nodiscard]] bool is_closed(const Flow& flow);
-  /// Until the flow is reset, or the connection ends. A flow that ends well is neither.
-  [[nodiscard]] Result<> wait_until_abandoned(Flow& flow);
+  [[nodiscard]] Result<> end(Http2Stream& stream, const Headers& trailers);
+  void reset(Http2Stream& stream, std::uint32_t code);
+  [[nodiscard]] bool is_closed(const Http2Stream& stream);
+  /// Until the stream is reset, or the connection ends. A stream that ends well is neither.
+  [[nodiscard]] Result<> wait_until_abandoned(Http2Stream& stream);
 
  protected:
   using Held = std::unique_lock<Mutex>;
 
-  Session(Stream& stream, const Limits& limits);
+  Session(Stream& transport, const Limits& limits);
   virtual ~Session();
 
   [[nodiscard]] Result<> open(Side side);
-  /// Carries the connection until it ends, and then fails the flows that are left.
+  /// Carries the connection until it ends, and then fails the streams that are left.
   void run(Bytes already_read);
 
   // These are called with the mutex held, and must not wait.
 
-  /// The peer has opened a flow, which may close again before `after_input`.
-  virtual void on_request(const SharedFlow& /*flow*/) {}
+  /// The peer has opened a stream, which may close again before `after_input`.
+  virtual void on_request(const SharedStream& /*stream*/) {}
   virtual void on_reset() {}
   virtual void after_input() {}
   virtual void on_ping_answered() {}
@@ -78,21 +78,22 @@ class Session {
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
   [[nodiscard]] nghttp2_session* engine() const { return engine_; }
-  [[nodiscard]] static nghttp2_data_provider provider_for(Flow& flow);
-  void track(const SharedFlow& flow) { flows_.emplace(flow->id, flow); }
+  [[nodiscard]] static nghttp2_data_provider provider_for(Http2Stream& stream);
+  void track(const SharedStream& stream) { streams_.emplace(stream->id, stream); }
   void wake_writer();
-  void reset_locked(Flow& flow, std::uint32_t code, Error why);
-  /// A flow's user comes or goes. The idle timeout runs while there is none.
-  void add_user(Flow& flow);
-  void remove_user(Flow& flow);
+  void reset_locked(Http2Stream& stream, std::uint32_t code, Error why);
+  /// A stream's user comes or goes. The idle timeout runs while there is none.
+  void add_user(Http2Stream& stream);
+  void remove_user(Http2Stream& stream);
   [[nodiscard]] std::size_t users() const { return users_; }
   void check_by(Deadline deadline);
 
-  /// How much more the flow may put in its outbox now.
-  [[nodiscard]] std::size_t room_for(const Flow& flow) const;
-  void put(Flow& flow, Bytes bytes);
-  /// Waits for `is_done`, or for the flow to close. Resets it if it gets nowhere for `timeout`.
-  [[nodiscard]] Result<> wait_for_peer(Held& guard, Flow& flow, Duration timeout, bool (*is_done)(const Flow&));
+  /// How much more the stream may put in its outbox now.
+  [[nodiscard]] std::size_t room_for(const Http2Stream& stream) const;
+  void put(Http2Stream& stream, Bytes bytes);
+  /// Waits for `is_done`, or for the stream to close. Resets it if it gets nowhere for `timeout`.
+  [[nodiscard]] Result<> wait_for_peer(Held& guard, Http2Stream& stream, Duration timeout,
+                                       bool (*is_done)(const Http2Stream&));
   [[nodiscard]] bool has_several_waiting_writers() const { return waiting_for_room_.size() > 1; }
 
   /// Whether the peer's first SETTINGS have come.
@@ -103,9 +104,9 @@ class Session {
   [[nodiscard]] const std::optional<Error>& ended() const { return ended_ ? ended_ : write_failure_; }
 
   Mutex mutex;
-  /// Told when the connection ends, a flow closes, or a writer stops waiting for room.
+  /// Told when the connection ends, a stream closes, or a writer stops waiting for room.
   Condition changed;
-  /// Once set, the connection ends when its flows have no users and have sent all.
+  /// Once set, the connection ends when its streams have no users and have sent all.
   bool is_winding_down = false;
 
  private:
@@ -119,44 +120,45 @@ class Session {
   void stop_writing(const Result<>& written);
   [[nodiscard]] bool has_nothing_left() const;
   void finish(const Error& why);
-  [[nodiscard]] Flow* find(std::int32_t id) const;
-  void close(Flow& flow, Error why);
+  [[nodiscard]] Http2Stream* find(std::int32_t id) const;
+  void close(Http2Stream& stream, Error why);
 
   // In `flow_control.cpp`, with the public calls.
-  void receive(Flow& flow, Bytes bytes);
-  void drop_input(Flow& flow);
+  void receive(Http2Stream& stream, Bytes bytes);
+  void drop_input(Http2Stream& stream);
   bool settle_input_quota(std::size_t part = 1);
-  void show_progress(Flow& flow);
-  void widen_window(Flow& flow);
-  void free_wide_window(Flow& flow);
-  [[nodiscard]] std::int64_t window_of(const Flow& flow) const;
+  void show_progress(Http2Stream& stream);
+  void widen_window(Http2Stream& stream);
+  void free_wide_window(Http2Stream& stream);
+  [[nodiscard]] std::int64_t window_of(const Http2Stream& stream) const;
   [[nodiscard]] std::int64_t connection_room() const;
-  [[nodiscard]] bool must_shed(const Flow& flow) const;
-  Result<std::size_t> wait_for_room(Held& guard, Flow& flow, std::size_t wanted, std::size_t held, Duration timeout);
+  [[nodiscard]] bool must_shed(const Http2Stream& stream) const;
+  Result<std::size_t> wait_for_room(Held& guard, Http2Stream& stream, std::size_t wanted, std::size_t held,
+                                    Duration timeout);
   void grant_room();
-  void return_room(Flow& flow);
+  void return_room(Http2Stream& stream);
 
   // In `events.cpp`: what nghttp2 reports.
   static void set_callbacks(nghttp2_session_callbacks* callbacks);
   template <class Handle>
   static int report(void* session, Handle handle);
-  Result<std::size_t> give_data(Flow& flow, std::span<std::byte> into, std::uint32_t& flags);
+  Result<std::size_t> give_data(Http2Stream& stream, std::span<std::byte> into, std::uint32_t& flags);
   [[nodiscard]] bool is_overhead(const nghttp2_frame_hd& frame) const;
   Result<> on_frame_begun(const nghttp2_frame_hd& frame);
   void earn_credit();
   void on_fields_begun(const nghttp2_frame& frame);
-  void on_field(Flow& flow, std::string_view name, std::string_view value) const;
-  void on_fields_ended(Flow& flow);
+  void on_field(Http2Stream& stream, std::string_view name, std::string_view value) const;
+  void on_fields_ended(Http2Stream& stream);
   void on_data(std::int32_t id, Bytes bytes);
   void on_frame(const nghttp2_frame& frame);
   void on_frame_sent(const nghttp2_frame& frame);
   void on_closed(std::int32_t id, std::uint32_t code);
 
-  Stream& stream_;
+  Stream& transport_;
   const Limits limits_;
   Output output_;  // The writer's.
   nghttp2_session* engine_ = nullptr;
-  std::unordered_map<std::int32_t, SharedFlow> flows_;
+  std::unordered_map<std::int32_t, SharedStream> streams_;
   std::size_t users_ = 0;
   bool has_peer_settings_ = false;
   bool wants_write_ = true;
@@ -177,7 +179,7 @@ class Session {
 
   std::size_t unsent_ = 0;  // In the outboxes, or granted.
   std::uint64_t bytes_sent_ = 0;
-  std::list<Flow*> waiting_for_room_;
+  std::list<Http2Stream*> waiting_for_room_;
 
   // Frames that move no request forward are paid for by those that did, or else by time.
   std::size_t credit_ = 0;

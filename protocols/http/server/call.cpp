@@ -27,8 +27,8 @@ void Call::start() {
   expects_100_continue_ = has_switched_ = has_unflushed_output_ = has_lost_output_ = false;
   limits_ = {};
   wire_.set_write_timeout(service_.options.write_timeout);
-  outlet_.bytes_received = 0;
-  outlet_.reset();
+  wire_exchange_.bytes_received = 0;
+  wire_exchange_.reset();
   request_.target_ = wire_.head().target;
   request_.path_ = request_.route_ = request_.rest_of_path_ = {};
   request_.parameters_.clear();
@@ -79,11 +79,11 @@ Result<> Call::run_handler() {
 }
 
 void Call::conclude(Result<> handled) {
-  exchange_ = &outlet_;
+  exchange_ = &wire_exchange_;
   while (!filters_.empty()) filters_.pop_back();  // An inner one may still use an outer one.
   body_share_.give_back();
-  if (!handled && outlet_.has_answered_head() && handled.error() == Errc::closed)
-    handled = outlet_.end(response_.trailers_);
+  if (!handled && wire_exchange_.has_answered_head() && handled.error() == Errc::closed)
+    handled = wire_exchange_.end(response_.trailers_);
   if (!handled && client_has_left_ && handled.error() == Errc::cancelled)
     handled = fail(Errc::cancelled, "the client has left");
   if (!handled) answer_failure(handled.error());
@@ -102,7 +102,7 @@ void Call::answer_failure(const Error& error) {
 
   const unsigned status = is_refused() ? refusal_.load() : response_.failure_status_;
   wire_.retract();
-  outlet_.reset();
+  wire_exchange_.reset();
   response_.reset();
   has_lost_output_ = false;
   const auto send = [&]() -> Result<> {
@@ -119,9 +119,9 @@ void Call::answer_failure(const Error& error) {
 void Call::tell_observers(const Result<>& handled) {
   const Observer& servers = service_.options.observer;
   if (observers_.empty() && !servers) return;
-  const Outcome outcome{.status = outlet_.status != 0 ? outlet_.status : Outcome::unanswered,
-                        .bytes_sent = outlet_.bytes_sent,
-                        .bytes_received = outlet_.bytes_received,
+  const Outcome outcome{.status = wire_exchange_.status != 0 ? wire_exchange_.status : Outcome::unanswered,
+                        .bytes_sent = wire_exchange_.bytes_sent,
+                        .bytes_received = wire_exchange_.bytes_received,
                         .duration = Clock::now() - started_,
                         .error = handled ? std::nullopt : std::optional(handled.error())};
   const auto tell = [&](const Observer& observer) {
@@ -144,10 +144,10 @@ Result<> Call::prepare_to_read() {
   if (wire_.has_input() || !output_turn_.try_lock()) return {};
   const std::lock_guard turn(output_turn_, std::adopt_lock);
   if (!has_unflushed_output_ || has_lost_output_) return {};
-  outlet_.flushes_for_reader = true;
+  wire_exchange_.flushes_for_reader = true;
   const Result<> flushed = support::guarded([this] { return exchange_->flush(); });
   has_lost_output_ |= !flushed && flushed.error() == Errc::out_of_memory;
-  outlet_.flushes_for_reader = false;
+  wire_exchange_.flushes_for_reader = false;
   has_unflushed_output_ = !flushed;
   return flushed || flushed.error() == Errc::cancelled ? Result<>() : flushed;
 }

@@ -6,14 +6,14 @@
 #include <polder/http/middleware.hpp>
 
 #include "http/server/failure_fields.hpp"
-#include "http/server/outlet.hpp"
 #include "http/server/service.hpp"
+#include "http/server/wire_exchange.hpp"
 
 namespace polder::http::detail {
 
 // One request, from its head to its outcome, on any wire:
 //
-//   handler -> Request, Response -> filters -> Outlet -> Wire
+//   handler -> Request, Response -> filters -> WireExchange -> Wire
 //
 // Three fibers may be at work: one reads, one writes, and one watches for the client to leave. The other two
 // write now and then, so whoever does holds `output_turn_`.
@@ -67,8 +67,8 @@ class Call {
   const Caller& caller_;
   Request request_{*this};
   Response response_{*this};
-  Outlet outlet_{wire_};
-  Exchange* exchange_ = &outlet_;  // The one nearest to the handler.
+  WireExchange wire_exchange_{wire_};
+  Exchange* exchange_ = &wire_exchange_;  // The one nearest to the handler.
   std::vector<std::unique_ptr<Filter>> filters_;
   std::vector<Observer> observers_;
   BodyMemory::Share body_share_{service_.body_memory};

@@ -150,7 +150,7 @@ Result<std::string> Request::read_up_to(std::size_t size) {
 
 std::optional<std::uint64_t> Request::body_left() const {
   const std::optional<std::uint64_t> size = body_size();
-  return size ? std::optional(*size - std::min(*size, call_.outlet_.bytes_received)) : std::nullopt;
+  return size ? std::optional(*size - std::min(*size, call_.wire_exchange_.bytes_received)) : std::nullopt;
 }
 
 Result<std::string> Request::read_body(std::optional<std::size_t> limit) {

@@ -53,7 +53,7 @@ Result<> Response::begin(std::optional<std::uint64_t> size, std::string_view con
   POLDER_TRY(call_.exchange_->begin({status_, headers_, size}));
   has_begun_ = call_.has_unflushed_output_ = true;
   expected_status_ = 0;
-  left_ = call_.outlet_.omits_body() ? std::nullopt : size;
+  left_ = call_.wire_exchange_.omits_body() ? std::nullopt : size;
   return {};
 }
 
@@ -95,7 +95,7 @@ Result<> Response::send_status(unsigned status, std::string_view explanation) {
 Result<> Response::send_file(File& file, std::uint64_t offset, std::uint64_t length) {
   return call_.in_output_turn([&]() -> Result<> {
     POLDER_TRY(begin(length, type_of_unknown));
-    if (!call_.outlet_.omits_body()) POLDER_TRY(call_.exchange_->write_file(file, offset, length));
+    if (!call_.wire_exchange_.omits_body()) POLDER_TRY(call_.exchange_->write_file(file, offset, length));
     left_ = 0;
     return {};
   });
@@ -148,7 +148,7 @@ Result<std::unique_ptr<Stream>> Response::switch_protocol(std::string_view proto
     if (!stream && stream.error() == Errc::protocol_error) return call_.blame_client(400, stream.error());
     if (stream) {
       has_begun_ = call_.has_switched_ = true;
-      call_.outlet_.status = status_ = 101;
+      call_.wire_exchange_.status = status_ = 101;
       call_.begin_long_stream();
     }
     return stream;

@@ -1,4 +1,4 @@
-#include "http/server/outlet.hpp"
+#include "http/server/wire_exchange.hpp"
 
 #include <polder/fiber.hpp>
 
@@ -6,19 +6,19 @@
 
 namespace polder::http::detail {
 
-void Outlet::reset() {
+void WireExchange::reset() {
   stage_ = Stage::blank;
   status = 0;
   bytes_sent = discarded_ = 0;
 }
 
-Result<std::size_t> Outlet::read(std::span<std::byte> into) {
+Result<std::size_t> WireExchange::read(std::span<std::byte> into) {
   Result<std::size_t> count = wire_.read(into);
   bytes_received += count.value_or(0);
   return count;
 }
 
-Result<> Outlet::begin(ResponseHead head) {
+Result<> WireExchange::begin(ResponseHead head) {
   if (stage_ != Stage::blank) return misuse("the response's body has already begun");
   if (head.status < 200 || head.status > 599) return misuse("a response's status must be from 200 to 599");
   const bool is_empty = head.status == 205;  // It has a body, but one with nothing in it.
@@ -29,7 +29,7 @@ Result<> Outlet::begin(ResponseHead head) {
   return wire_.begin(head);
 }
 
-Result<> Outlet::write(Bytes bytes) {
+Result<> WireExchange::write(Bytes bytes) {
   if (stage_ == Stage::blank) return misuse("a filter wrote before its begin");
   if (stage_ == Stage::answered_head) return fail(Errc::closed, "this response has no body");
   if (stage_ == Stage::bodiless) {
@@ -43,7 +43,7 @@ Result<> Outlet::write(Bytes bytes) {
   return {};
 }
 
-Result<> Outlet::write_file(File& file, std::uint64_t offset, std::uint64_t length) {
+Result<> WireExchange::write_file(File& file, std::uint64_t offset, std::uint64_t length) {
   if (omits_body()) return {};
   POLDER_TRY(spend(left_, length));
   Result<> written = wire_.write_file(file, offset, length);
@@ -52,14 +52,14 @@ Result<> Outlet::write_file(File& file, std::uint64_t offset, std::uint64_t leng
   return written;
 }
 
-Result<> Outlet::flush() {
+Result<> WireExchange::flush() {
   if (stage_ == Stage::blank) return {};
   if (stage_ == Stage::bodiless) stage_ = Stage::answered_head;
   if (!flushes_for_reader) return wire_.flush();
   return with_watcher([this] { return wire_.wait_for_input(); }, [this] { return wire_.flush(); });
 }
 
-Result<> Outlet::end(Headers& trailers) {
+Result<> WireExchange::end(Headers& trailers) {
   if (stage_ == Stage::blank) return misuse("a filter ended before its begin");
   if (omits_body()) trailers.clear();
   if (!omits_body()) POLDER_TRY(check_spent(left_));

@@ -20,11 +20,10 @@ namespace polder::http::detail {
   return {};
 }
 
-/// The last step before the wire, whatever the filters have made of a response. It holds that to the rules
-/// of HTTP, and counts.
-class Outlet final : public Exchange {
+/// The innermost `Exchange`, below all filters. It checks their response against HTTP's rules, and counts the bytes.
+class WireExchange final : public Exchange {
  public:
-  explicit Outlet(Wire& wire) : wire_(wire) {}
+  explicit WireExchange(Wire& wire) : wire_(wire) {}
 
   /// For another response.
   void reset();

@@ -13,7 +13,7 @@ namespace polder::http::detail {
 
 /// One HTTP/2 stream. Its session's mutex guards it, but `head` is its user's once `has_head`, and `trailers`
 /// once the input has ended.
-struct Flow {
+struct Http2Stream {
   std::int32_t id = -1;
 
   std::vector<Head> interim_heads;
@@ -51,6 +51,6 @@ struct Flow {
   polder::Event has_closed;
 };
 
-using SharedFlow = std::shared_ptr<Flow>;
+using SharedStream = std::shared_ptr<Http2Stream>;
 
 }  // namespace polder::http::detail
