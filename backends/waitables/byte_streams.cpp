@@ -67,7 +67,8 @@ void Input::stop() {
 void Input::read_ahead() {
   if (stage_ != Stage::idle || end_ || ahead_.is_full()) return;
   chunk_.clear();
-  chunk_.append(ahead_.bytes());
+  chunk_.prepare(ahead_.size() + ahead_.next_read_size());
+  if (!ahead_.empty()) chunk_.append(ahead_.bytes());
   start(Stage::ahead, chunk_.prepare(ahead_.next_read_size()));
 }
 

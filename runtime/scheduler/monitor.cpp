@@ -100,7 +100,7 @@ void Monitor::look_at(Processor& processor, Sample& last, Time now) {
   const bool is_running = worker && worker->fiber();
   last.is_held = is_running && worker == last.worker && turns == last.turns;
   if (!last.is_held) last = {.worker = worker, .turns = turns, .since = now, .is_running = is_running};
-  last.has_tenant = is_running && worker->has_tenant();
+  last.is_dedicated = is_running && worker->is_dedicated();
 }
 
 // A processor whose worker sleeps, or else any that is not held.
@@ -127,19 +127,19 @@ bool Monitor::stand_in(Processor& held, Processor& helper, Time now) {
 
 void Monitor::check_for_stall(Processor& processor, Sample& last, bool has_kept_others_waiting, Time now) {
   const bool is_full_stall = Duration(now - last.since) >= scheduler_.options().stall_limit;
-  const bool is_stall = is_full_stall || early_handoffs_ != 0 || last.has_tenant;
+  const bool is_stall = is_full_stall || early_handoffs_ != 0 || last.is_dedicated;
   if (!is_stall && now - last.since < round_period) return;
   if (BlockingSite* site = processor.blocking_site.exchange(nullptr, std::memory_order_relaxed)) {
     site->probation.store(BlockingSite::probation_after_blocking, std::memory_order_relaxed);
   }
   if (is_full_stall && !std::exchange(last.reported, true)) {
     scheduler_.idle().lenders.remove(processor.index());  // It may never come back, and the lookout would never rest.
-    if (!last.has_tenant) report(processor, last, now);
+    if (!last.is_dedicated) report(processor, last, now);
   }
   if (!is_stall || scheduler_.options().one_thread) return;
   // A sleeping worker steals what is queued.
   if (!has_kept_others_waiting && (processor.is_out_of_work() || scheduler_.idle().sleepers().find())) return;
-  if (!scheduler_.hand_over(processor) || last.has_tenant) return;
+  if (!scheduler_.hand_over(processor) || last.is_dedicated) return;
   const std::size_t held = scheduler_.replaced_workers();
   early_handoffs_ = !is_full_stall ? early_handoffs_ - 1 : held >= fewest_held_for_early_handoff ? held : 0;
   last_handoff_ = platform::now();

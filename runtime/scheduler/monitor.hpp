@@ -46,7 +46,7 @@ class Monitor {
     Time since{};
     bool is_running = false;  // A fiber.
     bool is_held = false;
-    bool has_tenant = false;  // Which may block, so that is no stall to report or to wait out.
+    bool is_dedicated = false;  // Which may block, so that is no stall to report or to wait out.
     bool reported = false;
   };
 

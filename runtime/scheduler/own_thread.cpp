@@ -9,10 +9,10 @@ namespace polder::detail {
 
 namespace {
 
-void run_as_tenant(Fiber& fiber, BlockingSite& site, Callback call) {
+void run_dedicated(Fiber& fiber, BlockingSite& site, Callback call) {
   const PinScope pin;
   Worker& worker = *fiber.worker;
-  worker.set_tenant(true);
+  worker.set_dedicated(true);
   const Time start = platform::now();
   if (worker.was_replaced()) {
     call();
@@ -20,7 +20,7 @@ void run_as_tenant(Fiber& fiber, BlockingSite& site, Callback call) {
     worker.processor().call_in_place(site, call);
   }
   site.learn(platform::now() - start);
-  worker.set_tenant(false);
+  worker.set_dedicated(false);
 }
 
 }  // namespace
@@ -33,15 +33,15 @@ Result<> run_on_own_thread(Fiber& fiber, BlockingSite& site, Callback call) {
   const bool is_quick = site.is_quick();
   if (!has_one_thread && !home.has_pinned_besides(fiber) && (is_quick || pinned_to || home.was_replaced())) {
     if (!is_quick) POLDER_TRY(home.step_down());
-    run_as_tenant(fiber, site, call);
+    run_dedicated(fiber, site, call);
     return {};
   }
 
   fiber.pinned_to = nullptr;  // Its worker still counts it, and so stays.
-  Result<> started = fiber.scheduler().start_guest(fiber);
+  Result<> started = fiber.scheduler().start_dedicated_worker(fiber);
   if (started) {
     home.park();
-    run_as_tenant(fiber, site, call);
+    run_dedicated(fiber, site, call);
   }
   fiber.pinned_to = pinned_to;
   if (started && (pinned_to || has_one_thread) && !fiber.scheduler().is_inherited()) fiber.worker->yield(false);

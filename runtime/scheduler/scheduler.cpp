@@ -80,14 +80,14 @@ Result<> Scheduler::start_threads() {
   return started;
 }
 
-Result<> Scheduler::start_worker(Processor& processor, std::size_t reserve, Fiber* guest) {
+Result<> Scheduler::start_worker(Processor& processor, std::size_t reserve, Fiber* only_fiber) {
   return allocating([&] {
-    ThreadPool::Job job{{}, [this, &processor, guest] { Worker(*this, processor).run(guest); }};
+    ThreadPool::Job job{{}, [this, &processor, only_fiber] { Worker(*this, processor).run(only_fiber); }};
     return worker_threads_.start(job, reserve);
   });
 }
 
-Result<> Scheduler::start_guest(Fiber& fiber) {
+Result<> Scheduler::start_dedicated_worker(Fiber& fiber) {
   return start_worker(fiber.worker->processor(), threads_for_stalls, &fiber);
 }
 

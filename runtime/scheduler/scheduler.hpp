@@ -90,8 +90,8 @@ class Scheduler {
   Result<> hand_over(Processor& processor);
   /// The same at the wish of the worker itself, which need not wait for the spare.
   Result<> replace(Worker& worker);
-  /// Has a guest worker take the running fiber, once that has parked.
-  Result<> start_guest(Fiber& fiber);
+  /// Has a worker without a processor take the running fiber, once that has parked.
+  Result<> start_dedicated_worker(Fiber& fiber);
   /// How many workers have been replaced, and have not left yet.
   [[nodiscard]] std::size_t replaced_workers() const {
     return std::max(workers_.load(std::memory_order_relaxed), processors_.size()) - processors_.size();
@@ -130,7 +130,7 @@ class Scheduler {
   };
 
  private:
-  Result<> start_worker(Processor& processor, std::size_t reserve = 0, Fiber* guest = nullptr);
+  Result<> start_worker(Processor& processor, std::size_t reserve = 0, Fiber* only_fiber = nullptr);
   static void disown(Worker& worker);
   void finish_if_empty();
 

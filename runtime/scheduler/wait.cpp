@@ -147,6 +147,7 @@ LockHold::~LockHold() {
 
 void EventCore::set_locked(WakeList& woken) {
   is_set = true;
+  ++times_set;
   while (WaitNode* node = claim_first(waiters, woken)) node->served = true;
 }
 

@@ -23,11 +23,11 @@ Worker::Worker(Scheduler& scheduler, Processor& processor)
       random_(scheduler.order().new_seed()),
       stacks_(scheduler.stack_size()) {}
 
-void Worker::run(Fiber* guest) {
+void Worker::run(Fiber* only_fiber) {
   const platform::WorkerThreadScope scope;
   platform::set_current_worker(this);
-  if (!guest) scheduler_.attach(*this);
-  picked_ = guest;
+  if (!only_fiber) scheduler_.attach(*this);
+  picked_ = only_fiber;
   now_ = scheduler_.now();
   while (Fiber* next = find_fiber()) {
     if (platform::has_threads && next->interrupt) {
@@ -45,7 +45,7 @@ void Worker::run(Fiber* guest) {
     if (platform::has_threads) run_thread_calls();
     finish_switch();
   }
-  if (!guest) scheduler_.detach(*this);
+  if (!only_fiber) scheduler_.detach(*this);
   scheduler_.wake_monitor();  // A replaced worker's last fiber may have been the only one that could wake the rest.
   platform::set_current_worker(nullptr);
 }
@@ -88,7 +88,7 @@ bool Worker::must_leave() const { return scheduler_.has_finished() || processor_
 Fiber* Worker::find_fiber() {
   if (picked_) return std::exchange(picked_, nullptr);
   // With no thread to be had, it can only go on serving the other fibers.
-  if (platform::has_threads && has_tenant()) static_cast<void>(step_down());
+  if (platform::has_threads && is_dedicated()) static_cast<void>(step_down());
   Waiter* found = nullptr;
   for (bool has_looked = false; !must_leave(); has_looked = true) {
     if (turns_until_tick_.load(std::memory_order_relaxed) <= 0) tick();

@@ -24,8 +24,8 @@ class Worker {
   Worker(Scheduler& scheduler, Processor& processor);
 
   /// Runs fibers until the runtime has finished, or the monitor has given the processor to a spare and no fiber is
-  /// pinned here. With a `guest`, which is about to park, it runs only that one and takes no processor.
-  void run(Fiber* guest = nullptr);
+  /// pinned here. With an `only_fiber`, which is about to park, it runs only that one and takes no processor.
+  void run(Fiber* only_fiber = nullptr);
 
   [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
   [[nodiscard]] Processor& processor() const { return processor_; }
@@ -40,7 +40,7 @@ class Worker {
 
   [[nodiscard]] bool was_replaced() const { return processor_.owner.load(std::memory_order_relaxed) != this; }
   /// See `own_thread.hpp`. Any thread may read it.
-  [[nodiscard]] bool has_tenant() const { return has_tenant_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool is_dedicated() const { return is_dedicated_.load(std::memory_order_relaxed); }
 
   /// The time of the last tick or poll.
   [[nodiscard]] Time recent_time() const { return now_; }
@@ -77,9 +77,9 @@ class Worker {
 
   [[nodiscard]] bool has_pinned_besides(const Fiber& fiber) const { return pinned_ > (fiber.pinned_to ? 1U : 0U); }
 
-  /// A tick is then due, so the tenant's first park goes to the loop, which steps down.
-  void set_tenant(bool has_one) {
-    has_tenant_.store(has_one, std::memory_order_relaxed);
+  /// A tick is then due, so the fiber's first park goes to the loop, which steps down.
+  void set_dedicated(bool is_now) {
+    is_dedicated_.store(is_now, std::memory_order_relaxed);
     ask_for_tick();
   }
 
@@ -155,7 +155,7 @@ class Worker {
   int* errno_ = &errno;  // The thread's.
   const Callback* thread_call_ = nullptr;
   std::size_t pinned_ = 0;
-  std::atomic<bool> has_tenant_ = false;
+  std::atomic<bool> is_dedicated_ = false;
   bool mail_goes_next_ = false;
 
   std::uint64_t batch_ends_ = 0;  // The turn by which the fibers that its last poll woke have run.

@@ -1,5 +1,6 @@
 #include <mutex>
 #include <polder/event.hpp>
+#include <polder/fiber.hpp>
 
 #include "runtime/scheduler/worker.hpp"
 
@@ -20,8 +21,9 @@ bool Event::is_set() const {
 }
 
 Result<> Event::wait(Deadline until) {
-  Status status = checkpoint_in(core_.lock);
-  if (status) status = core_.wait({.kind = WaitKind::event, .deadline = until});
+  // The checkpoint comes last. A fiber that gave way there first could miss a `set` that a `reset` follows.
+  const Status status = is_cancelled() ? Errc::cancelled : core_.wait({.kind = WaitKind::event, .deadline = until});
+  static_cast<void>(checkpoint());
   if (!status) return fail_during("wait for an event", status.error());
   return {};
 }

@@ -79,17 +79,20 @@ class ChannelCore::Selection {
     for (const Transfer* each : lock_order_) lock_of(each)->unlock();
   }
 
-  // `checkpoint_in` for all the locks. It chooses a case whose channel is destroyed meanwhile.
+  // `checkpoint_in` for all the locks. It chooses a case whose channel is destroyed, or whose event is set, meanwhile.
   Status give_way_if_due(const Transfer*& chosen) const {
     if (const Fiber* fiber = current_fiber(); !fiber || fiber->budget > 0) return checkpoint();
     lock_all();
-    for (const Transfer* each : lock_order_) ++lock_of(each)->holders;
+    for (Transfer* each : lock_order_) {
+      ++lock_of(each)->holders;
+      if (each->event) each->times_set = each->event->times_set;
+    }
     unlock_all();
     const Status status = checkpoint();
     for (const Transfer* each : lock_order_) {
       WakeList woken;
       const std::lock_guard guard(*lock_of(each));
-      if (lock_of(each)->is_dying) chosen = each;
+      if (lock_of(each)->is_dying || (each->event && each->event->times_set != each->times_set)) chosen = each;
       end_hold(*lock_of(each), woken);
     }
     return status;

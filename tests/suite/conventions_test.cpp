@@ -60,6 +60,13 @@ FIBER_TEST(Readers, CopyJoinsAnyReaderToAnyWriter) {
   EXPECT_TRUE(fails_with(read_exactly(reader, start), Errc::unexpected_end));
 }
 
+TEST(ByteBuffers, AppendTheirOwnBytes) {
+  ByteBuffer buffer;
+  buffer.append(as_bytes("echo"));
+  buffer.append(buffer.bytes());
+  EXPECT_EQ(as_text(buffer.bytes()), "echoecho");
+}
+
 TEST(ByteBuffers, KeepTheirOrderAsTheyGrowAndHoldNothingWhenEmpty) {
   ByteBuffer buffer;
   std::string model;

@@ -19,6 +19,31 @@ FIBER_TEST(Events, SettingWakesEveryWaiterEvenIfItIsResetAtOnce) {
   EXPECT_TRUE(event.wait(0s));
 }
 
+// Some of these waits begin with the budget used up, and so give way to the fiber that sets the event.
+TEST(Events, NoWaitMissesABriefSetHoweverBusyItsFiberWas) {
+  const auto pulse_during = [](int calls_before, const auto& wait) {
+    Event event;
+    Semaphore permits(1000);
+    bool has_begun = false;
+    auto waiter = must(spawn([&] {
+      for (int call = 0; call < calls_before; ++call) must(permits.acquire());
+      has_begun = true;
+      return wait(event);
+    }));
+    while (!has_begun) must(yield());
+    event.set();
+    event.reset();
+    must(waiter.join());
+  };
+  const auto try_all = [&] {
+    for (int calls = 0; calls < 200; ++calls) {
+      pulse_during(calls, [](Event& event) { return event.wait(); });
+      pulse_during(calls, [](Event& event) { return select(event.on_set([] {})); });
+    }
+  };
+  run_test(try_all, {.one_thread = true});
+}
+
 FIBER_TEST(Events, AWaitEndsWithItsFiberOrWithTheEvent) {
   auto event = std::make_unique<Event>();
   auto cancelled = spawn_parked([&] { return event->wait(); }, "cancelled");

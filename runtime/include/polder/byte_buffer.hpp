@@ -28,12 +28,16 @@ class ByteBuffer {
   [[nodiscard]] bool empty() const { return size() == 0; }
 
   void append(Bytes more) {
-    std::ranges::copy(more, prepare(more.size()).begin());
+    const Memory old = make_room(more.size());  // `more` may lie in it.
+    std::ranges::copy(more, memory_.get() + end_);
     commit(more.size());
   }
 
   /// Room for `count` more bytes, to read into. `commit` then adds those that were filled.
-  std::span<std::byte> prepare(std::size_t count);
+  std::span<std::byte> prepare(std::size_t count) {
+    make_room(count);
+    return {memory_.get() + end_, count};
+  }
   void commit(std::size_t count) {
     end_ += count;
     if (empty()) clear();
@@ -56,22 +60,23 @@ class ByteBuffer {
   void clear() { *this = ByteBuffer(); }
 
  private:
-  std::unique_ptr<std::byte[]> memory_;  // NOLINT(*-avoid-c-arrays)
+  using Memory = std::unique_ptr<std::byte[]>;  // NOLINT(*-avoid-c-arrays)
+
+  /// Returns the memory that it has replaced, if any.
+  Memory make_room(std::size_t count) {
+    if (count <= capacity_ - end_) return nullptr;
+    const std::size_t capacity = 2 * size() + count;
+    Memory larger = std::make_unique_for_overwrite<std::byte[]>(capacity);  // NOLINT(*-avoid-c-arrays)
+    std::ranges::copy(bytes(), larger.get());
+    end_ -= std::exchange(start_, 0);
+    capacity_ = capacity;
+    return std::exchange(memory_, std::move(larger));
+  }
+
+  Memory memory_;
   std::size_t start_ = 0;
   std::size_t end_ = 0;
   std::size_t capacity_ = 0;
 };
-
-inline std::span<std::byte> ByteBuffer::prepare(std::size_t count) {
-  if (count > capacity_ - end_) {
-    const std::size_t capacity = 2 * size() + count;
-    auto larger = std::make_unique_for_overwrite<std::byte[]>(capacity);  // NOLINT(*-avoid-c-arrays)
-    std::ranges::copy(bytes(), larger.get());
-    memory_ = std::move(larger);
-    end_ -= std::exchange(start_, 0);
-    capacity_ = capacity;
-  }
-  return {memory_.get() + end_, count};
-}
 
 }  // namespace polder

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <polder/detail/wait_list.hpp>
 
 namespace polder {
@@ -16,6 +17,11 @@ class Gate {
    private:
     detail::LockHold hold_;
   };
+
+  [[nodiscard]] bool is_held() {
+    const std::lock_guard guard(lock_);
+    return lock_.holders != 0;
+  }
 
   /// Waits until nobody holds it, even in a cancelled fiber.
   void drain() { lock_.drain(); }

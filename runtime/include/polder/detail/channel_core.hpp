@@ -18,7 +18,8 @@ struct Transfer : WaitNode {
   ChannelCore* channel = nullptr;  // Null in a `select` case that waits for `event` or `deadline` instead.
   void* item = nullptr;
   bool sends = false;
-  bool competes = false;  // A passed deadline counts as ready, not only as the last resort.
+  bool competes = false;        // A passed deadline counts as ready, not only as the last resort.
+  std::uint32_t times_set = 0;  // Of `event`, before the fiber gave way.
   Deadline deadline = Deadline::never();
   EventCore* event = nullptr;
 };

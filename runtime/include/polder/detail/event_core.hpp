@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <polder/detail/wait_list.hpp>
 
 namespace polder::detail {
@@ -20,6 +21,7 @@ struct EventCore {
 
   WaitLock lock;  // Guards all below.
   bool is_set = false;
+  std::uint32_t times_set = 0;
   WaitList waiters;
 };
 
