@@ -1,9 +1,9 @@
 // Runs a compiler's command for one C++ source in two steps, with `exception-phis.mjs` between them. The toolchain files
 // and `polder-c++` call it.
 //
-// usage: node compile.mjs COMPILER ARGUMENT... -o OBJECT -c SOURCE
+// usage: node compile.mjs COMPILER ARGUMENT...
 import { spawnSync } from "node:child_process";
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 
 import { mendExceptionPhis } from "./exception-phis.mjs";
 
@@ -17,38 +17,60 @@ function run(words) {
   return status === 0;
 }
 
-/** Those that are only about the source, and their values. @param {string[]} options */
-function withoutSourceOptions(options) {
-  const takesValue = /^(-M[FTQ]|-x)$/;
-  return options.filter(
-    (word, index) => !/^-[Mx]/.test(word) && !takesValue.test(options[index - 1]),
-  );
-}
-
-const options = words.slice(0, -4);
-const [output, object, compile, source] = words.slice(-4);
-const isOptimised = (options.findLast((word) => word.startsWith("-O")) ?? "-O0") !== "-O0";
-const makesNoCode = options.some((word) =>
-  /^(-emit-llvm|-flto.*|-fsyntax-only|c\+\+-header)$/.test(word),
+// With what the response files hold, split roughly. It serves only to tell what kind of command this is.
+const seen = words.flatMap((word) =>
+  word.startsWith("@") ? readFileSync(word.slice(1), "utf8").split(/[\s"']+/) : word,
 );
+const level = seen.findLast((word) => word.startsWith("-O")) ?? "-O0";
+const language = [...` ${seen.join(" ")}`.matchAll(/ -x ?(\S+)/g)].at(-1)?.[1] ?? "none";
 
-if (output !== "-o" || compile !== "-c" || !isOptimised || makesNoCode || object === "/dev/null") {
+const takesValue = /^(-M[FTQ]|-[ox]|-include|-Xclang)$/;
+const cxxName = /\.(C|cc|cpp|cxx|c\+\+|cppm|ixx)$/;
+const sourceIndex =
+  /^c\+\+(-module)?$/.test(language) && words.at(-2) === "-c"
+    ? words.length - 1
+    : words.findLastIndex(
+        (word, index) => cxxName.test(word) && !takesValue.test(words[index - 1]),
+      );
+const object = words[words.lastIndexOf("-o") + 1];
+
+const makesOptimisedCxx =
+  words.includes("-c") &&
+  words.includes("-o") &&
+  sourceIndex >= 0 &&
+  object !== "/dev/null" &&
+  level !== "-O0" &&
+  /^(none|c\+\+|c\+\+-module)$/.test(language) &&
+  !seen.some((word) => /^(-[ES]|-emit-llvm|-flto.*|-fsyntax-only)$/.test(word));
+
+// The first step writes to the object's own name, so that a file of dependencies names that.
+if (!makesOptimisedCxx) {
   run(words);
-} else if (run([...options, "-emit-llvm", "-fdiscard-value-names", "-o", object, "-S", source])) {
-  // The first step has written to the object's own name, so that a file of dependencies names that.
-  const mended = `${object}.ll`;
-  writeFileSync(mended, mendExceptionPhis(readFileSync(object, "latin1")), "latin1");
-  rmSync(object);
+} else if (
   run([
-    ...withoutSourceOptions(options),
-    "-w",
-    "-Qunused-arguments",
-    "-Xclang",
-    "-disable-llvm-passes",
-    "-o",
-    object,
-    "-c",
-    mended,
-  ]);
-  rmSync(mended);
+    ...words.map((word) => (word === "-c" ? "-S" : word)),
+    "-emit-llvm",
+    "-fdiscard-value-names",
+  ])
+) {
+  const code = `${object}.ll`;
+  renameSync(object, code);
+  try {
+    writeFileSync(code, mendExceptionPhis(readFileSync(code, "latin1")), "latin1");
+    const isAboutSource = (/** @type {string} */ word, /** @type {number} */ index) =>
+      index === sourceIndex || /^-[Mx]/.test(word) || /^(-M[FTQ]|-x)$/.test(words[index - 1]);
+    const options = words.filter((word, index) => !isAboutSource(word, index));
+    run([
+      ...options,
+      "-w",
+      "-Qunused-arguments",
+      "-Xclang",
+      "-disable-llvm-passes",
+      "-x",
+      "ir",
+      code,
+    ]);
+  } finally {
+    rmSync(code);
+  }
 }

@@ -114,6 +114,18 @@ test("-x applies to the sources after it, and the linker tells its version", asy
   assert.match(await succeed(t, "polder-cc", ["-Wl,--version"], project), /LLD/);
 });
 
+test("polder-c++ optimises, and still takes assembly, headers and response files", async (t) => {
+  const project = makeProject(t, {
+    "part.S": "",
+    "all.hpp": "inline int zero() { return 0; }",
+    "main.cpp": `#include "all.hpp"\nint main() { return zero(); }`,
+    options: "-O2 -Werror",
+  });
+  for (const source of ["part.S", "all.hpp", "main.cpp"])
+    await succeed(t, "polder-c++", ["@options", "-c", source, "-o", `${source}.o`], project);
+  assert.equal(readFileSync(join(project.cwd, "main.cpp.o"), "latin1").slice(0, 4), "\0asm");
+});
+
 test("the SDK works from another folder, with a space in its name and none of this PATH", async (t) => {
   const project = makeProject(t, { "main.c": `#include <stdio.h>\nint main() { puts("moved"); }` });
   const moved = join(root, "build/moved sdk"); // Hard links need the same file system.
