@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(polder VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "Blocking-style sockets on fibers, natively and on wasm")
+project(polder VERSION 0.3.0 LANGUAGES CXX DESCRIPTION "Blocking-style sockets on fibers, natively and on wasm")
 
 option(POLDER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(POLDER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

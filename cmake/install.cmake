@@ -20,7 +20,7 @@ list(JOIN calls "\n" calls)
 file(CONFIGURE OUTPUT package/dependencies.cmake CONTENT "@calls@\n" @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/package/dependencies.cmake" DESTINATION ${package_folder}/${POLDER_TARGET})
 
-write_basic_package_version_file(package/polder-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(package/polder-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES cmake/polder-config.cmake "${PROJECT_BINARY_DIR}/package/polder-config-version.cmake"
   DESTINATION ${package_folder})
 

@@ -26,7 +26,7 @@ if(POLDER_GIT_URL)
   set(POLDER_BUILD_WEBSOCKET OFF)
   add_subdirectory("${polder_SOURCE_DIR}" "${polder_BINARY_DIR}")
 else()
-  find_package(polder 0.2 REQUIRED COMPONENTS http simulation)
+  find_package(polder 0.3 REQUIRED COMPONENTS http simulation)
 endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

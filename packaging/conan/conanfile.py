@@ -12,7 +12,7 @@ PROTOCOLS = ("http", "tls", "websocket")
 
 class Polder(ConanFile):
     name = "polder"
-    version = "0.2.0"
+    version = "0.3.0"
     description = "Blocking-style sockets on fibers"
     license = "MIT"
     package_type = "static-library"
