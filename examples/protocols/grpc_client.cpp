@@ -31,7 +31,7 @@ Result<bool> print_next(http::Reply& reply, const char* method) {
   POLDER_TRY_ASSIGN(const auto message, grpc::read_message(reply));
   if (message)
     return std::printf("%s: %s\n", method, message->substr(std::min<std::size_t>(2, message->size())).c_str()) >= 0;
-  const http::Headers& last = reply.trailers().size() != 0 ? reply.trailers() : reply.headers();
+  const http::Headers& last = reply.trailers().empty() ? reply.headers() : reply.trailers();
   const std::string status(last.get("grpc-status").value_or("none"));
   if (status == "0") return false;
   return polder::fail(

@@ -7,6 +7,8 @@
 
 namespace polder::detail {
 
+class Scheduler;
+
 /// One run's timeline: its processors' rings, and the file that `POLDER_TRACE` names.
 class Timeline {
  public:

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <memory>
 
 #include "tests/support/support.hpp"
@@ -24,7 +25,7 @@ TEST(Events, NoWaitMissesABriefSetHoweverBusyItsFiberWas) {
   const auto pulse_during = [](int calls_before, const auto& wait) {
     Event event;
     Semaphore permits(1000);
-    bool has_begun = false;
+    std::atomic<bool> has_begun = false;
     auto waiter = must(spawn([&] {
       for (int call = 0; call < calls_before; ++call) must(permits.acquire());
       has_begun = true;

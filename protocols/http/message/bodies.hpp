@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <polder/allocating.hpp>
 #include <polder/io.hpp>
 
