@@ -1,4 +1,4 @@
-// What C++ cannot say. `prepare/intrinsics.mjs` puts an instruction in the place of each call.
+// What C++ cannot say. `prepare/intrinsics.mjs` puts instructions in the place of each call.
 #pragma once
 
 #include <cstddef>
@@ -12,4 +12,6 @@ POLDER_IMPORT("polder_link", "set_stack_limit") void polder_set_stack_limit(cons
 POLDER_IMPORT("polder_link", "set_tls_base") void polder_set_tls_base(void* base);
 /// The linker tells this only to a module with shared memory.
 POLDER_IMPORT("polder_link", "tls_size") std::size_t polder_tls_size();
+/// Twice the number of its parameters, of which at most three count, and one more if it has a result.
+POLDER_IMPORT("polder_link", "signature_of") unsigned polder_signature_of(void (*function)());
 }

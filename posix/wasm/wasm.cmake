@@ -19,7 +19,7 @@ function(add_wrapping_sources target)
 endfunction()
 
 target_include_directories(polder PRIVATE include)
-set(threads call_stack locks sleeps thread values wait_queue)
+set(threads attributes call_stack locks sleeps thread values wait_queue)
 list(TRANSFORM threads REPLACE ".+" "wasm/threads/\\0.cpp")
 set(always_linked call.cpp failures.cpp sleeps.cpp ${threads})
 add_wrapping_sources(polder ${always_linked} wasm/threads/alarm.cpp wasm/threads/process.cpp wasm/threads/signals.cpp)

@@ -17,6 +17,8 @@ namespace polder::detail::posix {
 
 namespace {
 
+using namespace std::chrono_literals;
+
 // A read asks for twice what the last one brought, within these. The smallest fits on the stack.
 constexpr std::size_t smallest_read = 2048;
 constexpr std::size_t largest_read = std::size_t{64} * 1024;
@@ -165,13 +167,20 @@ class TcpSocket final : public StreamEnd {
 
   // While the last bytes leave, a closed socket goes on reading. Or the peer might never come to read them.
   void receive_input(bool may_wait) {
-    Result<std::size_t> count = fail(Errc::out_of_memory);
-    if (may_wait) count = allocating([this] { return read_once(); });
-    if (count.value_or(0) == 0) {
-      if (!is_closed()) end_input(count ? 0 : errno_for(count.error()));
-      return;
-    }
-    read_size_ = std::clamp(std::bit_ceil(2 * *count), smallest_read, largest_read);
+    // Programs count on one `recv` for a message that came at once, so it reads on if its first read was too small.
+    std::size_t total = 0;
+    bool was_cut = false;
+    do {
+      Result<std::size_t> count = fail(Errc::out_of_memory);
+      if (may_wait) count = allocating([this] { return read_once(); });
+      if (count.value_or(0) == 0) {
+        if (!is_closed()) end_input(count ? 0 : errno_for(count.error()));
+        return;
+      }
+      was_cut |= *count == read_size_;
+      total += *count;
+      read_size_ = std::clamp(std::bit_ceil(2 * total), smallest_read, largest_read);
+    } while (was_cut && total < largest_read && stream_.wait_readable(0s).value_or(false));
     is_receiving_ = false;
     notify(POLLIN);
     on_room();

@@ -6,17 +6,13 @@
 #include <utility>
 
 #include "posix/libc.hpp"
+#include "posix/wasm/threads/attributes.hpp"
+#include "posix/wasm/threads/loose_call.hpp"
 #include "posix/wasm/threads/thread.hpp"
 
 namespace polder::detail::posix {
 
 namespace {
-
-template <class State, class Storage>
-State& state_of(Storage* storage) {
-  static_assert(sizeof(State) <= sizeof(Storage) && alignof(State) <= alignof(Storage));
-  return *static_cast<State*>(const_cast<void*>(static_cast<const volatile void*>(storage)));
-}
 
 /// When a call gives up: never, at once, or at a time that is checked only if it must wait.
 struct Limit {
@@ -37,6 +33,7 @@ int wait_for_lock(WaitQueue& queue, Limit limit, WaitKind kind = WaitKind::mutex
     return EBUSY;
   }
   if (is_malformed(limit.time)) return EINVAL;
+  if (kind == WaitKind::mutex) test_asynchronous_cancel();
   const Waking waking = queue.wait(regardless(kind, deadline_at(limit.clock, limit.time)));
   if (waking == Waking::woken) return 0;
   return waking == Waking::timed_out ? ETIMEDOUT : EAGAIN;
@@ -170,29 +167,8 @@ int lock_spinning(pthread_spinlock_t* lock, Limit limit) {
 
 extern "C" {
 
-int __wrap_pthread_mutexattr_init(pthread_mutexattr_t* attributes) { return state_of<int>(attributes) = 0; }
-
-int __wrap_pthread_mutexattr_settype(pthread_mutexattr_t* attributes, int type) {
-  if (type < PTHREAD_MUTEX_NORMAL || type > PTHREAD_MUTEX_ERRORCHECK) return EINVAL;
-  state_of<int>(attributes) = type;
-  return 0;
-}
-
-int __wrap_pthread_mutexattr_gettype(const pthread_mutexattr_t* attributes, int* type) {
-  *type = state_of<int>(attributes);
-  return 0;
-}
-
-// There is no other process to share with, and no owner dies unseen.
-int __wrap_pthread_mutexattr_setpshared(pthread_mutexattr_t* /*attributes*/, int /*is_shared*/) { return 0; }
-int __wrap_pthread_condattr_setpshared(pthread_condattr_t* /*attributes*/, int /*is_shared*/) { return 0; }
-int __wrap_pthread_mutexattr_setprotocol(pthread_mutexattr_t* /*attributes*/, int /*protocol*/) { return 0; }
-int __wrap_pthread_mutexattr_setrobust(pthread_mutexattr_t* /*attributes*/, int is_robust) {
-  return is_robust != 0 ? ENOTSUP : 0;
-}
-
 int __wrap_pthread_mutex_init(pthread_mutex_t* mutex, const pthread_mutexattr_t* attributes) {
-  state_of<Mutex>(mutex) = {.type = attributes ? state_of<int>(attributes) : PTHREAD_MUTEX_NORMAL};
+  state_of<Mutex>(mutex) = {.type = attributes_in<LockAttributes>(attributes).type};
   return 0;
 }
 
@@ -209,21 +185,8 @@ int __wrap_pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* time)
 }
 int __wrap_pthread_mutex_unlock(pthread_mutex_t* mutex) { return state_of<Mutex>(mutex).unlock(); }
 
-int __wrap_pthread_condattr_init(pthread_condattr_t* attributes) { return state_of<int>(attributes) = 0; }
-
-int __wrap_pthread_condattr_setclock(pthread_condattr_t* attributes, clockid_t clock) {
-  if (clock != CLOCK_MONOTONIC && clock != CLOCK_REALTIME) return EINVAL;
-  state_of<int>(attributes) = clock == CLOCK_MONOTONIC ? 1 : 0;
-  return 0;
-}
-
-int __wrap_pthread_condattr_getclock(const pthread_condattr_t* attributes, clockid_t* clock) {
-  *clock = state_of<int>(attributes) != 0 ? CLOCK_MONOTONIC : CLOCK_REALTIME;
-  return 0;
-}
-
 int __wrap_pthread_cond_init(pthread_cond_t* condition, const pthread_condattr_t* attributes) {
-  state_of<Condition>(condition) = {.is_monotonic = attributes && state_of<int>(attributes) != 0};
+  state_of<Condition>(condition) = {.is_monotonic = attributes_in<LockAttributes>(attributes).is_monotonic};
   return 0;
 }
 
@@ -314,7 +277,7 @@ int __wrap_pthread_once(pthread_once_t* once, void (*initialise)()) {
     once_waiters.wake_all();
   };
   const std::unique_ptr<pthread_once_t, decltype(end)> guard(once);
-  initialise();
+  call_loosely(initialise, nullptr);
   *once = done;
   return 0;
 }

@@ -8,6 +8,8 @@
 #include <polder/fiber.hpp>
 
 #include "posix/wasm/limits.hpp"
+#include "posix/wasm/threads/attributes.hpp"
+#include "posix/wasm/threads/loose_call.hpp"
 #include "posix/wasm/threads/thread.hpp"
 #include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
@@ -16,9 +18,6 @@
 namespace polder::detail::posix {
 
 namespace {
-
-// Twice musl's. All stacks share 4 GiB, which so holds about 14,000 threads with a connection each.
-constexpr std::size_t thread_stack_size = std::size_t{256} * 1024;
 
 constinit Runtime* runtime = nullptr;
 constinit Scheduler* scheduler = nullptr;
@@ -64,11 +63,11 @@ void run_to_end(Thread& thread, void* (*start)(void*), void* argument) noexcept 
   spend_budget(0);  // The process may be ending.
 #ifdef __cpp_exceptions
   try {
-    thread.result = start(argument);
+    thread.result = call_loosely(start, argument);
   } catch (const ThreadExit&) {  // NOLINT(bugprone-empty-catch): it has left its result.
   }
 #else
-  thread.result = start(argument);
+  thread.result = call_loosely(start, argument);
 #endif
   end(thread);
 }
@@ -82,23 +81,11 @@ void run_thread(Thread& thread, void* (*start)(void*), void* argument) {
   if (--running_threads == 0) last_thread_waiter.wake_all();
 }
 
-std::size_t stack_size_in(const pthread_attr_t* attributes) {
-  pthread_attr_t fresh;
-  pthread_attr_init(&fresh);
-  std::size_t unset = 0;
-  std::size_t asked = 0;
-  pthread_attr_getstacksize(&fresh, &unset);
-  pthread_attr_getstacksize(attributes ? attributes : &fresh, &asked);
-  return asked == unset ? thread_stack_size : asked;
-}
-
-Result<> start_thread(pthread_t* id, const pthread_attr_t* attributes, void* (*start)(void*), void* argument) {
+Result<> start_thread(pthread_t* id, const ThreadAttributes& attributes, void* (*start)(void*), void* argument) {
   auto thread = std::make_unique<Thread>();
   if (!thread->locals.allocate()) return fail(Errc::out_of_memory);
-  int state = PTHREAD_CREATE_JOINABLE;
-  if (attributes) pthread_attr_getdetachstate(attributes, &state);
-  thread->is_detached = state == PTHREAD_CREATE_DETACHED;
-  thread->stack_size = stack_size_in(attributes);
+  thread->is_detached = attributes.detach_state == PTHREAD_CREATE_DETACHED;
+  thread->stack_size = std::max(attributes.stack_size, least_stack_size);
   thread->blocked_signals = this_thread().blocked_signals;
   POLDER_TRY(spawn_in_process(*threads, [&own = *thread, start, argument] { run_thread(own, start, argument); },
                               {"thread", thread->stack_size}));
@@ -126,7 +113,7 @@ void exit_thread(void* result) {
   thread->result = result;
   while (const __ptcb* cleanup = thread->cleanups) {
     thread->cleanups = cleanup->__next;
-    cleanup->__f(cleanup->__x);
+    call_loosely(cleanup->__f, cleanup->__x);
   }
   if (thread == &main_thread) {
     end(main_thread);
@@ -144,7 +131,10 @@ extern "C" {
 
 // Not by `--wrap`, which would link this file, and so the outer run, into every program.
 int pthread_create(pthread_t* id, const pthread_attr_t* attributes, void* (*start)(void*), void* argument) {
-  return allocating([&] { return start_thread(id, attributes, start, argument); }) ? 0 : EAGAIN;
+  const auto asked = attributes_in<ThreadAttributes>(attributes);
+  // As for an ordinary user on Linux.
+  if (asked.inherits == PTHREAD_EXPLICIT_SCHED && asked.policy != SCHED_OTHER) return EPERM;
+  return allocating([&] { return start_thread(id, asked, start, argument); }) ? 0 : EAGAIN;
 }
 
 void polder_start_as_process() {

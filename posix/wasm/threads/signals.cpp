@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "posix/libc.hpp"
+#include "posix/wasm/threads/loose_call.hpp"
 
 namespace polder::detail::posix {
 
@@ -68,11 +69,9 @@ void run_handler(int number, const struct sigaction& action) {
   const SignalMaskScope scope(nullptr);
   this_thread().blocked_signals |= to_bits(action.sa_mask) | ((action.sa_flags & SA_NODEFER) ? 0 : bit_of(number));
   siginfo_t info = info_on(number);
-  if (action.sa_flags & SA_SIGINFO) {
-    action.sa_sigaction(number, &info, nullptr);
-  } else {
-    action.sa_handler(number);
-  }
+  const auto handler = (action.sa_flags & SA_SIGINFO) ? reinterpret_cast<AnyFunction>(action.sa_sigaction)
+                                                      : reinterpret_cast<AnyFunction>(action.sa_handler);
+  call_by_signature(handler, number, &info, nullptr);
 }
 
 Thread* choose_receiver(SignalBits bit) {

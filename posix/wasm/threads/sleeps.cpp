@@ -51,7 +51,7 @@ int __wrap_thrd_sleep(const timespec* length, timespec* left) {
 
 int __wrap_sched_yield() {
   give_way();
-  if (this_thread().cancel_type == PTHREAD_CANCEL_ASYNCHRONOUS) test_cancel();
+  test_asynchronous_cancel();
   return 0;
 }
 }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "posix/libc.hpp"
+#include "posix/wasm/threads/loose_call.hpp"
 #include "runtime/base/fatal.hpp"
 
 namespace polder::detail::posix {
@@ -44,6 +45,7 @@ int exchange_setting(int& setting, int value, int highest, int* old) {
   if (value < 0 || value > highest) return EINVAL;
   if (old) *old = setting;
   setting = value;
+  test_asynchronous_cancel();
   return 0;
 }
 
@@ -80,7 +82,7 @@ int __wrap_pthread_cancel(pthread_t id) {
   Thread& thread = thread_of(id);
   thread.is_cancelled = true;
   if (thread.cancel_state == PTHREAD_CANCEL_ENABLE) thread.interrupt();
-  if (thread.cancel_type == PTHREAD_CANCEL_ASYNCHRONOUS && &thread == own_thread()) test_cancel();
+  test_asynchronous_cancel();
   return 0;
 }
 
@@ -104,7 +106,7 @@ void __wrap__pthread_cleanup_push(__ptcb* record, void (*clean)(void*), void* ar
 
 void __wrap__pthread_cleanup_pop(__ptcb* record, int runs) {
   this_thread().cleanups = record->__next;
-  if (runs != 0) record->__f(record->__x);
+  if (runs != 0) call_loosely(record->__f, record->__x);
 }
 
 int __wrap_pthread_setname_np(pthread_t id, const char* name) {

@@ -101,4 +101,9 @@ inline void test_cancel() {
     exit_thread(PTHREAD_CANCELED);  // NOLINT(performance-no-int-to-ptr)
 }
 
+/// For the places where a thread that may be cancelled at any time could otherwise stay for ever.
+inline void test_asynchronous_cancel() {
+  if (this_thread().cancel_type == PTHREAD_CANCEL_ASYNCHRONOUS) test_cancel();
+}
+
 }  // namespace polder::detail::posix

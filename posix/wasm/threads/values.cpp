@@ -4,6 +4,7 @@
 #include <polder/allocating.hpp>
 #include <utility>
 
+#include "posix/wasm/threads/loose_call.hpp"
 #include "posix/wasm/threads/thread.hpp"
 
 namespace polder::detail::posix {
@@ -41,7 +42,7 @@ void Thread::destroy_values() {
   for (int round = 0; round < destructor_rounds; ++round) {
     for (std::size_t key = 0; key < key_values.size(); ++key) {
       void* const value = std::exchange(key_values[key], nullptr);
-      if (value && keys[key].destroy) keys[key].destroy(value);
+      if (value && keys[key].destroy) call_loosely(keys[key].destroy, value);
     }
   }
   destroy_thread_locals(*this);

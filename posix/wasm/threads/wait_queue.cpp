@@ -61,9 +61,10 @@ Waking WaitQueue::wait(const WaitOptions& options) {
   stay_if_exiting();
 
   if (status) return Waking::woken;
-  if (status.error() == Errc::timed_out) return Waking::timed_out;
   if (status.error() == Errc::cancelled) return Waking::cancelled;
-  return this_thread().has_signals() ? handle_signals() : Waking::restartable;
+  // Also after a timeout, or the signal would interrupt the next wait.
+  const Waking handled = thread && thread->has_signals() ? handle_signals() : Waking::restartable;
+  return status.error() == Errc::timed_out ? Waking::timed_out : handled;
 }
 
 Fiber* WaitQueue::wake_one() {

@@ -51,16 +51,17 @@ int sched_get_priority_min(int /*policy*/) { return 0; }
 int pthread_setschedprio(pthread_t /*id*/, int /*priority*/) { return 0; }
 int pthread_setconcurrency(int /*level*/) { return 0; }
 int pthread_getconcurrency() { return 0; }
-int pthread_attr_setscope(pthread_attr_t* /*attributes*/, int /*scope*/) { return 0; }
-int pthread_attr_setinheritsched(pthread_attr_t* /*attributes*/, int /*inherits*/) { return 0; }
-int pthread_attr_setschedpolicy(pthread_attr_t* /*attributes*/, int policy) {
-  return policy == SCHED_OTHER ? 0 : ENOTSUP;
-}
 
 decltype(::sysconf) __real_sysconf;
 
 long __wrap_sysconf(int name) {
   if (name == _SC_OPEN_MAX) return descriptor_limit;
+  if (name == _SC_THREAD_STACK_MIN) return least_stack_size;
+  // Options of POSIX that the C library claims, and this layer has only in part.
+  for (const int absent : {_SC_MAPPED_FILES, _SC_SHARED_MEMORY_OBJECTS, _SC_THREAD_ATTR_STACKADDR,
+                           _SC_THREAD_PRIORITY_SCHEDULING, _SC_THREAD_PROCESS_SHARED}) {
+    if (name == absent) return -1;
+  }
   return name == _SC_GETPW_R_SIZE_MAX || name == _SC_GETGR_R_SIZE_MAX ? 1024 : __real_sysconf(name);
 }
 
