@@ -46,6 +46,11 @@ for (const target of targets) {
     assert.equal(readFileSync(join(cwd, "copy.txt"), "utf8"), "hello");
   });
 
+  test(`${target}: the C library calls back a function of another type than it asks for`, async (t) => {
+    const program = await compile(t, ["-w", sample("loose_callbacks.c")], { target });
+    assert.equal(await succeed(t, "polder-run", [program]), "42 cleaned destroyed signalled\n");
+  });
+
   if (target === "wasip1") continue; // It cannot dial.
   test(`${target}: what send took arrives, however the program ends`, async (t) => {
     const program = await compile(t, [sample("last_words.c")], { target });
@@ -104,12 +109,17 @@ test("CMake's checks get true answers, and a shared library links into its progr
   assert.equal(await succeed(t, "polder-run", ["build/user"], project), "cbf43926");
 });
 
-test("-x applies to the sources after it, and the linker tells its version", async (t) => {
+test("-x applies to the sources after it, GCC's libraries may be named, and the linker tells its version", async (t) => {
   const project = makeProject(t, {
     "main.cpp": `extern "C" int part();\nint main() { return part(); }`,
     "part.txt": "int part(void) { int class = 0; return class; }",
   });
-  await succeed(t, "polder-c++", ["-O0", "main.cpp", "-x", "c", "part.txt"], project);
+  await succeed(
+    t,
+    "polder-c++",
+    "-O0 main.cpp -x c part.txt -lstdc++ -latomic".split(" "),
+    project,
+  );
   await succeed(t, "polder-run", ["a.out"], project);
   assert.match(await succeed(t, "polder-cc", ["-Wl,--version"], project), /LLD/);
 });

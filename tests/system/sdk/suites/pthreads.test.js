@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 
 import { compile, succeed } from "../support.js";
-import { leftOut } from "./pthreads-left-out.js";
+import { whyLeftOut } from "./pthreads-left-out.js";
 
 const suite = process.env.POLDER_POSIX_SUITE;
 const interfaces = join(suite, "conformance/interfaces");
@@ -15,15 +15,10 @@ const names = readdirSync(interfaces, { recursive: true })
   .map((path) => path.slice(0, -".c".length))
   .sort();
 
-const whyLeftOut = (name) =>
-  Object.keys(leftOut).find((cause) =>
-    leftOut[cause].some((each) => each === name || name.startsWith(`${each}/`)),
-  );
-
 // Most of them sleep for seconds.
 describe("the Open POSIX Test Suite", { concurrency: 6 }, () => {
   for (const name of names) {
-    test(name, { skip: whyLeftOut(name), timeout: 90_000 }, async (t) => {
+    test(name, { skip: whyLeftOut(name), timeout: 60_000 }, async (t) => {
       const program = await compile(t, [...flags, join(interfaces, `${name}.c`)]);
       await succeed(t, "polder-run", [program]);
     });
