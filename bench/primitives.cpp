@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <ctime>
@@ -140,30 +141,63 @@ Result<> echo(TcpStream peer) {
   return {};
 }
 
-// The slowest answer that a client on a thread of its own gets, while `disturb` runs in a fiber.
-Result<> slowest_answer_beside(const std::function<Result<>()>& disturb) {
+double microseconds_of(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) * 1e6 + static_cast<double>(time.tv_nsec) / 1e3;
+}
+
+// Asks on `at_once` of its connections, and then rests, until it is told to stop.
+void ask_in_bursts(std::uint16_t port, std::size_t at_once, const std::atomic<bool>& is_over) {
+  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  std::array<int, 8> links{};
+  for (int& link : links) {
+    link = socket(AF_INET, SOCK_STREAM, 0);
+    if (link < 0 || connect(link, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
+  }
+  const auto others_cpu = [] {
+    return microseconds_of(CLOCK_PROCESS_CPUTIME_ID) - microseconds_of(CLOCK_THREAD_CPUTIME_ID);
+  };
+  const double cpu_before = others_cpu();
+  std::vector<double> times;
+  for (char sent = 0, answer = 0; !is_over;
+       ++sent, std::this_thread::sleep_for(500us + times.size() * 37 % 500 * 1us)) {
+    const std::span asked = std::span(links).subspan(times.size() * at_once % links.size(), at_once);
+    const Time start = Clock::now();
+    for (const int link : asked) {
+      if (write(link, &sent, 1) != 1) std::abort();
+    }
+    for (const int link : asked) {
+      if (read(link, &answer, 1) != 1 || answer != sent) std::abort();
+    }
+    times.push_back(nanoseconds_since(start));
+  }
+  std::ranges::sort(times);
+  std::printf("slowest_ms=%.1f p90_us=%.0f cpu_us=%.1f\n", times.back() / 1e6, times[times.size() * 9 / 10] / 1e3,
+              (others_cpu() - cpu_before) / static_cast<double>(times.size()));
+  for (const int link : links) close(link);
+}
+
+// The answers that a client on a thread of its own gets, while `disturb` runs in a fiber.
+Result<> answers_beside(const std::function<Result<>()>& disturb, std::size_t at_once = 1) {
   POLDER_TRY_ASSIGN(auto listener, listen("127.0.0.1:0"));
   POLDER_TRY_ASSIGN(const auto server, spawn([&] { return serve(listener, echo); }));
   std::atomic<bool> is_over = false;
-  double slowest = 0;
-  std::thread client([&] {
-    const int link = socket(AF_INET, SOCK_STREAM, 0);
-    const sockaddr_in address{
-        .sin_family = AF_INET, .sin_port = htons(listener.address().port()), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    if (link < 0 || connect(link, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
-    for (char sent = 0, answer = 0; !is_over; ++sent, std::this_thread::sleep_for(500us)) {
-      const Time start = Clock::now();
-      if (write(link, &sent, 1) != 1 || read(link, &answer, 1) != 1 || answer != sent) std::abort();
-      slowest = std::max(slowest, nanoseconds_since(start));
-    }
-    close(link);
-  });
+  std::thread client([&] { ask_in_bursts(listener.address().port(), at_once, is_over); });
   Result<> outcome = sleep(50ms);
   if (outcome) outcome = disturb();
   is_over = true;
   POLDER_TRY(blocking([&] { client.join(); }));
-  std::printf("slowest_ms=%.1f\n", slowest / 1e6);
   return outcome;
+}
+
+Result<> long_turns(Duration rest) {
+  for (const Deadline end = 1s; !end.has_passed();) {
+    for (const Deadline turn = 2ms; !turn.has_passed();) {
+    }
+    POLDER_TRY(rest == Duration() ? yield() : sleep(rest));
+  }
+  return {};
 }
 
 Result<> spin() {
@@ -186,9 +220,12 @@ int main(int argc, char** argv) {
       {"quick-blocking-call", [] { return quick_call([](auto call) { return blocking(call); }); }},
       {"quick-cooperative-call", [] { return quick_call([](auto call) { return cooperative(call); }); }},
       {"shared-calls", shared_calls},
-      {"beside-sleep", [] { return slowest_answer_beside([] { return ::sleep(5), Result<>(); }); }},
-      {"beside-spin", [] { return slowest_answer_beside(spin); }},
-      {"beside-blocking", [] { return slowest_answer_beside(hundred_blocking_calls); }},
+      {"beside-sleep", [] { return answers_beside([] { return ::sleep(5), Result<>(); }); }},
+      {"beside-turns", [] { return answers_beside([] { return long_turns(0ms); }); }},
+      {"beside-turns-and-rests", [] { return answers_beside([] { return long_turns(2ms); }); }},
+      {"bursts", [] { return answers_beside([] { return sleep(1s); }, 8); }},
+      {"beside-spin", [] { return answers_beside(spin); }},
+      {"beside-blocking", [] { return answers_beside(hundred_blocking_calls); }},
   };
   if (argc == 2 && measures.contains(argv[1])) return run(measures.at(argv[1]));
   std::printf("usage: primitives NAME, where NAME is one of:\n");

@@ -29,8 +29,9 @@ Result<> run_on_a_thread(Fiber& fiber, BlockingSite* site, Callback call) {
 
 Result<> run_outermost(Fiber& fiber, BlockingSite* site, Callback body, bool& met_cancellation) {
   int calls_errno = errno;
-  POLDER_TRY_ASSIGN(const Stack stack,
-                    allocating([&] { return take_stack(std::max(least_stack_size, fiber.stack_size())); }));
+  const std::size_t size = std::max(least_stack_size, fiber.stack_size());
+  POLDER_TRY_ASSIGN(std::byte* const start, allocating([&] { return take_stack(size); }));
+  const Stack stack(start, size);
   const auto with_errno = [&] {
     errno = calls_errno;
     body();

@@ -33,6 +33,7 @@ set(sources
   scheduler/monitor.cpp
   scheduler/nested_poller.cpp
   scheduler/own_thread.cpp
+  scheduler/pending_fiber.cpp
   scheduler/processor.cpp
   scheduler/run_queue.cpp
   scheduler/scheduler.cpp

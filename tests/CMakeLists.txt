@@ -40,7 +40,7 @@ function(add_suite name)
 endfunction()
 
 set(sources borders buffered_reader cancellation channels conformance conventions datagrams_and_pipes event fibers files jumps lifetimes names
-  poll_desc properties rate_limiter scheduler serve simulation sync tcp timeline timers toolbox values watcher)
+  poll_desc properties rate_limiter scheduler serve simulation sync tcp timeline timers toolbox trigger values watcher)
 if(NOT POLDER_IS_NATIVE) # Natively it comes with the switching tests.
   list(APPEND sources exceptions)
 endif()

@@ -76,14 +76,7 @@ void EpollPoller::poll(Duration timeout, WakeList& woken) {
   const int count = wait_for_events(timeout);
   if (count < 0 && errno != EINTR) die(std::string("epoll_wait failed: ") + std::strerror(errno));
   static_cast<void>(registrations_.load(std::memory_order_acquire));
-  const std::span batch = std::span(events_).first(static_cast<std::size_t>(std::max(count, 0)));
-  const auto hint = [&](std::size_t index, void (*prefetch)(std::uint64_t)) {
-    if (index < batch.size() && batch[index].data.u64 != wake_token) prefetch(batch[index].data.u64);
-  };
-  for (std::size_t index = 0; index < batch.size(); ++index) {
-    hint(index + 8, PollDesc::prefetch_record);
-    hint(index + 4, PollDesc::prefetch_waiter);
-    const epoll_event& event = batch[index];
+  for (const epoll_event& event : std::span(events_).first(static_cast<std::size_t>(std::max(count, 0)))) {
     if (event.data.u64 == wake_token) continue;
     const bool has_ended = event.events & (EPOLLERR | EPOLLHUP);
     const bool boundary = has_ended || (event.events & (EPOLLRDHUP | EPOLLPRI));

@@ -2,13 +2,15 @@
 //
 //   - An operation's record lives on its fiber's stack, so the fiber always waits for the packet, even after
 //     `CancelIoEx`. An operation that finished before the cancel reached it counts as a success.
-//   - A handle is closed only with every turn held, so never with an operation pending. That would reset
-//     the connection.
+//   - A handle is closed only with every turn held and its `Probe` cancelled, so never with an operation pending. That
+//     would reset the connection.
 //   - Windows does not say how much of a cancelled send went out. So a TCP send is never left pending:
 //     see `TcpConnection::write`.
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <memory>
 
 #include "backends/system/win32.hpp"
 #include "runtime/contract/poller.hpp"
@@ -29,8 +31,18 @@ struct Operation : OVERLAPPED {
   const Lane lane;
 };
 
+/// A receive of no bytes that no fiber waits for. It fires the triggers of its record, and may outlast that.
+struct Probe : Operation {
+  explicit Probe(PollDesc& owner) : Operation(owner, Lane::control), token(owner.token()) {}
+
+  const std::uint64_t token;
+  std::shared_ptr<Probe> self;  // Until its packet has come.
+};
+
 class CompletionPort final : public Poller {
  public:
+  ~CompletionPort() override;
+
   /// Call once, before any use.
   Result<> open();
 
@@ -40,8 +52,13 @@ class CompletionPort final : public Poller {
   /// Sends the packets of the handle's operations here, for the rest of its life.
   Result<> attach(HANDLE handle);
 
+  /// Keeps the probe from just before it starts until its packet has come, or it turns out that none will.
+  void keep(const std::shared_ptr<Probe>& probe);
+  void let_go(Probe& probe);
+
  private:
   KernelHandle port_;
+  std::atomic<std::size_t> probes_ = 0;
   std::array<OVERLAPPED_ENTRY, 256> packets_{};
 };
 

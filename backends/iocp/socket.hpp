@@ -72,6 +72,7 @@ class OverlappedSocket {
 
   [[nodiscard]] IocpNetwork& iocp_network() const { return static_cast<IocpNetwork&>(owner_.network()); }
   [[nodiscard]] Socket& socket() { return socket_; }
+  [[nodiscard]] bool skips_packets() const { return skips_packets_; }
 
   /// On a connection, the kernel's timeout means that it is dead, while `timed_out` promises that it is usable.
   [[nodiscard]] Error call_error(DWORD number) const;

@@ -86,6 +86,21 @@ class TcpConnection final : public SocketHandle<StreamHandle> {
     return {};
   }
 
+  Result<> watch_input() override {
+    if (check_readable()) return {};
+    if (!probe_.expired()) return fail(Errc::would_block);
+    const auto probe = std::make_shared<Probe>(desc());
+    CompletionPort& port = iocp_network().poller(processor());
+    port.keep(probe);
+    probe_ = probe;
+    WSABUF none{};
+    DWORD flags = 0;
+    const bool has_succeeded = WSARecv(socket().get(), &none, 1, nullptr, &flags, probe.get(), nullptr) == 0;
+    const bool is_pending = !has_succeeded && WSAGetLastError() == WSA_IO_PENDING;
+    if (has_succeeded ? skips_packets() : !is_pending) port.let_go(*probe);
+    return is_pending ? fail(Errc::would_block) : Result<>();
+  }
+
   // A receive of no bytes completes when there are some. A failure stays with the socket for the next read.
   Result<> wait_readable() override {
     if (check_readable()) return {};
@@ -132,6 +147,10 @@ class TcpConnection final : public SocketHandle<StreamHandle> {
  private:
   [[nodiscard]] bool is_connected() const override { return peer.has_value(); }
 
+  void stop_watching_input() override {
+    if (const auto probe = probe_.lock()) CancelIoEx(socket().handle(), probe.get());
+  }
+
   // Windows otherwise answers a refusal by trying again for two seconds. It needs Windows 10 1709.
   void fail_fast_when_refused() {
     struct InitialTimeout {          // `TCP_INITIAL_RTO_PARAMETERS`, which MinGW's headers lack.
@@ -170,6 +189,7 @@ class TcpConnection final : public SocketHandle<StreamHandle> {
   PollStopper hang_up_stopper_;
   Mutex right_to_poll_;
   HANDLE base_ = nullptr;
+  std::weak_ptr<Probe> probe_;  // Guarded by the read turn.
 };
 
 class TcpListenerHandle final : public SocketHandle<ListenerHandle> {

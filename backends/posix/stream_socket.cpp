@@ -38,7 +38,8 @@ Result<std::size_t> StreamSocket::receive(std::span<std::byte> into) {
 
 Result<> StreamSocket::check_readable() {
   Result<> ready = check_ready(number(), Interest::readable);
-  if (ready) is_drained_ = false;  // The wait for this may have used up the edge.
+  // The wait for this may have used up the edge.
+  is_drained_ = short_reads_drain_ && !ready && ready.error() == Errc::would_block;
   return ready;
 }
 

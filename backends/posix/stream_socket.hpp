@@ -27,6 +27,7 @@ class StreamSocket : public SocketHandle<StreamHandle> {
   [[nodiscard]] bool can_send_files() const final { return true; }
   Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length) override;
   Result<> check_readable() override;
+  [[nodiscard]] bool is_known_empty() final { return is_drained() && !desc().has_event(Lane::read); }
   Result<> close_write() override;
   Result<> set_option(SocketOption option, int value) final;
   void arrange_reset() override;

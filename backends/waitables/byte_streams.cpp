@@ -102,13 +102,11 @@ bool Input::poll_readable() {
   return is_readable();
 }
 
-Result<> Input::wait_readable() {
-  return desc_->retry(Lane::read, [this]() -> Result<> {
-    while (!is_readable() && stage_ == Stage::idle) read_ahead();
-    WakeList woken;
-    if (is_readable()) desc_->notify({.watch = true}, woken);
-    return is_readable() ? Result<>() : fail(Errc::would_block);
-  });
+Result<> Input::watch_input() {
+  while (!is_readable() && stage_ == Stage::idle) read_ahead();
+  WakeList woken;
+  if (is_readable()) desc_->notify({.watch = true}, woken);
+  return is_readable() ? Result<>() : fail(Errc::would_block);
 }
 
 Result<> Input::wait_for_end() {

@@ -28,7 +28,11 @@ class Input : public Waitable {
   [[nodiscard]] bool is_readable() const { return !ahead_.empty() || end_; }
   /// The same, after asking the host.
   bool poll_readable();
-  Result<> wait_readable();
+  /// As `StreamHandle::watch_input`.
+  Result<> watch_input();
+  Result<> wait_readable() {
+    return desc_->retry(Lane::read, [this] { return watch_input(); });
+  }
   /// An end behind more than 64 KiB of unread input shows once some of that has been read.
   Result<> wait_for_end();
 

@@ -26,6 +26,7 @@ Result<std::size_t> WasiStream::take(std::span<std::byte> into) {
 }
 
 Result<std::size_t> WasiStream::receive(std::span<std::byte> into, bool is_drained) {
+  stop_watching_input();
   is_reading_ = true;
   Result<std::size_t> count = poller().retry(
       desc(), Lane::read, source_, [&] { return take(into); },
@@ -45,8 +46,23 @@ Result<> WasiStream::read_ahead() {
 
 Result<> WasiStream::check_readable() { return is_readable() ? Result<>() : read_ahead(); }
 
-Result<> WasiStream::wait_readable() {
-  return poller().retry(desc(), Lane::read, source_, [this] { return check_readable(); });
+Result<> WasiStream::watch_input() {
+  if (check_readable()) return {};
+  if (!input_watch_.attempt) POLDER_TRY(poller().claim_room(1));
+  input_watch_.attempt.emplace(read_ahead_when_polled_);
+  input_watch_.since = platform::now();
+  poller().add(input_watch_);
+  return fail(Errc::would_block);
+}
+
+void WasiStream::ReadAheadWhenPolled::operator()() const {
+  const Result<> ready = allocating([this] { return stream->check_readable(); });
+  stream->input_watch_.is_done = ready || ready.error() != Errc::would_block;
+}
+
+void WasiStream::stop_watching_input() {
+  poller().remove(input_watch_);
+  if (std::exchange(input_watch_.attempt, std::nullopt)) poller().release_room(1);
 }
 
 Result<> WasiStream::wait_for_end() {

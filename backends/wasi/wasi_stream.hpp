@@ -15,7 +15,7 @@ class WasiStream : public StreamHandle {
   WasiStream(Network& network, std::uint32_t source) : StreamHandle(network), source_(source) {}
 
   Result<> check_readable() final;
-  Result<> wait_readable() final;
+  Result<> watch_input() final;
   Result<HangUp> wait_for_hang_up(HangUp extent) final;
 
  protected:
@@ -28,6 +28,13 @@ class WasiStream : public StreamHandle {
   virtual bool is_disconnected() { return true; }
 
  private:
+  struct ReadAheadWhenPolled {
+    void operator()() const;
+
+    WasiStream* stream;
+  };
+
+  void stop_watching_input() final;
   [[nodiscard]] WasiPoller& poller() const { return static_cast<WasiPoller&>(network().poller(0)); }
   [[nodiscard]] bool is_readable() const { return !ahead_.empty() || end_; }
   Result<std::size_t> take(std::span<std::byte> into);
@@ -39,6 +46,8 @@ class WasiStream : public StreamHandle {
   std::uint32_t source_;
   bool is_reading_ = false;
   ReadAhead ahead_;
+  ReadAheadWhenPolled read_ahead_when_polled_{this};
+  WasiPoller::Watch input_watch_{{}, source_, Lane::read, &desc()};  // With its `attempt`, it has room in the poller.
   std::optional<Result<std::size_t>> end_;  // Zero or the failure. Hosts report a reset once, and then a clean end.
 };
 

@@ -103,7 +103,7 @@ class Connection final : public StreamHandle {
 
   Result<std::size_t> read(std::span<std::byte> into) override { return input_->read(into); }
   Result<> check_readable() override { return input_->poll_readable() ? Result<>() : fail(Errc::would_block); }
-  Result<> wait_readable() override { return input_->wait_readable(); }
+  Result<> watch_input() override { return input_->watch_input(); }
 
   Result<HangUp> wait_for_hang_up(HangUp extent) override {
     POLDER_TRY(input_->wait_for_end());

@@ -286,6 +286,24 @@ export const workloads = {
         3,
       ),
   },
+  turns: {
+    title: "Two processors, beside turns of 2 ms",
+    figures: { p90_us: "µs for an answer, 90th percentile" },
+    run: () =>
+      byRunning({
+        "one after another": primitive("beside-turns", 2),
+        "with rests between": primitive("beside-turns-and-rests", 2),
+      }),
+  },
+  bursts: {
+    title: "Bursts of 8 requests",
+    figures: { cpu_us: "µs of CPU a burst" },
+    run: () =>
+      byRunning({
+        "one processor": primitive("bursts", 1),
+        "two processors": primitive("bursts", 2),
+      }),
+  },
   blocking: {
     title: "A call that never waits",
     figures: { ns: "ns" },

@@ -20,7 +20,7 @@ class RunOrder {
     if (!determinism) return;
     choices = 8;              // Keeps a pick cheap, and no fiber waits for long.
     most_turns_per_tick = 1;  // Every pick goes through the seeded choice.
-    poll_period = batch_period = timer_batch = {};
+    poll_period = timer_batch = {};
   }
 
   [[nodiscard]] bool is_simulated() const { return determinism_ != nullptr; }
@@ -33,17 +33,15 @@ class RunOrder {
   std::size_t choices = 1;
 
   /// If turns suddenly become slow, the monitor asks for a tick. Without one, this is how many a timer may wait.
+  /// With 8 in place of 128, a yield costs a third more.
   int most_turns_per_tick = platform::has_threads ? 128 : 8;
 
   /// How long sockets may go unpolled while the worker has other fibers to run. Shorter costs more system calls that
   /// find nothing.
   Clock::duration poll_period = std::chrono::microseconds(500);
 
-  /// What a poll finds queues behind the fibers that the last one woke. So until those have run, and for at most this
-  /// long, another would only cost time.
-  Clock::duration batch_period = std::chrono::microseconds(3500);
-
-  /// When many timers are due within this long, the worker wakes once for them all.
+  /// When many timers are due within this long, the worker wakes once for them all. Without that, a sleep among 10,000
+  /// costs 1.6 times the CPU.
   Clock::duration timer_batch = std::chrono::milliseconds(1);
 
  private:

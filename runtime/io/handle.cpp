@@ -68,7 +68,7 @@ Result<std::intptr_t> Handle::native_handle() {
 }
 
 Result<> StreamHandle::wait_readable() {
-  return desc().retry(Lane::read, [this] { return check_readable(); });
+  return desc().retry(Lane::read, [this] { return watch_input(); });
 }
 
 Result<HangUp> StreamHandle::wait_for_hang_up(HangUp extent) {

@@ -103,7 +103,11 @@ class StreamHandle : public Handle {
   virtual Result<std::size_t> read(std::span<std::byte> into) = 0;
   /// Succeeds if `read` would not wait, and else fails with `would_block`. It takes nothing.
   virtual Result<> check_readable() = 0;
-  /// The default calls `check_readable` after each event.
+  /// The same, and after `would_block` the record gets an event when that changes, though no fiber waits.
+  virtual Result<> watch_input() { return check_readable(); }
+  /// Whether `watch_input` would fail, as far as is known without asking the host.
+  [[nodiscard]] virtual bool is_known_empty() { return false; }
+  /// The default calls `watch_input` after each event.
   virtual Result<> wait_readable();
 
   // With the write turn held:
@@ -134,7 +138,11 @@ class StreamHandle : public Handle {
   std::atomic<Errc> breakage{};
 
  private:
+  /// Ends what `watch_input` has begun.
+  virtual void stop_watching_input() {}
+
   void before_release(bool resets) final {
+    stop_watching_input();
     if (resets) arrange_reset();
   }
 };

@@ -114,6 +114,13 @@ Result<bool> HostStream::wait_readable(Deadline until) {
   });
 }
 
+Trigger HostStream::when_readable() {
+  if (!handle()) return Trigger(Time());
+  return handle()->desc().when_readable([open = handle()] {
+    return open->is_known_empty() ? fail(Errc::would_block) : allocating([open] { return open->watch_input(); });
+  });
+}
+
 Result<HangUp> HostStream::wait_for_hang_up(HangUp extent) {
   return with_turn(handle(), Lane::watch, "wait for a hang-up",
                    [extent](StreamHandle& open) { return open.wait_for_hang_up(extent); });

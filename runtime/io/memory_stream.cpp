@@ -73,6 +73,10 @@ class MemoryStream final : public Stream {
                    [&] { return readable_by(until, check, [&] { return desc().retry(Lane::read, check); }); });
   }
 
+  Trigger when_readable() override {
+    return desc().when_readable([this] { return inbox().check_readable(); });
+  }
+
   Result<HangUp> wait_for_hang_up(HangUp extent) override {
     return in_turn(Lane::watch, "wait for a hang-up",
                    [&] { return desc().retry(Lane::watch, [&] { return desc().hang_up(extent); }); });

@@ -60,9 +60,27 @@ void PollDesc::force_turn(Lane lane) {
       wait_in(turn_queues_[index(lane)], node, lock_, {.kind = WaitKind::stream_turn, .cancellable = false}));
 }
 
+inline void PollDesc::fire_triggers(WakeList& woken) {
+  activity_.set_locked(woken);
+  activity_.is_set = false;
+}
+
+// The end of the caller's own turn counts as seen.
+Trigger PollDesc::after_this_turn() {
+  const std::lock_guard guard(lock_);
+  return Access::make<Trigger>(TriggerSource{&activity_, activity_.times_set + 1}, slots_[index(Lane::read)].deadline,
+                               !in_memory_);
+}
+
+bool PollDesc::has_event(Lane lane) {
+  const std::lock_guard guard(lock_);
+  return ready_[index(lane)];
+}
+
 void PollDesc::end_turn(Lane lane) {
   WakeList woken;
   const std::lock_guard guard(lock_);
+  if (lane == Lane::read) fire_triggers(woken);
   if (!claim_first(turn_queues_[index(lane)], woken)) turn_taken_[index(lane)] = false;
 }
 
@@ -79,8 +97,6 @@ Status PollDesc::wait(Lane lane, void* pending_read) {
       return {};
     }
     Parked node{{}, pending_read};
-    node_hint_.store(&node, std::memory_order_relaxed);
-    waiter_hint_.store(current_fiber(), std::memory_order_relaxed);
     const Status status = wait_in(slot.parked, node, lock_, {.kind = wait_kind(lane), .deadline = slot.deadline});
     if (node.served) return {};
     if (!status && status.error() != Errc::timed_out) return status;
@@ -117,6 +133,7 @@ void* PollDesc::deliver(Events events, WakeList& woken) {
   output_ended_ |= events.output_ended;
   const std::array happened{events.read || directions_joined_, events.write || directions_joined_,
                             events.watch || events.input_ended || events.output_ended};
+  if (happened[index(Lane::read)] || events.input_ended || events.hint) fire_triggers(woken);
   for (std::size_t side = 0; side < happened.size(); ++side) {
     if (!happened[side]) continue;
     if (WaitNode* node = claim_first(slots_[side].parked, woken)) {
@@ -143,14 +160,6 @@ PollDesc& PollDesc::from_token(std::uint64_t token) {
   return *reinterpret_cast<PollDesc*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-void PollDesc::prefetch_record(std::uint64_t token) { Fiber::prefetch(&from_token(token), sizeof(PollDesc)); }
-
-void PollDesc::prefetch_waiter(std::uint64_t token) {
-  const PollDesc& desc = from_token(token);
-  platform::prefetch(desc.node_hint_.load(std::memory_order_relaxed));
-  platform::prefetch(desc.waiter_hint_.load(std::memory_order_relaxed));
-}
-
 void* PollDesc::notify_token(std::uint64_t token, Events events, WakeList& woken) {
   PollDesc& desc = from_token(token);
   const std::lock_guard guard(desc.lock_);
@@ -162,13 +171,16 @@ void PollDesc::set_deadline(Lane lane, Deadline deadline) {
   const std::lock_guard guard(lock_);
   Slot& slot = slots_[index(lane)];
   // A later deadline needs no wake-up: the fiber finds it when its timer goes off.
-  if (deadline < std::exchange(slot.deadline, deadline)) claim_all(slot.parked, woken);
+  if (deadline >= std::exchange(slot.deadline, deadline)) return;
+  claim_all(slot.parked, woken);
+  if (lane == Lane::read) fire_triggers(woken);
 }
 
 void PollDesc::begin_closing() {
   WakeList woken;
   const std::lock_guard guard(lock_);
   closing_ = true;
+  fire_triggers(woken);
   for (Slot& slot : slots_) claim_all(slot.parked, woken);
 }
 
@@ -203,8 +215,7 @@ PollDescPool::~PollDescPool() {
 
 PollDesc* PollDescPool::take() {
   const std::lock_guard guard(lock_);
-  if (unused_)
-    return std::exchange(unused_, static_cast<PollDesc*>(unused_->node_hint_.load(std::memory_order_relaxed)));
+  if (unused_) return std::exchange(unused_, unused_->next_unused_);
   return blocks_ && blocks_->used < blocks_->records.size() ? &blocks_->records[blocks_->used++] : nullptr;
 }
 
@@ -224,7 +235,7 @@ void PollDescPool::release(PollDesc& desc) {
   desc.reset();
   in_use_.fetch_sub(1, std::memory_order_relaxed);
   const std::lock_guard guard(lock_);
-  desc.node_hint_.store(std::exchange(unused_, &desc), std::memory_order_relaxed);
+  desc.next_unused_ = std::exchange(unused_, &desc);
 }
 
 }  // namespace polder::detail

@@ -30,6 +30,8 @@ struct Events {
   bool output_ended = false;
   /// For a backend that must look for a hang-up itself.
   bool watch = false;
+  /// Input may have come. Only triggers hear of this one.
+  bool hint = false;
 
   static Events in(Lane lane) {
     return {.read = lane == Lane::read, .write = lane == Lane::write, .watch = lane == Lane::watch};
@@ -46,6 +48,9 @@ struct Events {
 //   empty    parked   wait       the fiber that has the turn parks
 //   parked   empty    notify     the event goes straight to that fiber
 //   parked   empty    others     a deadline, a cancellation or closing wakes it, with no event
+//
+// Any number of triggers wait beside the read lane, without its turn. Whatever could change what a read finds fires
+// them: an event, the end of a turn, an earlier deadline, and closing.
 //
 // One spin lock guards it all. Nothing else is locked while it is held, and a deadline is only a value
 // that the waiting fiber sets its own timer by, so there is no lock order to get wrong.
@@ -101,6 +106,19 @@ class alignas(64) PollDesc {
     return status;
   }
 
+  /// `Stream::when_readable`. It calls `watch` with the read turn held, which is as `StreamHandle::watch_input`.
+  template <class Watch>
+  Trigger when_readable(Watch watch) {
+    if (!try_take_turn(Lane::read)) return Trigger(Time());
+    const Trigger trigger = after_this_turn();
+    const Result<> ready = watch();
+    end_turn(Lane::read);
+    return !ready && ready.error() == Errc::would_block ? trigger : Trigger(Time());
+  }
+
+  /// Whether an event has come that no `wait` has used.
+  [[nodiscard]] bool has_event(Lane lane);
+
   /// How far the events so far say that the peer has hung up. Fails with `would_block` short of `extent`.
   Result<HangUp> hang_up(HangUp extent);
 
@@ -111,11 +129,6 @@ class alignas(64) PollDesc {
   /// As `notify`, unless the token's record has been released since. Gives the pending read of a reader that it has
   /// woken.
   static void* notify_token(std::uint64_t token, Events events, WakeList& woken);
-
-  /// For a poller with a batch of tokens: hints that bring the record, and a few events later its waiter,
-  /// into the cache before `notify_token` needs them.
-  static void prefetch_record(std::uint64_t token);
-  static void prefetch_waiter(std::uint64_t token);
 
   void set_deadline(Lane lane, Deadline deadline);
 
@@ -155,9 +168,12 @@ class alignas(64) PollDesc {
   }
   [[nodiscard]] WaitKind wait_kind(Lane lane) const;
   void* deliver(Events events, WakeList& woken);
+  Trigger after_this_turn();
+  void fire_triggers(WakeList& woken);
   void reset();
 
-  WaitLock lock_;
+  EventCore activity_;  // Of the read lane. It never stays set.
+  WaitLock& lock_ = activity_.lock;
   bool closing_ = false;
   bool directions_joined_ = false;
   bool in_memory_ = false;
@@ -167,10 +183,7 @@ class alignas(64) PollDesc {
   std::array<bool, 3> ready_{};
   std::array<bool, 4> turn_taken_{};
   std::uint32_t generation_ = 0;
-  // Where the last fiber parked. Only addresses, which are never followed. In an unused record, the first is the
-  // pool's link to the next.
-  std::atomic<void*> node_hint_{nullptr};
-  std::atomic<const void*> waiter_hint_{nullptr};
+  PollDesc* next_unused_ = nullptr;  // In the pool.
   std::array<Slot, 3> slots_;
   std::array<WaitList, 4> turn_queues_;
 };

@@ -50,13 +50,14 @@ std::vector<FiberInfo> Scheduler::list_fibers_with_backtraces() {
     all.reserve(static_cast<std::size_t>(counters().fibers * 9 / 8));
     const AllLocks locks(*this);
     std::size_t count = 0;
-    for (const Processor& processor : processors_) count += processor.fiber_count_;
+    for (const Processor& processor : processors_) count += processor.fiber_count_ - processor.pending_count_;
     fits = count <= all.capacity();
     if (!fits) continue;
     const Time time = now();
     for (const Processor& processor : processors_) {
-      for (Fiber* fiber = processor.registry_.front(); fiber; fiber = List<Fiber, InRegistry>::after(*fiber))
-        all.push_back({fiber->snapshot(time), hold_if_parked(*fiber) ? fiber : nullptr});
+      for (Fiber* fiber = processor.registry_.front(); fiber; fiber = List<Fiber, InRegistry>::after(*fiber)) {
+        if (!fiber->is_pending()) all.push_back({fiber->snapshot(time), hold_if_parked(*fiber) ? fiber : nullptr});
+      }
     }
   }
   platform::set_current_worker(platform::current_worker());  // It readies a plain thread to switch.

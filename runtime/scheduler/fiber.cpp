@@ -20,59 +20,69 @@ std::byte* carve(std::byte*& top, std::size_t size, std::size_t alignment) {
   return top;
 }
 
-// Gives the stack back unless told to keep it, in case moving the function there throws.
-struct StackGuard {
-  Stack stack;
-  ~StackGuard() {
-    if (!stack.empty()) give_back_stack(stack);
+// Gives the memory back unless told to keep it, in case moving the function there throws.
+struct MemoryGuard {
+  std::byte* start;
+  std::size_t size;
+  bool is_stack;
+  ~MemoryGuard() {
+    if (start) is_stack ? give_back_stack({start, size}) : ::operator delete(start);
   }
 };
 
 }  // namespace
 
-Result<Fiber*> Fiber::create(Scheduler& scheduler, Group& group, const BodyType& type, void* body,
+Result<Fiber*> Fiber::create(Scheduler& scheduler, Group& group, bool is_pending, const BodyType& type, void* body,
                              const FiberOptions& options, std::source_location where) {
   std::size_t size = scheduler.stack_size();
   if (options.stack_size != 0) {
     POLDER_TRY_ASSIGN(size, round_stack_size(options.stack_size));
   }
-  if (type.size + type.alignment > size / 2) {
+  const std::size_t body_size = type.size + type.alignment;
+  if (body_size > size / 2) {
     return fail(Errc::invalid_argument, "the function's captures would fill over half of its stack; raise stack_size");
   }
-  Worker* worker = platform::current_worker();
-  POLDER_TRY_ASSIGN(const Stack stack, worker ? worker->stacks().take(size) : take_stack(size));
-  StackGuard guard{stack};
-  // All else that goes on the stack here takes less than 2 KiB.
-  if (const std::size_t body_size = type.size + type.alignment; body_size > 1024) {
-    POLDER_TRY(platform::commit_stack_top(stack, body_size + 2048));
+  const std::string_view name = options.name.substr(0, longest_fiber_name);
+
+  MemoryGuard memory{nullptr, size, !is_pending};
+  if (is_pending) {
+    memory.size = sizeof(Pending) + name.size() + body_size + sizeof(Fiber) + alignof(Fiber);
+    memory.start = static_cast<std::byte*>(::operator new(memory.size));
+  } else {
+    Worker* worker = platform::current_worker();
+    POLDER_TRY_ASSIGN(memory.start, worker ? worker->stacks().take(size) : take_stack(size));
+    // All else that goes on the stack here takes less than 2 KiB.
+    if (body_size > 1024) POLDER_TRY(platform::commit_stack_top({memory.start, size}, body_size + 2048));
   }
 
-  if (const Stack next = worker ? worker->stacks().peek() : Stack(); !next.empty()) {
-    prefetch(record_on(next) - 2 * cache_line, sizeof(Fiber) + 2 * cache_line);
-  }
-
-  std::byte* const record = record_on(stack);
-  std::byte* top = record;
-  std::byte* body_place = carve(top, type.size, type.alignment);
+  std::byte* top = memory.start + memory.size;
+  std::byte* const record = carve(top, sizeof(Fiber), is_pending ? alignof(Fiber) : cache_line);
+  std::byte* const body_place = carve(top, type.size, type.alignment);
   type.move_to(body_place, body);
-  guard.stack = {};
+  std::byte* const start = std::exchange(memory.start, nullptr);
 
-  auto* fiber = ::new (record) Fiber(scheduler, group, stack, where);
+  auto* fiber = ::new (record) Fiber(scheduler, group, where);
   fiber->run_body_ = type.run_and_destroy;
   fiber->body_ = body_place;
-  if (const std::string_view name = options.name.substr(0, longest_fiber_name); !name.empty()) {
+  if (!name.empty()) {
     char* copy = reinterpret_cast<char*>(carve(top, name.size(), 1));
-    std::ranges::copy(name, copy);
-    fiber->name_ = {copy, name.size()};
+    fiber->name_ = {copy, name.copy(copy, name.size())};
   }
-  platform::prepare_context(fiber->context, stack, carve(top, 0, 16), &Fiber::run, fiber);
+  if (is_pending) {
+    fiber->block_ = ::new (start) Pending{size, type.has_destructor};
+  } else {
+    fiber->stack_ = {start, size};
+    platform::prepare_context(fiber->context, {start, size}, carve(top, 0, 16), &Fiber::run, fiber);
+  }
   return fiber;
 }
 
 Stack Fiber::destroy() {
   const Stack stack = stack_;
-  platform::release_context(context);
+  void* const block = block_;
+  if (!is_pending()) platform::release_context(context);
   this->~Fiber();
+  if (block) ::operator delete(block);
   return stack;
 }
 

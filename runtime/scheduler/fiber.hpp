@@ -37,14 +37,27 @@ struct FiberSnapshot {
 
 /// A fiber's record. It sits at the top of the fiber's stack with its name and its function, so that
 /// spawning allocates nothing and an idle fiber touches one page.
+///
+/// One from `spawn_when` has all three on the heap. It is _pending_ until a worker picks it, and gives it a stack.
 class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry> {
  public:
   /// Builds a fiber that has not been scheduled yet.
-  static Result<Fiber*> create(Scheduler& scheduler, Group& group, const BodyType& type, void* body,
+  static Result<Fiber*> create(Scheduler& scheduler, Group& group, bool is_pending, const BodyType& type, void* body,
                                const FiberOptions& options, std::source_location where);
 
   /// Frees the record of a fiber that has ended, and gives its stack.
   Stack destroy();
+
+  // In `pending_fiber.cpp`:
+
+  /// Arms a pending fiber that nobody has queued. Once this returns, it may have ended.
+  void wait_for(const Trigger& trigger, Worker& caller);
+  /// For the worker that has picked a pending fiber. Gives whether it can run now. If not, it waits again or has ended.
+  bool try_to_start(Worker& picker);
+
+  [[nodiscard]] bool is_pending() const { return stack_.empty(); }
+  /// With the lock of its `home` held.
+  void set_stack(Stack stack) { stack_ = stack; }
 
   [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
   [[nodiscard]] const Group* group() const { return group_; }
@@ -84,34 +97,21 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
   /// Its group goes on as if it had ended. For a fiber that destroys that group, or ends the program.
   void leave_group();
 
-  /// Where the record of the fiber on this stack goes.
-  static std::byte* record_on(Stack stack) {
-    // Stacks end on page boundaries, so without this stagger all their tops would share a few cache sets.
-    const auto top = reinterpret_cast<std::uintptr_t>(stack.data() + stack.size());
-    const std::uintptr_t record = (top - (top >> 16U) % 11 * cache_line - sizeof(Fiber)) & ~(cache_line - 1);
-    return stack.data() + stack.size() - (top - record);
-  }
-
   // With many fibers, one's memory has left the cache by the time that it is needed, and waiting for it
-  // is most of what a request costs in user space. These ask for it a little earlier.
+  // is most of what a request costs in user space. These ask for it a little earlier, which saves a tenth of a spawn
+  // or a sleep.
 
   static void prefetch_record(const void* record) { prefetch(record, sizeof(Fiber)); }
 
   /// For a queued fiber. The frames nearest the switch, which in a simple handler include its buffer.
   void prefetch_frames() const {
-    if (on_thread.load(std::memory_order_acquire)) return;
+    if (on_thread.load(std::memory_order_acquire) || is_pending()) return;
     const std::byte* start = platform::saved_stack_pointer(context) - 4 * cache_line;
-    prefetch(start,
-             std::min(static_cast<std::size_t>(reinterpret_cast<const std::byte*>(this) - start), 22 * cache_line));
+    prefetch(start, std::min(static_cast<std::size_t>(stack_.data() + stack_.size() - start), 22 * cache_line));
   }
 
   /// For a queued fiber.
   [[nodiscard]] bool is_new_child_of(const Fiber& parent) const { return !worker && parent_id == parent.id; }
-
-  static void prefetch(const void* start, std::size_t size) {
-    for (std::size_t offset = 0; offset < size; offset += cache_line)
-      platform::prefetch(static_cast<const std::byte*>(start) + offset);
-  }
 
   // For any thread that holds the lock of the fiber's `home`:
 
@@ -150,14 +150,28 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
   std::uint64_t parent_id = 0;
 
  private:
-  Fiber(Scheduler& scheduler, Group& group, Stack stack, std::source_location where)
-      : Waiter(true), scheduler_(scheduler), group_(&group), stack_(stack), spawned_at_(where) {}
+  /// The start of a record's block on the heap.
+  struct Pending {
+    std::size_t stack_size;
+    bool has_destructor;
+    std::array<EventCore*, 2> events{};
+    std::array<WaitNode, 2> nodes{};
+  };
+
+  Fiber(Scheduler& scheduler, Group& group, std::source_location where)
+      : Waiter(true), scheduler_(scheduler), group_(&group), spawned_at_(where) {}
   ~Fiber() = default;
 
   static constexpr std::size_t cache_line = 64;
 
+  static void prefetch(const void* start, std::size_t size) {
+    for (std::size_t offset = 0; offset < size; offset += cache_line)
+      platform::prefetch(static_cast<const std::byte*>(start) + offset);
+  }
+
   static platform::Context& run(void* self);
   void give_way();
+  void wait_for(const Trigger& trigger, Worker& caller, Reasons ends_wait);
 
   // Dumps read these from other threads.
   std::atomic<WaitKind> wait_kind_{WaitKind::sleep};
@@ -167,6 +181,7 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
   Scheduler& scheduler_;
   Group* group_;  // Null once it has left.
   Stack stack_;
+  Pending* block_ = nullptr;
   Result<> (*run_body_)(void*) = nullptr;
   void* body_ = nullptr;
   std::string_view name_;

@@ -60,31 +60,44 @@ void Group::forget_inherited_fibers() {
   has_inherited_holders_ = true;
 }
 
+[[gnu::always_inline]] inline Result<Fiber*> Group::create(Scheduler& scheduler, bool is_pending, const BodyType& type,
+                                                           void* body, const FiberOptions& options,
+                                                           std::source_location where) {
+  Result<Fiber*> fiber =
+      allocating([&] { return Fiber::create(scheduler, *this, is_pending, type, body, options, where); });
+  if (!fiber) return fail(fiber.error().during("spawn", options.name));
+  const std::lock_guard guard(empty_.lock);
+  if (cancelled_) (*fiber)->cancel();
+  fibers_.push_back(**fiber);
+  ++size_;
+  empty_.is_set = false;
+  return fiber;
+}
+
 Result<> Group::add(Runtime* runtime, const BodyType& type, void* body, const FiberOptions& options,
                     std::source_location where) {
-  const auto create = [&](Scheduler& scheduler) -> Result<Fiber*> {
-    Result<Fiber*> fiber = allocating([&] { return Fiber::create(scheduler, *this, type, body, options, where); });
-    if (!fiber) return fail(fiber.error().during("spawn", options.name));
-    const std::lock_guard guard(empty_.lock);
-    if (cancelled_) (*fiber)->cancel();
-    fibers_.push_back(**fiber);
-    ++size_;
-    empty_.is_set = false;
-    return fiber;
-  };
-
   if (runtime) {
     const Admission admission(runtime->scheduler());
     if (!admission.scheduler()) return fail(Errc::closed, "spawn: the runtime is not running");
-    POLDER_TRY_ASSIGN(Fiber * fiber, create(*admission.scheduler()));
+    POLDER_TRY_ASSIGN(Fiber * fiber, create(*admission.scheduler(), false, type, body, options, where));
     admission.scheduler()->adopt_from_outside(*fiber);
     return {};
   }
 
   const Fiber* parent = current_fiber();
   if (!parent) return fail_during("spawn", Errc::not_in_fiber);
-  POLDER_TRY_ASSIGN(Fiber * fiber, create(parent->scheduler()));
+  POLDER_TRY_ASSIGN(Fiber * fiber, create(parent->scheduler(), false, type, body, options, where));
   if (parent->worker->processor().adopt(*fiber, parent)) parent->scheduler().idle().call_searcher();
+  return {};
+}
+
+Result<> Group::add_pending(const Trigger& trigger, const BodyType& type, void* body, const FiberOptions& options,
+                            std::source_location where) {
+  const Fiber* parent = current_fiber();
+  if (!parent || !trigger) return add(nullptr, type, body, options, where);
+  POLDER_TRY_ASSIGN(Fiber * fiber, create(parent->scheduler(), true, type, body, options, where));
+  parent->worker->processor().adopt_pending(*fiber, *parent);
+  fiber->wait_for(trigger, *parent->worker);
   return {};
 }
 

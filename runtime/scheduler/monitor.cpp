@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 // A stall is noticed within two of these after `stall_limit`.
 constexpr auto round_period = 3500us;
 
-// The pause for a second look at running fibers, while it stands in for a held worker, and during early handoffs.
+// The pause during early handoffs.
 constexpr auto short_period = 250us;
 
 // In an early handoff, a held worker counts as stalled. Early handoffs end after a whole ordinary round without one.
@@ -55,7 +55,7 @@ void Monitor::run() {
   next_scavenge_ = platform::now() + scavenge_period;
   unsigned idle_rounds = 0;
   while (!scheduler_.has_finished()) {
-    parker_.park_until(platform::now() + next_pause());
+    parker_.park_until(platform::now() + (early_handoffs_ != 0 ? short_period : round_period));
     const Time now = platform::now();
     if (now - last_handoff_ > round_period) early_handoffs_ = 0;
     scavenge(now);
@@ -72,22 +72,15 @@ void Monitor::run() {
   }
 }
 
-Clock::duration Monitor::next_pause() const {
-  return early_handoffs_ != 0 || looks_again_soon_ ? short_period : round_period;
-}
-
 void Monitor::look_at_all(Time now) {
   const std::span<Processor> processors = scheduler_.processors();
   for (Processor& processor : processors) look_at(processor, samples_[processor.index()], now);
-  const auto may_be_held = [](const Sample& each) { return each.is_running && !each.is_held; };
-  looks_again_soon_ = !looks_again_soon_ && processors.size() > 1 && std::ranges::any_of(samples_, may_be_held);
 
   for (Processor& processor : processors) {
     Sample& last = samples_[processor.index()];
     if (!last.is_held) continue;
     Processor* helper = find_helper();
     const bool has_woken = !scheduler_.options().one_thread && stand_in(processor, helper ? *helper : processor, now);
-    looks_again_soon_ |= helper && !last.reported;
     check_for_stall(processor, last, has_woken, now);
   }
 }
@@ -99,7 +92,7 @@ void Monitor::look_at(Processor& processor, Sample& last, Time now) {
   const std::uint64_t turns = worker ? worker->turns() : 0;
   const bool is_running = worker && worker->fiber();
   last.is_held = is_running && worker == last.worker && turns == last.turns;
-  if (!last.is_held) last = {.worker = worker, .turns = turns, .since = now, .is_running = is_running};
+  if (!last.is_held) last = {.worker = worker, .turns = turns, .since = now};
   last.is_dedicated = is_running && worker->is_dedicated();
 }
 

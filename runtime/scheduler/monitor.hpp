@@ -44,7 +44,6 @@ class Monitor {
     const Worker* worker = nullptr;
     std::uint64_t turns = 0;
     Time since{};
-    bool is_running = false;  // A fiber.
     bool is_held = false;
     bool is_dedicated = false;  // Which may block, so that is no stall to report or to wait out.
     bool reported = false;
@@ -56,7 +55,6 @@ class Monitor {
   bool stand_in(Processor& held, Processor& helper, Time now);
   Processor* find_helper();
   void check_for_stall(Processor& processor, Sample& last, bool has_kept_others_waiting, Time now);
-  [[nodiscard]] Clock::duration next_pause() const;
   void report(Processor& processor, const Sample& stall, Time now);
   void sleep_while_idle();
   bool scavenge(Time now);
@@ -70,7 +68,6 @@ class Monitor {
   std::vector<Sample> samples_;
   std::size_t early_handoffs_ = 0;  // How many are left.
   Time last_handoff_;
-  bool looks_again_soon_ = false;
   std::size_t next_helper_ = 0;
   Time next_scavenge_;
   bool heap_needs_trim_ = false;

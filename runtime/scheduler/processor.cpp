@@ -32,9 +32,9 @@ void Processor::pace(Time now, bool turns_are_slow) {
   queue_.pace(now, turns_are_slow);
 }
 
-WaiterQueue Processor::steal(Time now) {
+WaiterQueue Processor::steal() {
   const std::lock_guard guard(lock_);
-  const WaiterQueue taken = queue_.steal(now);
+  const WaiterQueue taken = queue_.steal();
   end_offer_if_empty();
   return taken;
 }
@@ -80,10 +80,10 @@ void Processor::record_wake(const Fiber& fiber, const Fiber* waker, TraceEvent::
                  .other = waker ? waker->id : 0});
 }
 
-bool Processor::adopt(Fiber& fiber, const Fiber* parent) {
+// With the lock held.
+inline void Processor::enrol(Fiber& fiber, const Fiber* parent) {
   fiber.home = this;
   fiber.parent_id = parent ? parent->id : 0;
-  const std::lock_guard guard(lock_);
   fiber.id = index_ + 1 + spawned_++ * processor_count_;  // Interleaved, so that processors share no counter.
   if (events.is_on()) [[unlikely]] {
     events.record({.kind = TraceEvent::Kind::spawns,
@@ -94,8 +94,25 @@ bool Processor::adopt(Fiber& fiber, const Fiber* parent) {
   if (cancels_new_fibers_) fiber.cancel();
   registry_.push_back(fiber);
   ++fiber_count_;
+}
+
+bool Processor::adopt(Fiber& fiber, const Fiber* parent) {
+  const std::lock_guard guard(lock_);
+  enrol(fiber, parent);
   queue_.push(fiber);
   return offer();
+}
+
+void Processor::adopt_pending(Fiber& fiber, const Fiber& parent) {
+  const std::lock_guard guard(lock_);
+  enrol(fiber, &parent);
+  ++pending_count_;
+}
+
+void Processor::end_pending(Fiber& fiber, Stack stack) {
+  const std::lock_guard guard(lock_);
+  fiber.set_stack(stack);
+  --pending_count_;
 }
 
 void Processor::cancel_all() {

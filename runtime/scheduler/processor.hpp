@@ -50,6 +50,10 @@ class alignas(128) Processor {
   /// Registers a new fiber and queues it. It starts cancelled if the runtime is stopping.
   [[nodiscard]] bool adopt(Fiber& fiber, const Fiber* parent);
 
+  /// The same for a pending one, which it does not queue. `end_pending` follows before that runs.
+  void adopt_pending(Fiber& fiber, const Fiber& parent);
+  void end_pending(Fiber& fiber, Stack stack);
+
   /// Makes an offer if more than `most_kept` are ready.
   [[nodiscard]] bool offer_backlog(std::size_t most_kept = 0) {
     const std::lock_guard guard(lock_);
@@ -80,7 +84,7 @@ class alignas(128) Processor {
   Fiber* pop_any(Random& random);
   void let_children_overtake(const Fiber& parent);
   void pace(Time now, bool turns_are_slow);
-  WaiterQueue steal(Time now);
+  WaiterQueue steal();
 
   /// Whether no fiber is ready here. If so, it ends the offer.
   [[nodiscard]] bool is_out_of_work();
@@ -145,6 +149,7 @@ class alignas(128) Processor {
     return true;
   }
   bool end_offer_if_empty();
+  void enrol(Fiber& fiber, const Fiber* parent);
 
   SpinLock lock_;  // Guards these.
   bool is_offered_ = false;
@@ -152,6 +157,7 @@ class alignas(128) Processor {
   RunQueue queue_;
   List<Fiber, InRegistry> registry_;
   std::size_t fiber_count_ = 0;
+  std::size_t pending_count_ = 0;  // Among those.
   std::uint64_t spawned_ = 0;
 
   std::atomic<bool> is_polled_{false};

@@ -6,10 +6,9 @@ namespace polder::detail {
 
 namespace {
 
-// Bounds how long a thief holds the victim's lock, since each fiber taken is a cache miss.
+// Bounds how long a thief holds the victim's lock, since each fiber taken is a cache miss. With no bound, a spawn on
+// two cores costs twice as much.
 constexpr std::size_t most_stolen = 64;
-
-constexpr std::chrono::microseconds run_next_grace(20);
 
 // How long ranks take their turn, and then ages. It bounds what a crowd adds to a timer's delay, beyond one turn.
 constexpr Clock::duration shortest_phase = std::chrono::milliseconds(1);
@@ -67,7 +66,7 @@ void RunQueue::let_children_overtake(const Fiber& parent) {
   }
 }
 
-WaiterQueue RunQueue::steal(Time now) {
+WaiterQueue RunQueue::steal() {
   WaiterQueue taken;
   if (listed_ != 0) {
     const std::size_t count = std::min((listed_ + 1) / 2, most_stolen);
@@ -79,8 +78,7 @@ WaiterQueue RunQueue::steal(Time now) {
       taken.push_front(last);
     }
   } else if (run_next_) {
-    run_next_noticed_ = std::min(run_next_noticed_, now);
-    if (now - run_next_noticed_ >= run_next_grace) taken.push_back(*std::exchange(run_next_, nullptr));
+    taken.push_back(*std::exchange(run_next_, nullptr));
   }
   return taken;
 }

@@ -30,7 +30,7 @@ Counters Scheduler::counters() {
   };
   for (Processor& processor : processors_) {
     const std::lock_guard guard(processor.lock_);
-    total.fibers += processor.fiber_count_;
+    total.fibers += processor.fiber_count_ - processor.pending_count_;
     total.ready += processor.queue_.size();
     total.polls += processor.polls_.get();
     total.events += processor.polled_events_.get();
@@ -55,7 +55,7 @@ std::vector<FiberInfo> Scheduler::list_fibers() {
       guard.lock();
     }
     for (const Fiber* fiber = processor.registry_.front(); fiber; fiber = Registry::after(*fiber)) {
-      snapshots.push_back(fiber->snapshot(time));
+      if (!fiber->is_pending()) snapshots.push_back(fiber->snapshot(time));
     }
     guard.unlock();
     for (const FiberSnapshot& snapshot : snapshots) fibers.push_back(snapshot.to_info());

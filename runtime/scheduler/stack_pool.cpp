@@ -110,14 +110,12 @@ Result<std::size_t> round_stack_size(std::size_t wanted) {
   return std::bit_ceil(std::max(wanted, smallest_stack));
 }
 
-Result<Stack> take_stack(std::size_t size) {
-  std::byte* stack = nullptr;
-  if (free_list_for(size).take({&stack, 1}) != 0) return Stack(stack, size);
+Result<std::byte*> take_stack(std::size_t size) {
+  if (std::byte* stack = nullptr; free_list_for(size).take({&stack, 1}) != 0) return stack;
   const auto allocate = [size] { return platform::allocate_stack(size); };
-  if (const Result<std::byte*> fresh = allocating(allocate)) return Stack(*fresh, size);
+  if (Result<std::byte*> fresh = allocating(allocate)) return fresh;
   free_from_all_lists(true);  // Stacks of other sizes may be in the way.
-  POLDER_TRY_ASSIGN(stack, allocating(allocate));
-  return Stack(stack, size);
+  return allocating(allocate);
 }
 
 void give_back_stack(Stack stack) {

@@ -12,8 +12,8 @@ using Stack = std::span<std::byte>;
 /// The size that a stack of at least `wanted` bytes gets. Fails above 1 GiB.
 Result<std::size_t> round_stack_size(std::size_t wanted);
 
-/// The process's unused stacks. `size` comes from `round_stack_size`.
-Result<Stack> take_stack(std::size_t size);
+/// The process's unused stacks. `size` comes from `round_stack_size`, and the result is the lowest address.
+Result<std::byte*> take_stack(std::size_t size);
 void give_back_stack(Stack stack);
 
 struct FreedStacks {
@@ -25,7 +25,7 @@ struct FreedStacks {
 /// Returns to the host the stacks that nobody has needed since the last call, except for a few.
 FreedStacks free_idle_stacks();
 
-/// A worker's own few stacks of one size, so that most spawns take no lock for one.
+/// A worker's own few stacks of one size, so that most spawns take no lock for one. That halves their cost.
 class StackCache {
  public:
   explicit StackCache(std::size_t stack_size) : stack_size_(stack_size) {}
@@ -33,13 +33,10 @@ class StackCache {
   StackCache& operator=(const StackCache&) = delete;
   ~StackCache();
 
-  Result<Stack> take(std::size_t size) {
+  Result<std::byte*> take(std::size_t size) {
     if (size != stack_size_ || (count_ == 0 && !refill())) return take_stack(size);
-    return Stack(stacks_[--count_], size);
+    return stacks_[--count_];
   }
-
-  /// The stack that `take` will give next, or an empty one.
-  [[nodiscard]] Stack peek() const { return count_ == 0 ? Stack() : Stack(stacks_[count_ - 1], stack_size_); }
 
   void give_back(Stack stack) {
     if (stack.size() != stack_size_) {

@@ -8,7 +8,7 @@
 
 namespace polder::detail {
 
-Watcher::Watcher(Fiber& fiber, Waiter::Reasons reason, const std::function<Result<>()>* watch)
+Watcher::Watcher(Fiber& fiber, Waiter::Reasons reason, const Watch* watch)
     : fiber_(fiber),
       outer_(std::exchange(fiber.watcher, this)),
       reason_(reason),
@@ -26,10 +26,13 @@ void Watcher::spawn() {
   if (outer_) outer_->start();
   if (!watch_) return;
   const auto run = [this] {
-    if ((*watch_)()) cancel_work();
+    if (watch_->run()) cancel_work();
   };
   // The fiber is on its way to park, where nothing may throw.
-  has_failed_ = !catching([&] { return group_.emplace().spawn(run, {.name = "watcher"}); });
+  has_failed_ = !catching([&] {
+    Group& group = group_.emplace();
+    return group.spawn_when(watch_->when ? watch_->when() : Trigger(), run, {.name = "watcher"});
+  });
   if (has_failed_) cancel_work();
 }
 
@@ -41,7 +44,7 @@ void Watcher::cancel_work() const {
 namespace {
 
 template <class Work>
-Result<> with_next_reason(std::string_view operation, const std::function<Result<>()>* watch, Work work) {
+Result<> with_next_reason(std::string_view operation, const Watcher::Watch* watch, Work work) {
   Fiber* fiber = current_fiber();
   if (!fiber) return fail_during(operation, Errc::not_in_fiber);
   const Waiter::Reasons reason = (fiber->watcher ? fiber->watcher->reason() : Waiter::by_owner) << 1U;
@@ -54,8 +57,10 @@ Result<> with_next_reason(std::string_view operation, const std::function<Result
 
 }  // namespace
 
-Result<> run_watched(const std::function<Result<>()>& watch, Callback work, bool& lacked_memory) {
-  return with_next_reason("with_watcher", &watch, [&](const Watcher& watcher) {
+Result<> run_watched(const std::function<Trigger()>& when, const std::function<Result<>()>& watch, Callback work,
+                     bool& lacked_memory) {
+  const Watcher::Watch both{when, watch};
+  return with_next_reason("with_watcher", &both, [&](const Watcher& watcher) {
     work();
     lacked_memory = watcher.has_failed();
   });

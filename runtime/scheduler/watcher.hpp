@@ -11,8 +11,13 @@ namespace polder::detail {
 /// One `with_watcher` or `with_stop_token` call. It has one of its fiber's reasons to cancel.
 class Watcher {
  public:
+  struct Watch {
+    const std::function<Trigger()>& when;  // May be empty.
+    const std::function<Result<>()>& run;
+  };
+
   /// With a `watch`, it raises that reason from a fiber of its own.
-  Watcher(Fiber& fiber, Waiter::Reasons reason, const std::function<Result<>()>* watch);
+  Watcher(Fiber& fiber, Waiter::Reasons reason, const Watch* watch);
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
   ~Watcher();
@@ -34,7 +39,7 @@ class Watcher {
   Watcher* const outer_;
   const Waiter::Reasons reason_;
   const std::uint16_t outer_heeded_;
-  const std::function<Result<>()>* const watch_;
+  const Watch* const watch_;
   std::optional<Group> group_;
   bool has_failed_ = false;  // To start.
 };

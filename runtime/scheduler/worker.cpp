@@ -40,6 +40,7 @@ void Worker::run(Fiber* only_fiber) {
       next->pinned_to->mailbox_.post(*next);
       continue;
     }
+    if (next->is_pending() && !next->try_to_start(*this)) continue;
     begin_turn(*next);
     platform::switch_context(context_, next->context);
     if (platform::has_threads) run_thread_calls();
@@ -119,7 +120,7 @@ void Worker::tick() {
 
   WakeList woken;
   processor_.timers.fire(now_, woken);
-  if (now_ - last_poll_ >= (turns() < batch_ends_ ? order.batch_period : order.poll_period)) poll_unless_taken(woken);
+  if (now_ - last_poll_ >= order.poll_period) poll_unless_taken(woken);
   processor_.push_woken(woken);
   refresh_trace_file();
   processor_.pace(now_, was_slow);
@@ -145,7 +146,6 @@ void Worker::poll(Duration timeout, WakeList& woken, std::span<Poller* const> ot
   if (start != Time::max() && count != 0)
     record(
         {.kind = TraceEvent::Kind::polls, .fiber = count, .other = static_cast<std::uint64_t>((now_ - start).count())});
-  batch_ends_ = turns() + count;
 }
 
 }  // namespace polder::detail

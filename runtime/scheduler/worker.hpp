@@ -158,7 +158,6 @@ class Worker {
   std::atomic<bool> is_dedicated_ = false;
   bool mail_goes_next_ = false;
 
-  std::uint64_t batch_ends_ = 0;  // The turn by which the fibers that its last poll woke have run.
   std::atomic<int> turns_until_tick_{1};
   int turns_per_tick_ = 1;
   Time now_;

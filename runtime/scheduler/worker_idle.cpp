@@ -55,7 +55,7 @@ bool Worker::steal() {
   WaiterQueue taken;
   const bool has_found = idle_.offers.any_of(static_cast<std::size_t>(random() % processors.size()), most_victims,
                                              [&](std::size_t victim) {
-                                               taken = processors[victim].steal(now_);
+                                               taken = processors[victim].steal();
                                                return !taken.empty();
                                              });
   if (!has_found) {

@@ -66,8 +66,9 @@ inline platform::Context& Worker::end_fiber() {
 
 inline platform::Context& Worker::hand_thread_to(Fiber* next) {
   // Waiting here for `next` to leave its thread could deadlock, if that thread has picked the fiber that
-  // is still on this one. The worker's loop can wait safely, and passes on a fiber that is pinned elsewhere.
-  if (next && (next->on_thread.load(std::memory_order_acquire) || !may_run(*next))) [[unlikely]] {
+  // is still on this one. The worker's loop can wait safely. It also passes on a fiber that is pinned elsewhere, and
+  // starts a pending one.
+  if (next && (next->on_thread.load(std::memory_order_acquire) || !may_run(*next) || next->is_pending())) [[unlikely]] {
     picked_ = std::exchange(next, nullptr);
   }
   if (!next) {

@@ -20,6 +20,12 @@ bool Event::is_set() const {
   return core_.is_set;
 }
 
+Trigger Event::when_set() const {
+  const std::lock_guard guard(core_.lock);
+  if (core_.is_set) return Trigger(Time());
+  return Access::make<Trigger>(TriggerSource{&core_, core_.times_set}, Deadline::never(), false);
+}
+
 Result<> Event::wait(Deadline until) {
   // The checkpoint comes last. A fiber that gave way there first could miss a `set` that a `reset` follows.
   const Status status = is_cancelled() ? Errc::cancelled : core_.wait({.kind = WaitKind::event, .deadline = until});

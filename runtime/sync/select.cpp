@@ -37,9 +37,8 @@ class ChannelCore::Selection {
         scratch[count] = &each;
         std::swap(scratch[count], scratch[pick_below(count + 1)]);
         ++count;
-      } else if (!earliest_ || each.deadline < earliest_->deadline) {
-        earliest_ = &each;
       }
+      if (!earliest_ || each.deadline < earliest_->deadline) earliest_ = &each;
     }
     shuffled_ = scratch.first(count);
     const std::span<Transfer*> sorted = scratch.last(count);
@@ -71,6 +70,10 @@ class ChannelCore::Selection {
     return each->sends ? each->channel->senders_ : each->channel->receivers_;
   }
 
+  static bool has_happened(const Transfer& each) {
+    return each.event->is_set || (each.is_hint && each.event->times_set != each.times_set);
+  }
+
   void lock_all() const {
     for (const Transfer* each : lock_order_) lock_of(each)->lock();
   }
@@ -85,7 +88,7 @@ class ChannelCore::Selection {
     lock_all();
     for (Transfer* each : lock_order_) {
       ++lock_of(each)->holders;
-      if (each->event) each->times_set = each->event->times_set;
+      if (each->event && !each->is_hint) each->times_set = each->event->times_set;
     }
     unlock_all();
     const Status status = checkpoint();
@@ -113,7 +116,7 @@ class ChannelCore::Selection {
     lock_all();
     for (std::size_t tried = 0; tried < shuffled_.size();) {
       Transfer& each = *shuffled_[tried++];
-      const Attempt::Outcome outcome = each.channel ? attempt.make(each) : each.event->is_set ? settled : must_wait;
+      const Attempt::Outcome outcome = each.channel ? attempt.make(each) : has_happened(each) ? settled : must_wait;
       if (outcome == must_wait) continue;
       unlock_all();
       if (outcome == settled) {
@@ -151,7 +154,7 @@ class ChannelCore::Selection {
   std::span<Transfer> cases_;
   std::span<Transfer*> shuffled_;       // The channels and events.
   std::span<Transfer*> lock_order_;     // One for each of their locks, by address, so that two selects cannot deadlock.
-  const Transfer* earliest_ = nullptr;  // Of the deadline cases.
+  const Transfer* earliest_ = nullptr;  // By its deadline.
 };
 
 Result<std::size_t> ChannelCore::select(std::span<Transfer> transfers, std::span<Transfer*> scratch) {
@@ -162,16 +165,18 @@ Result<std::size_t> ChannelCore::select(std::span<Transfer> transfers, std::span
 }  // namespace detail
 
 Result<> select(std::span<Case> cases) {
-  std::vector<detail::Transfer> transfers;
-  const Result<std::size_t> chosen = allocating([&] {
-    transfers.reserve(cases.size());
-    std::vector<detail::Transfer*> scratch(2 * cases.size());
-    for (const Case& each : cases) transfers.push_back(each.held_->describe());
-    return detail::ChannelCore::select(transfers, scratch);
-  });
-  for (const Case& each : cases) each.held_->withdraw();
-  if (!chosen) return fail(chosen.error());
-  return cases[*chosen].held_->handle(transfers[*chosen].served);
+  for (;;) {
+    std::vector<detail::Transfer> transfers;
+    const Result<std::size_t> chosen = allocating([&] {
+      transfers.reserve(cases.size());
+      std::vector<detail::Transfer*> scratch(2 * cases.size());
+      for (const Case& each : cases) transfers.push_back(each.held_->describe());
+      return detail::ChannelCore::select(transfers, scratch);
+    });
+    for (const Case& each : cases) each.held_->withdraw();
+    if (!chosen) return fail(chosen.error());
+    if (cases[*chosen].held_->confirm()) return cases[*chosen].held_->handle(transfers[*chosen].served);
+  }
 }
 
 }  // namespace polder

@@ -28,7 +28,8 @@ void check(unsigned processors, const std::function<void(Kernel&)>& body, Depth 
            Monitor monitor = Monitor::off) {
   // A pool that still had to grow would make one run differ from the next.
   std::vector<detail::Stack> stacks(200);
-  for (auto& stack : stacks) stack = must(detail::take_stack(platform::default_stack_size));
+  for (auto& stack : stacks)
+    stack = {must(detail::take_stack(platform::default_stack_size)), platform::default_stack_size};
   for (const auto& stack : stacks) detail::give_back_stack(stack);
 
   const char* bound = std::getenv("POLDER_PREEMPTIONS");
@@ -158,6 +159,40 @@ TEST(Monitor, ReachesTheTimersAndSocketsOfAHeldWorker) {
         },
         Depth::one_fewer, Monitor::on);
   }
+}
+
+TEST(Triggers, APendingFiberStartsOnceWhateverRaces) {
+  check(
+      2,
+      [](Kernel&) {
+        auto first = std::make_unique<Event>();
+        Event second;
+        int runs = 0;
+        Group group;
+        const Trigger trigger = first->when_set() | second.when_set() | Trigger(1ms);
+        const auto setter = outsider([&] { second.set(); });
+        const auto canceller = outsider([&] { group.cancel(); });
+        must(group.spawn_when(trigger, [&] { ++runs; }));
+        first.reset();
+        must(group.join());
+        EXPECT_EQ(runs, 1);
+        setter.join();
+        canceller.join();
+      },
+      Depth::one_fewer);
+}
+
+TEST(Triggers, InputThatRacesWithTheSpawnIsNotMissed) {
+  check(2, [](Kernel& kernel) {
+    detail::PollDesc& desc = kernel.new_desc();
+    const Trigger trigger = desc.when_readable([&]() -> Result<> {
+      kernel.poller(1).post(desc.token());
+      return fail(Errc::would_block);
+    });
+    Group group;
+    must(group.spawn_when(trigger, [] {}));
+    must(group.join());
+  });
 }
 
 TEST(Mutex, EveryWaiterGetsItAndNeverTwoAtOnce) {

@@ -49,7 +49,9 @@ def fibers() -> Iterator[gdb.Value]:
         for index in range(int(scheduler["options_"]["processors"])):
             link = processors[index]["registry_"]["head_"]
             while int(link):
-                yield read(int(link) - link_offset, "polder::detail::Fiber")
+                fiber = read(int(link) - link_offset, "polder::detail::Fiber")
+                if int(fiber["stack_"]["_M_ptr"]):  # A pending one has none.
+                    yield fiber
                 link = link["next"]
 
 

@@ -12,12 +12,6 @@ constexpr int highest_priority = 99;  // Linux's.
 LockAttributes& of_lock(auto* attributes) { return state_of<LockAttributes>(attributes); }
 ThreadAttributes& of_thread(const pthread_attr_t* attributes) { return state_of<ThreadAttributes>(attributes); }
 
-int set(std::uint8_t& field, int value, int highest) {
-  if (value < 0 || value > highest) return EINVAL;
-  field = static_cast<std::uint8_t>(value);
-  return 0;
-}
-
 int give(auto value, auto* into) {
   *into = value;
   return 0;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 
@@ -42,6 +43,14 @@ struct ThreadAttributes {
 template <class Attributes>
 Attributes attributes_in(const auto* given) {
   return given ? state_of<Attributes>(given) : Attributes();
+}
+
+/// Stores a setting that runs from 0 to `highest`, and returns the error number.
+template <class Field>
+int set(Field& field, int value, int highest) {
+  if (value < 0 || value > highest) return EINVAL;
+  field = static_cast<Field>(value);
+  return 0;
 }
 
 }  // namespace polder::detail::posix

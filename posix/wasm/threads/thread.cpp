@@ -11,6 +11,8 @@
 #include "posix/wasm/threads/loose_call.hpp"
 #include "runtime/base/fatal.hpp"
 
+#include "posix/wasm/threads/attributes.hpp"
+
 namespace polder::detail::posix {
 
 [[clang::no_destroy]] constinit Thread main_thread;
@@ -42,9 +44,9 @@ int join(pthread_t id, void** result, Deadline until) {
 }
 
 int exchange_setting(int& setting, int value, int highest, int* old) {
-  if (value < 0 || value > highest) return EINVAL;
-  if (old) *old = setting;
-  setting = value;
+  const int before = setting;
+  if (const int failure = set(setting, value, highest)) return failure;
+  if (old) *old = before;
   test_asynchronous_cancel();
   return 0;
 }

@@ -20,7 +20,7 @@ using SignalBits = std::uint64_t;
 /// Sent to the process, and blocked by every thread so far.
 inline SignalBits process_signals = 0;
 
-/// Whether the program has called `exit`, which has come to its end.
+/// Whether the program has called `exit`, which has come to its end. It outlasts the outer run and its `Nesting`.
 inline bool is_exiting = false;
 
 struct Thread : Link<> {

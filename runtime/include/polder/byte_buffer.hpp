@@ -29,7 +29,7 @@ class ByteBuffer {
 
   void append(Bytes more) {
     const Memory old = make_room(more.size());  // `more` may lie in it.
-    std::ranges::copy(more, memory_.get() + end_);
+    std::copy_n(more.data(), more.size(), memory_.get() + end_);
     commit(more.size());
   }
 
@@ -52,7 +52,7 @@ class ByteBuffer {
   /// Moves as many bytes as fit, and returns the count.
   std::size_t take(std::span<std::byte> into) {
     const std::size_t count = std::min(into.size(), size());
-    std::ranges::copy(bytes().first(count), into.begin());
+    std::copy_n(bytes().data(), count, into.data());
     consume(count);
     return count;
   }
@@ -67,7 +67,7 @@ class ByteBuffer {
     if (count <= capacity_ - end_) return nullptr;
     const std::size_t capacity = 2 * size() + count;
     Memory larger = std::make_unique_for_overwrite<std::byte[]>(capacity);  // NOLINT(*-avoid-c-arrays)
-    std::ranges::copy(bytes(), larger.get());
+    std::copy_n(bytes().data(), size(), larger.get());
     end_ -= std::exchange(start_, 0);
     capacity_ = capacity;
     return std::exchange(memory_, std::move(larger));

@@ -4,6 +4,7 @@
 #include <polder/detail/event_core.hpp>
 #include <polder/detail/invoke.hpp>
 #include <polder/time.hpp>
+#include <polder/trigger.hpp>
 #include <utility>
 
 namespace polder {
@@ -24,6 +25,9 @@ class Event {
 
   /// Waits until it is set. Fails with `timed_out` or `cancelled`.
   [[nodiscard]] Result<> wait(Deadline until = Deadline::never());
+
+  /// Fires once the event is set or destroyed.
+  [[nodiscard]] Trigger when_set() const;
 
   /// A case for `select`, which is taken once the event is set. The event must outlast the `select`.
   template <class Handler>

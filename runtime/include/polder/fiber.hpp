@@ -8,6 +8,7 @@
 #include <polder/detail/invoke.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
+#include <polder/trigger.hpp>
 
 namespace polder {
 
@@ -68,7 +69,8 @@ class PinScope {
 };
 
 /// Sets `lacked_memory` if the watcher could not start.
-Result<> run_watched(const std::function<Result<>()>& watch, Callback work, bool& lacked_memory);
+Result<> run_watched(const std::function<Trigger()>& when, const std::function<Result<>()>& watch, Callback work,
+                     bool& lacked_memory);
 
 /// `work` gets a callback that cancels it, and that any thread may call until `work` returns.
 Result<> run_cancellable(const std::function<void(Callback cancel)>& work);
@@ -109,6 +111,19 @@ template <class Work>
   return result;
 }
 
+/// As the next, but the fiber for `watch` stays pending until a trigger fires, so it takes no stack meanwhile. `when`
+/// makes that trigger as `work` first waits, and must not wait itself.
+template <class Work>
+[[nodiscard]] Result<ValueOf<Work&>> with_watcher(const std::function<Trigger()>& when,
+                                                  const std::function<Result<>()>& watch, Work work) {
+  bool lacked_memory = false;
+  auto result = detail::invoke_through(
+      work, [&](detail::Callback call) { return detail::run_watched(when, watch, call, lacked_memory); });
+  if (lacked_memory && !result && result.error() == Errc::cancelled)
+    result.error() = result.error().restated_as(Errc::out_of_memory);
+  return result;
+}
+
 /// Calls `work`, and cancels whatever it waits for once `watch` has succeeded. The caller itself is not cancelled.
 ///
 /// `watch` runs in a fiber of its own, which starts only when `work` first waits or yields, and is cancelled
@@ -116,12 +131,7 @@ template <class Work>
 /// becomes `out_of_memory`. Calls nest 14 deep, past which they fail with `limit_reached`.
 template <class Work>
 [[nodiscard]] Result<ValueOf<Work&>> with_watcher(const std::function<Result<>()>& watch, Work work) {
-  bool lacked_memory = false;
-  auto result = detail::invoke_through(
-      work, [&](detail::Callback call) { return detail::run_watched(watch, call, lacked_memory); });
-  if (lacked_memory && !result && result.error() == Errc::cancelled)
-    result.error() = result.error().restated_as(Errc::out_of_memory);
-  return result;
+  return with_watcher({}, watch, std::move(work));
 }
 
 /// Calls `work` out of reach of outside cancellation, which applies again afterwards. For clean-up

@@ -9,6 +9,7 @@
 #include <polder/detail/list.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
+#include <polder/trigger.hpp>
 #include <source_location>
 #include <string_view>
 
@@ -26,6 +27,7 @@ struct FiberOptions {
 namespace detail {
 
 class Fiber;
+class Scheduler;
 struct InGroup;
 
 /// Whether the calling fiber has outlived its owner, by destroying it.
@@ -35,6 +37,7 @@ bool is_orphan();
 struct BodyType {
   std::size_t size;
   std::size_t alignment;
+  bool has_destructor;
   void (*move_to)(void* place, void* source);
   Result<> (*run_and_destroy)(void* place);
 };
@@ -47,6 +50,7 @@ template <class Body>
 inline constexpr BodyType body_type{
     .size = sizeof(Body),
     .alignment = alignof(Body),
+    .has_destructor = !std::is_trivially_destructible_v<Body>,
     .move_to = [](void* place, void* source) { ::new (place) Body(std::move(*static_cast<Body*>(source))); },
     .run_and_destroy =
         [](void* place) {
@@ -86,6 +90,16 @@ class Group {
     return add(nullptr, detail::body_type<decltype(own)>, &own, options, where);
   }
 
+  /// As `spawn`, but the fiber starts only once `trigger` has fired or it is cancelled. Until then it is _pending_: it
+  /// takes about 500 bytes and no stack, and dumps and counters leave it out. If there is no memory for a stack when it
+  /// should start, it tries again every 50 ms.
+  template <class Body>
+  [[nodiscard]] Result<> spawn_when(const Trigger& trigger, Body&& body, const FiberOptions& options = {},
+                                    std::source_location where = std::source_location::current()) {
+    auto own = std::forward<Body>(body);
+    return add_pending(trigger, detail::body_type<decltype(own)>, &own, options, where);
+  }
+
   /// As `spawn`, in the given runtime and from any thread. Fails with `closed` unless it is running.
   template <class Body>
   [[nodiscard]] Result<> spawn_on(Runtime& runtime, Body&& body, const FiberOptions& options = {},
@@ -116,6 +130,10 @@ class Group {
 
   Result<> add(Runtime* runtime, const detail::BodyType& type, void* body, const FiberOptions& options,
                std::source_location where);
+  Result<> add_pending(const Trigger& trigger, const detail::BodyType& type, void* body, const FiberOptions& options,
+                       std::source_location where);
+  Result<detail::Fiber*> create(detail::Scheduler& scheduler, bool is_pending, const detail::BodyType& type, void* body,
+                                const FiberOptions& options, std::source_location where);
   void remove(detail::Fiber& fiber, Result<> outcome);
   Result<> join_held();
   detail::Status wait_until_empty(const detail::WaitOptions& options);

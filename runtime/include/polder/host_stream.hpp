@@ -21,6 +21,7 @@ class HostStream : public Stream {
   void abort() final;
   [[nodiscard]] bool can_abort() const final;
   [[nodiscard]] Result<bool> wait_readable(Deadline until = Deadline::never()) final;
+  [[nodiscard]] Trigger when_readable() final;
   [[nodiscard]] Result<HangUp> wait_for_hang_up(HangUp extent) final;
   void set_read_deadline(Deadline deadline) final;
   void set_write_deadline(Deadline deadline) final;

@@ -42,5 +42,6 @@
 #include <polder/ticker.hpp>
 #include <polder/time.hpp>
 #include <polder/timeline.hpp>
+#include <polder/trigger.hpp>
 #include <polder/udp.hpp>
 #include <polder/unix.hpp>

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <polder/detail/select_cases.hpp>
 #include <polder/stream.hpp>
 #include <span>
@@ -27,7 +28,7 @@ auto on_deadline(Deadline deadline, Handler handler) {
 template <class Handler>
 auto on_readable(Stream& stream, Handler handler) {
   const auto wait = [&stream](Deadline until) { return stream.wait_readable(until); };
-  return detail::ReadyCase<decltype(wait), Handler>{wait, std::move(handler)};
+  return detail::ReadyCase<decltype(wait), Handler>{wait, std::move(handler), &stream};
 }
 
 /// A case that accepts a client of a `TcpListener` or a `UnixListener`. `handler` gets what `accept` gives. A client
@@ -57,14 +58,17 @@ auto when(bool is_on, Inner inner) {
 template <SelectCase... Cases>
   requires(sizeof...(Cases) > 0)
 [[nodiscard]] Result<> select(Cases... cases) {
-  std::array<detail::Transfer, sizeof...(Cases)> transfers{cases.describe()...};
-  std::array<detail::Transfer*, 2 * sizeof...(Cases)> scratch{};
-  POLDER_TRY_ASSIGN(const std::size_t chosen, detail::ChannelCore::select(transfers, scratch));
-  (detail::withdraw(cases), ...);
-  Result<> result;
-  std::size_t index = 0;
-  ((index++ == chosen ? void(result = cases.handle(transfers[chosen].served)) : void()), ...);
-  return result;
+  for (;;) {
+    std::array<detail::Transfer, sizeof...(Cases)> transfers{cases.describe()...};
+    std::array<detail::Transfer*, 2 * sizeof...(Cases)> scratch{};
+    POLDER_TRY_ASSIGN(const std::size_t chosen, detail::ChannelCore::select(transfers, scratch));
+    (detail::withdraw(cases), ...);
+    std::optional<Result<>> result;
+    std::size_t index = 0;
+    ((index++ == chosen && detail::confirm(cases) ? void(result = cases.handle(transfers[chosen].served)) : void()),
+     ...);
+    if (result) return *std::move(result);
+  }
 }
 
 /// Holds a case of any kind, for a list that is made at run time.
@@ -80,6 +84,7 @@ class Case {
     virtual ~Held() = default;
     virtual detail::Transfer describe() = 0;
     virtual void withdraw() = 0;
+    virtual bool confirm() = 0;
     virtual Result<> handle(bool served) = 0;
   };
 
@@ -88,6 +93,7 @@ class Case {
     explicit Holder(Inner given) : inner(std::move(given)) {}
     detail::Transfer describe() override { return inner.describe(); }
     void withdraw() override { detail::withdraw(inner); }
+    bool confirm() override { return detail::confirm(inner); }
     Result<> handle(bool served) override { return inner.handle(served); }
 
     Inner inner;

@@ -6,6 +6,7 @@
 #include <polder/error.hpp>
 #include <polder/io.hpp>
 #include <polder/time.hpp>
+#include <polder/trigger.hpp>
 #include <span>
 #include <string_view>
 
@@ -69,6 +70,10 @@ class Stream {
   /// looks, and sees all that the host has received. It takes a read's turn, and fails as a read does,
   /// but leaves the stream's own failure or end for the read. The default fails with `not_supported`.
   [[nodiscard]] virtual Result<bool> wait_readable(Deadline until = Deadline::never());
+
+  /// Fires no later than `wait_readable` would return. It never waits. A stream that wraps another passes this on while
+  /// it holds no input itself. The default is empty.
+  [[nodiscard]] virtual Trigger when_readable() { return {}; }
 
   /// Parks until the peer has hung up at least that far, and says how far. It takes nothing, runs beside
   /// reads and writes, and ignores their deadlines. Such calls take turns. Behind unread input, a hang-up may

@@ -21,6 +21,19 @@ struct Access {
     return &group.empty_;
   }
 
+  /// The trigger as a case of `select`, or one without an event if it cannot be that.
+  template <class Transfer, class Trigger>
+  static Transfer hint(const Trigger& trigger) {
+    if (!trigger || trigger.sources_[1].event) return {};
+    const auto [event, times_set] = trigger.sources_[0];
+    return {.is_hint = true, .times_set = times_set, .deadline = trigger.deadline_, .event = event};
+  }
+
+  template <class T, class... Arguments>
+  static auto add_pending(T& owner, Arguments&&... arguments) {
+    return owner.add_pending(std::forward<Arguments>(arguments)...);
+  }
+
   template <class T, class... Arguments>
   static auto add(T& owner, Arguments&&... arguments) {
     return owner.add(std::forward<Arguments>(arguments)...);

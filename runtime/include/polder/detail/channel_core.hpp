@@ -19,7 +19,8 @@ struct Transfer : WaitNode {
   void* item = nullptr;
   bool sends = false;
   bool competes = false;        // A passed deadline counts as ready, not only as the last resort.
-  std::uint32_t times_set = 0;  // Of `event`, before the fiber gave way.
+  bool is_hint = false;         // From a `Trigger`, so the case may turn out not to be ready.
+  std::uint32_t times_set = 0;  // Of `event`, when that was made or the fiber gave way.
   Deadline deadline = Deadline::never();
   EventCore* event = nullptr;
 };

@@ -1,19 +1,30 @@
 // The kinds of case that `select` takes, besides those of channels and tasks.
 //
 // A case `describe`s what it waits for, and gets `handle` if it is the one. One that waits in a fiber of its own also
-// has `withdraw`, which comes before any case's `handle`.
+// has `withdraw`, which comes before any case's `handle`. One that describes a hint has `confirm`, and if that gives
+// false the `select` starts again.
 #pragma once
 
 #include <memory>
 #include <polder/allocating.hpp>
 #include <polder/detail/channel_core.hpp>
 #include <polder/group.hpp>
+#include <polder/stream.hpp>
 
 namespace polder::detail {
 
 template <class Case>
 void withdraw(Case& each) {
   if constexpr (requires { each.withdraw(); }) each.withdraw();
+}
+
+template <class Case>
+bool confirm(Case& each) {
+  if constexpr (requires { each.confirm(); }) {
+    return each.confirm();
+  } else {
+    return true;
+  }
 }
 
 template <class Handler>
@@ -33,20 +44,25 @@ struct SwitchedCase {
 
   Transfer describe() { return is_on ? inner.describe() : Transfer(); }
   void withdraw() { detail::withdraw(inner); }
+  bool confirm() { return detail::confirm(inner); }
   Result<> handle(bool served) { return inner.handle(served); }
 };
 
 /// `wait(deadline)` says whether something is ready, and takes nothing. `handler` gets its failure, if any.
+/// With a `stream` that has triggers, the `select` itself waits beside that stream's reads. Otherwise a fiber waits.
 template <class Wait, class Handler>
 struct ReadyCase {
   Wait wait;
   Handler handler;
+  Stream* stream = nullptr;
   Result<bool> readiness = false;
   std::unique_ptr<Group> waiter{};
 
   Transfer describe() {
     readiness = wait(Deadline(Time()));
     if (!readiness.value_or(true)) {
+      if (Transfer hint = stream ? Access::hint<Transfer>(stream->when_readable()) : Transfer(); hint.event)
+        return hint;
       const Result<> started = allocating([this] {
         waiter = std::make_unique<Group>();
         return waiter->spawn([this] { readiness = wait(Deadline::never()); }, {.name = "select"});
@@ -57,6 +73,11 @@ struct ReadyCase {
     return {.competes = true, .deadline = Time()};
   }
   void withdraw() { waiter.reset(); }
+  bool confirm() {
+    if (!readiness.value_or(true)) readiness = wait(Deadline(Time()));
+    if (!readiness.value_or(true)) stream = nullptr;  // Two selects on one stream would fire each other for ever.
+    return readiness.value_or(true);
+  }
   Result<> handle(bool /*served*/) {
     return invoke_for_error(handler, readiness ? Result<>() : fail(readiness.error()));
   }

@@ -313,6 +313,47 @@ TEST_P(StreamConformance, WaitingToReadTakesNothing) {
   });
 }
 
+// An empty trigger passes too, since its fiber starts at once.
+TEST_P(StreamConformance, ATriggerIsNeverLate) {
+  const std::array<std::function<void(Stream & near, Stream & far)>, 5> causes{
+      [](Stream& /*near*/, Stream& far) { must(far.write_all("more")); },
+      [](Stream& /*near*/, Stream& far) { must(far.close_write()); },
+      [](Stream& /*near*/, Stream& far) { far.abort(); },
+      [](Stream& near, Stream& /*far*/) { near.close(); },
+      [](Stream& near, Stream& /*far*/) { near.set_read_deadline(instant); },
+  };
+  for (const auto& cause : causes) {
+    with_pair([&](Stream& near, Stream& far) {
+      Group waiters;
+      must(waiters.spawn_when(near.when_readable(), [] {}));
+      must(far.write_all("ab"));
+      must(waiters.join());
+      EXPECT_EQ(read_text(near, 1), "a");
+      must(waiters.spawn_when(near.when_readable(), [] {}));
+      must(waiters.join());
+      EXPECT_EQ(read_text(near, 1), "b");
+      must(waiters.spawn_when(near.when_readable(), [] {}));
+      cause(near, far);
+      must(waiters.join());
+    });
+  }
+}
+
+TEST_P(StreamConformance, ATriggerThatIsGivenUpTakesNothing) {
+  with_pair([](Stream& near, Stream& far) {
+    for (const std::string_view word : {"one", "two"}) {
+      must(Group().spawn_when(near.when_readable(), [] {}));
+      auto reader = spawn_parked([&] { return read_text(near, 3); });
+      must(far.write_all(word));
+      EXPECT_EQ(must(reader.join()), word);
+    }
+    must(Group().spawn_when(near.when_readable(), [] {}));
+    must(near.write_all("last"));
+    near.close();
+    EXPECT_EQ(read_to_end(far), "last");
+  });
+}
+
 TEST_P(StreamConformance, WaitingToReadLeavesAResetForTheRead) {
   with_watchable_pair([](Stream& near, Stream& far) {
     auto waiter = spawn_parked([&] { return near.wait_readable(); });
