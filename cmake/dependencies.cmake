@@ -1,8 +1,7 @@
 # Each dependency comes from the folder that its variable names (in CMake or in the environment), or else
 # from an installed package, or else from a pinned release.
 include(FetchContent)
-foreach(name POLDER_BOOST_CONTEXT_DIR POLDER_BOOST_INCLUDE_DIR POLDER_OPENSSL_DIR POLDER_WSLAY_DIR
-    POLDER_NGHTTP2_DIR POLDER_ZLIB_DIR)
+foreach(name POLDER_BOOST_CONTEXT_DIR POLDER_BOOST_INCLUDE_DIR POLDER_OPENSSL_DIR POLDER_NGHTTP2_DIR POLDER_ZLIB_DIR)
   if(NOT ${name} AND NOT "$ENV{${name}}" STREQUAL "")
     set(${name} "$ENV{${name}}" CACHE PATH "" FORCE)
   endif()
@@ -26,15 +25,14 @@ function(_polder_need_boost_headers)
   if(TARGET polder_boost_headers)
     return()
   endif()
-  # The program's own Boost comes first, since two versions of Beast cannot be linked together.
-  if(POLDER_IS_NATIVE AND NOT TARGET Boost::headers)
+  if(NOT TARGET Boost::headers) # The program's own Boost comes first.
     find_package(Boost CONFIG QUIET)
   endif()
   set(own "")
   if(TARGET Boost::headers)
     get_target_property(own Boost::headers INTERFACE_INCLUDE_DIRECTORIES)
   endif()
-  find_path(POLDER_BOOST_INCLUDE_DIR boost/beast/core/detail/sha1.hpp HINTS ${own}
+  find_path(POLDER_BOOST_INCLUDE_DIR boost/context/detail/fcontext.hpp HINTS ${own}
     PATHS /usr/local/include /opt/homebrew/include /usr/include NO_CMAKE_FIND_ROOT_PATH)
   if(NOT POLDER_BOOST_INCLUDE_DIR)
     _polder_fetch_boost(POLDER_BOOST_INCLUDE_DIR)
@@ -47,9 +45,6 @@ function(_polder_need_boost_headers)
   endif()
   add_library(polder_boost_headers INTERFACE)
   target_include_directories(polder_boost_headers SYSTEM INTERFACE "$<BUILD_INTERFACE:${folder}>")
-  if(NOT POLDER_IS_NATIVE)
-    target_compile_definitions(polder_boost_headers INTERFACE BOOST_DISABLE_THREADS BOOST_SYSTEM_DISABLE_THREADS)
-  endif()
 endfunction()
 
 # A dependency's sources, compiled directly since their own build files assume a hosted system.

@@ -24,7 +24,6 @@ function(_polder_add_protocol name)
 endfunction()
 
 if(POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET)
-  _polder_need_boost_headers()
   include(http/libraries.cmake)
   _polder_add_protocol(http
     client/client.cpp client/connect.cpp client/fetch.cpp client/pool.cpp client/proxies.cpp client/upload.cpp
@@ -33,11 +32,11 @@ if(POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET)
     handlers/reverse_proxy.cpp handlers/router.cpp
     http1/client.cpp http1/connection.cpp http1/message_reader.cpp http1/server_wire.cpp http1/syntax.cpp
     http2/client.cpp http2/events.cpp http2/flow_control.cpp http2/server.cpp http2/session.cpp
-    message/bodies.cpp message/dates.cpp message/gzip.cpp message/headers.cpp message/output.cpp message/status.cpp
-    message/url.cpp
+    message/bodies.cpp message/dates.cpp message/gzip.cpp message/headers.cpp message/held_output.cpp message/output.cpp
+    message/status.cpp message/url.cpp
     server/body_memory.cpp server/call.cpp server/failure_fields.cpp server/wire_exchange.cpp server/request.cpp
     server/response.cpp server/service.cpp serve.cpp)
-  target_link_libraries(polder_http PRIVATE polder::nghttp2 polder::z $<BUILD_INTERFACE:polder_boost_headers>)
+  target_link_libraries(polder_http PRIVATE polder::nghttp2 polder::z)
   # In two objects, so that a program which only serves links no client.
   set_target_properties(polder_http PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources polder_http SOURCES)
@@ -55,9 +54,8 @@ if(POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET)
 endif()
 
 if(POLDER_BUILD_WEBSOCKET)
-  include(websocket/wslay.cmake)
-  _polder_add_protocol(websocket frames.cpp handshake.cpp socket.cpp)
-  target_link_libraries(polder_websocket PUBLIC polder::http PRIVATE polder::wslay $<BUILD_INTERFACE:polder_boost_headers>)
+  _polder_add_protocol(websocket frames.cpp handshake.cpp room.cpp sender.cpp socket.cpp utf8.cpp)
+  target_link_libraries(polder_websocket PUBLIC polder::http)
 endif()
 
 if(POLDER_BUILD_TLS)

@@ -64,11 +64,8 @@ need_http_libraries() {
 
 prepare_protocols() {
   need_packages openssl
-  need_boost_headers
   need_openssl
   need_http_libraries
-  need_debian_source trixie wslay
-  export POLDER_WSLAY_DIR=$cache/trixie-wslay/source
   export POLDER_TEST_CERTIFICATES=$cache/test-certificates
 }
 

@@ -43,7 +43,7 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
-      - run: vcpkg install boost-context boost-beast nghttp2 openssl zlib --triplet x64-windows-static-md
+      - run: vcpkg install boost-context nghttp2 openssl zlib --triplet x64-windows-static-md
       - name: Configure
         env:
           TOOLSET: ${{ matrix.toolset }}

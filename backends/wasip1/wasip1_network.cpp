@@ -186,7 +186,7 @@ class StandardInput final : public WasiStream {
       rest = Bytes(buffer).first(count);
     }
     const Bytes part = rest.first(std::min(rest.size(), into.size()));
-    std::ranges::copy(part, into.begin());
+    std::copy_n(part.data(), part.size(), into.data());
     rest = rest.subspan(part.size());
     return part.size();
   }

@@ -21,7 +21,7 @@ class UdpHandle final : public DatagramHandle {
     const Bytes bytes = std::as_bytes(std::span(received.f0.ptr, received.f0.len));
     const Datagram datagram{std::min(into.size(), bytes.size()), wasi::to_address(received.f1),
                             into.size() < bytes.size()};
-    std::ranges::copy(bytes.first(datagram.size), into.begin());
+    std::copy_n(bytes.data(), datagram.size, into.data());
     host_list_u8_free(&received.f0);
     return datagram;
   }

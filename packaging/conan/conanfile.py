@@ -32,8 +32,6 @@ class Polder(ConanFile):
         if self.options.http or self.options.websocket:
             self.requires("libnghttp2/[>=1.69 <2]")
             self.requires("zlib/[>=1.2.13 <2]")
-        if self.options.websocket:
-            self.requires("wslay/1.1.1")
         if self.options.tls:
             self.requires("openssl/[>=3.0 <5]")
 

@@ -8,61 +8,101 @@
 #include "http/http1/connection.hpp"
 #include "http/http2/server.hpp"
 #include "support/guarded.hpp"
-#include "support/scope_exit.hpp"
 
 namespace polder::http {
 
 namespace {
 
+using detail::Connection;
 using detail::Service;
 
 // So many clients at once are told that the server is full. Any more wait in the listener's backlog.
 constexpr std::size_t most_refusals = 1024;
 
-enum class Admission : std::uint8_t { serve, refuse };
+/// One client, from its first byte to its last. While it is idle, this is all that it holds.
+class Visitor final : public ResumableConnection {
+ public:
+  /// Without `places` there is always room.
+  Visitor(Service& service, std::unique_ptr<Stream> stream, support::Quota* places)
+      : service_(service), stream_(std::move(stream)), places_(places), is_refused_(places && !places->try_take(1)) {}
 
-Result<> run_or_throw(Service& service, std::unique_ptr<Stream> stream, Admission admission) {
-  static constexpr std::array<std::string_view, 3> protocols{"h2", "http/1.1", "http/1.0"};
-  const ServerOptions& options = service.options;
-  const bool offers_http2 = options.max_streams != 0 && admission == Admission::serve;
-
-  detail::Caller caller;
-  if (const Result<Address> address = stream->peer_address()) caller.address = *address;
-  if (options.secure) {
-    POLDER_TRY_ASSIGN(stream, options.secure(std::move(stream), std::span(protocols).subspan(offers_http2 ? 0 : 1)));
+  ~Visitor() override {
+    http2_.reset();
+    stream_.reset();
+    if (places_ && !is_refused_) places_->give_back(1);
   }
-  caller.security = stream->security();
-  caller.is_secure = options.secure || caller.security;
 
-  std::string http2_start;
-  if (!caller.security || caller.security->protocol != "h2") {
-    detail::Connection connection(service, *stream, caller);
-    if (admission == Admission::refuse)
-      connection.refuse(503, Error(Errc::limit_reached, "the server has too many connections"));
-    if (admission == Admission::refuse || !connection.serve(offers_http2 && !caller.security)) return {};
-    http2_start = as_text(connection.unread());
+  Result<std::optional<Trigger>> run() override {
+    Result<std::optional<Trigger>> idle = allocating([this] { return run_or_throw(); });
+    // A handshake that fails is the client's affair.
+    return !idle && places_ && idle.error() != Errc::out_of_memory ? std::nullopt : std::move(idle);
   }
-  if (offers_http2) detail::serve_http2(service, *stream, caller, as_bytes(http2_start));
-  return {};
-}
 
-Result<> run_connection(Service& service, std::unique_ptr<Stream> stream, Admission admission) {
-  return allocating([&] { return run_or_throw(service, std::move(stream), admission); });
+ private:
+  Result<std::optional<Trigger>> run_or_throw() {
+    if (!http1_) POLDER_TRY(open());
+    if (!http2_) {
+      const auto connection = std::make_unique<Connection>(service_, *stream_, caller_);
+      if (is_refused_) {
+        connection->refuse(503, Error(Errc::limit_reached, "the server has too many connections"));
+        return std::nullopt;
+      }
+      const Connection::Stop stop = connection->serve(*http1_, offers_http2() && !caller_.security);
+      if (stop == Connection::Stop::over) return std::nullopt;
+      if (stop == Connection::Stop::idle) return http1_->idler.trigger();
+      http2_ = detail::open_http2(service_, *stream_, caller_, connection->unread());
+    }
+    return http2_->run();
+  }
+
+  Result<> open() {
+    static constexpr std::array<std::string_view, 3> protocols{"h2", "http/1.1", "http/1.0"};
+    const ServerOptions& options = service_.options;
+    if (const Result<Address> address = stream_->peer_address()) caller_.address = *address;
+    if (options.secure) {
+      POLDER_TRY_ASSIGN(stream_,
+                        options.secure(std::move(stream_), std::span(protocols).subspan(offers_http2() ? 0 : 1)));
+    }
+    caller_.security = stream_->security();
+    caller_.is_secure = options.secure || caller_.security;
+    stream_->set_read_deadline(Deadline::never());
+    http1_.emplace(Connection::Lasting{{service_, *stream_}, std::nullopt});
+    if (!caller_.security || caller_.security->protocol != "h2") return {};
+    if (!offers_http2()) return fail(Errc::not_supported, "this server speaks no HTTP/2");
+    http2_ = detail::open_http2(service_, *stream_, caller_, {});
+    return {};
+  }
+
+  [[nodiscard]] bool offers_http2() const { return service_.options.max_streams != 0 && !is_refused_; }
+
+  Service& service_;
+  std::unique_ptr<Stream> stream_;
+  support::Quota* const places_;
+  const bool is_refused_;
+  detail::Caller caller_;
+  std::optional<Connection::Lasting> http1_;  // Set once it is open.
+  std::unique_ptr<ResumableConnection> http2_;
+};
+
+Result<> run_in_this_fiber(ResumableConnection& connection) {
+  for (;;) {
+    POLDER_TRY_ASSIGN(const std::optional<Trigger> idle, connection.run());
+    if (!idle) return {};
+    Group alarm;
+    POLDER_TRY(alarm.spawn_when(*idle, [] {}));
+    static_cast<void>(alarm.join());  // If that is cancelled, so is the next `run`.
+  }
 }
 
 Result<> serve_or_throw(Listener& listener, const Handler& handler, const ServerOptions& options) {
   Service service(handler, options, std::max<std::size_t>(static_cast<std::size_t>(counters().processors), 1));
   if (std::optional<Result<>> served = detail::serve_for_host(listener, service)) return *std::move(served);
   support::Quota connections(options.max_connections);
-  const auto run = [&](std::unique_ptr<Stream> stream) {
-    const bool has_place = connections.try_take(1);
-    const support::ScopeExit leave([&] { connections.give_back(has_place ? 1 : 0); });
-    Result<> served = run_connection(service, std::move(stream), has_place ? Admission::serve : Admission::refuse);
-    // A handshake that fails is the client's affair.
-    return !served && served.error() == Errc::out_of_memory ? served : Result<>();
+  const auto open = [&](std::unique_ptr<Stream> stream) {
+    return std::make_unique<Visitor>(service, std::move(stream), &connections);
   };
-  return serve_streams(
-      listener, run,
+  return serve_resumable(
+      listener, open,
       {.max_connections = std::min<std::size_t>(options.max_connections, SIZE_MAX - most_refusals) + most_refusals,
        .grace = options.grace,
        .on_error = options.on_error,
@@ -87,7 +127,10 @@ Result<> serve_connection(std::unique_ptr<Stream> stream, const Handler& handler
   if (!stream || !handler) return fail(Errc::invalid_argument, "serve_connection: the stream or the handler is empty");
   return allocating([&] {
     Service service(handler, options);
-    const auto run = [&] { return run_connection(service, std::move(stream), Admission::serve); };
+    const auto run = [&] {
+      Visitor visitor(service, std::move(stream), nullptr);
+      return run_in_this_fiber(visitor);
+    };
     const auto outlast_grace = [&]() -> Result<> {
       POLDER_TRY(wait_for_shutdown());
       service.begin_shutdown();

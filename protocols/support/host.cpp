@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <polder/capabilities.hpp>
+#include <polder/inspect.hpp>
 
 #include "support/text.hpp"
 
@@ -29,6 +31,8 @@
 #endif
 
 namespace polder::support {
+
+bool delays_small_writes() { return !supports(Capability::no_delay) && !is_simulated(); }
 
 bool has_aes_instructions() {
 #ifdef __APPLE__

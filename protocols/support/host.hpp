@@ -21,6 +21,10 @@ using ThreadMutex = std::mutex;
 /// Whether the CPU has instructions for AES-GCM, which make it quick and its time constant.
 [[nodiscard]] bool has_aes_instructions();
 
+/// Whether the host's sockets lack `TCP_NODELAY`. A small write that follows another then waits for the peer's
+/// acknowledgement, which may take 40 ms. In a simulation they never do, so that a seed runs alike on every target.
+[[nodiscard]] bool delays_small_writes();
+
 /// Fills `into` from the host's secure generator, and says whether that worked.
 [[nodiscard]] bool fill_with_entropy(std::span<std::byte> into);
 

@@ -125,6 +125,16 @@ Result<bool> SecureStream::wait_readable(Deadline until) {
   return !is_readable && is_lasting(is_readable.error()) ? true : is_readable;
 }
 
+Trigger SecureStream::when_readable() {
+  const Held engine(engine_turn_, std::try_to_lock);
+  if (!engine || is_receiving_ || is_closed_ || input_failure_ || !link_.engine->needs_input() ||
+      !link_.input.buffered().empty()) {
+    return Trigger(Time());
+  }
+  link_.input.trim(0);
+  return link_.transport->when_readable();
+}
+
 Result<HangUp> SecureStream::wait_for_hang_up(HangUp extent) {
   const Gate::Hold call(calls_);
   return link_.transport->wait_for_hang_up(extent);

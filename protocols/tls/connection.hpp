@@ -22,6 +22,7 @@ class SecureStream final : public Connection {
 
   Result<std::size_t> read(std::span<std::byte> into) override;
   Result<bool> wait_readable(Deadline until) override;
+  Trigger when_readable() override;
   Result<HangUp> wait_for_hang_up(HangUp extent) override;
   Result<> write_vectored(std::span<const Bytes> pieces) override;
   Result<> update_keys() override;

@@ -138,12 +138,14 @@ Step Engine::attempt(Call call) {
   return Step::failed;
 }
 
+// Without read-ahead, OpenSSL holds no whole record that it has not opened.
+bool Engine::needs_input() const { return input_.empty() && SSL_pending(ssl()) == 0 && !failure_ && !peer_has_ended_; }
+
 template <class Call>
 Step Engine::attempt_reading(Call call) {
   if (output_.size() > most_unsent && !failure_) failure_ = Error(Errc::protocol_error, "the peer takes no TLS alerts");
   if (peer_has_ended_) return Step::done;
-  // Without read-ahead, OpenSSL holds no whole record that it has not opened.
-  if (input_.empty() && SSL_pending(ssl()) == 0 && !failure_) return Step::needs_input;
+  if (needs_input()) return Step::needs_input;
   return attempt([&] {
     const int outcome = call();
     peer_has_ended_ = outcome <= 0 && SSL_get_error(ssl(), outcome) == SSL_ERROR_ZERO_RETURN;

@@ -57,6 +57,8 @@ class Engine {
   Step read(std::span<std::byte> into, std::size_t& count);
   /// Done once `read` would be.
   Step peek();
+  /// Whether `read` is sure to need more input.
+  [[nodiscard]] bool needs_input() const;
   /// Seals all of up to a record, or nothing.
   Step write(Bytes bytes);
   Step update_keys(bool asks_peer);

@@ -1,39 +1,40 @@
 #include "websocket/frames.hpp"
 
-#include <wslay/wslay.h>
-
+#include <algorithm>
+#include <cstring>
 #include <utility>
 
-#include "support/host.hpp"
+#include "websocket/utf8.hpp"
 
 namespace polder::websocket::detail {
 
 namespace {
 
-ssize_t take_input(std::uint8_t* into, std::size_t size, int /*flags*/, void* reader) {
-  auto& input = *static_cast<BufferedReader*>(reader);
-  if (input.buffered().empty()) return 0;
-  return static_cast<ssize_t>(*input.read(std::as_writable_bytes(std::span(into, size))));
-}
+constexpr unsigned final_bit = 0x80;
+constexpr unsigned reserved_bits = 0x70;
+constexpr unsigned mask_bit = 0x80;
 
-ssize_t give_output(const std::uint8_t* bytes, std::size_t size, int /*flags*/, void* frame) {
-  static_cast<std::string*>(frame)->append(reinterpret_cast<const char*>(bytes), size);
-  return static_cast<ssize_t>(size);
-}
+// For less than this, a read through the buffer may bring the next frames too.
+constexpr std::size_t smallest_direct_read = 4096;
 
-int make_mask(std::uint8_t* into, std::size_t size, void* /*frame*/) {
-  return support::fill_with_entropy(std::as_writable_bytes(std::span(into, size))) ? 0 : -1;
-}
-
-// Null if there is no memory.
-wslay_frame_context* make_context(void* user_data) {
-  const wslay_frame_callbacks callbacks{give_output, take_input, make_mask};
-  wslay_frame_context* context = nullptr;
-  wslay_frame_context_init(&context, &callbacks, user_data);
-  return context;
-}
+// A message's memory grows with what has arrived, and not with what the peer promises: to eight times that, or this.
+constexpr std::size_t first_room = std::size_t{128} * 1024;
 
 bool is_control(Opcode opcode) { return opcode >= Opcode::close; }
+
+// How many bytes follow for the length, in its shortest form.
+constexpr std::size_t width_of(std::uint64_t length) { return length < 126 ? 0 : length <= UINT16_MAX ? 2 : 8; }
+
+// Blocks of a fixed size, so that compilers use SIMD.
+void apply_mask(std::span<char> bytes, Mask mask) {
+  std::array<char, 32> block;  // NOLINT(*-member-init): filled at once.
+  for (std::size_t index = 0; index < block.size(); index += mask.size())
+    std::memcpy(&block[index], &mask, mask.size());
+  for (; bytes.size() >= block.size(); bytes = bytes.subspan(block.size())) {
+    for (std::size_t index = 0; index < block.size(); ++index) bytes[index] ^= block[index];
+  }
+  for (std::size_t index = 0; index < bytes.size(); ++index) bytes[index] ^= block[index];
+}
 
 std::optional<Violation> check_close(std::string_view payload) {
   if (payload.empty()) return std::nullopt;
@@ -44,82 +45,136 @@ std::optional<Violation> check_close(std::string_view payload) {
   return std::nullopt;
 }
 
+constexpr Violation malformed{1002, "a frame is malformed"};
+constexpr Violation not_utf8{1007, "a text message is not UTF-8"};
+
 }  // namespace
 
 bool is_close_code(unsigned code) {
   return (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) || (code >= 3000 && code <= 4999);
 }
 
-void FreeContext::operator()(wslay_frame_context* context) const { wslay_frame_context_free(context); }
+Result<Opcode> opcode_for(std::string_view data, Kind kind) {
+  if (kind == Kind::binary) return Opcode::binary;
+  if (!is_utf8(data)) return fail(Errc::invalid_argument, "a text message must be UTF-8");
+  return Opcode::text;
+}
 
-Decoder::Decoder(BufferedReader& input, bool expects_mask, std::size_t max_message_size)
-    : input_(input), context_(make_context(&input)), expects_mask_(expects_mask), max_message_size_(max_message_size) {}
+void append_head(std::string& wire, const FrameHead& head) {
+  const std::size_t width = width_of(head.length);
+  wire += static_cast<char>((head.is_final ? final_bit : 0) | std::to_underlying(head.opcode));
+  wire += static_cast<char>((head.mask ? mask_bit : 0) | (width == 0 ? head.length : width == 2 ? 126 : 127));
+  for (std::size_t left = width; left != 0; --left) wire += static_cast<char>(head.length >> (8 * (left - 1)));
+  if (head.mask) wire.append(head.mask->data(), head.mask->size());
+}
 
-std::optional<Violation> Decoder::begin_frame(Opcode opcode, std::uint64_t length) {
-  frame_left_ = length;
-  if (opcode > Opcode::pong || (opcode > Opcode::binary && opcode < Opcode::close)) {
-    return Violation{1002, "a frame's opcode is unknown"};
-  }
-  if (is_control(opcode)) return std::nullopt;
-  if ((opcode == Opcode::continuation) != message_opcode_.has_value()) {
-    return Violation{1002, "a message's fragments are out of order"};
-  }
-  if (length > max_message_size_ - message_.size()) return Violation{1009, "a message is larger than the limit"};
-  if (!message_opcode_) message_opcode_ = opcode;
+void append_frame(std::string& wire, const FrameHead& head, std::string_view payload) {
+  append_head(wire, head);
+  wire += payload;
+  if (head.mask) apply_mask(std::span(wire).last(payload.size()), *head.mask);
+}
+
+// It takes a head only once all of that has come.
+std::optional<Violation> Decoder::take_head() {
+  const std::string_view text = as_text(input_.buffered());
+  if (text.size() < 2) return std::nullopt;
+  const auto byte = [text](std::size_t index) -> unsigned { return static_cast<std::uint8_t>(text[index]); };
+  if ((byte(0) & reserved_bits) != 0) return malformed;
+  if (((byte(1) & mask_bit) != 0) != expects_mask_)
+    return Violation{1002, "clients must mask their frames, and servers must not"};
+
+  const unsigned length_code = byte(1) & ~mask_bit;
+  const std::size_t width = length_code < 126 ? 0 : length_code == 126 ? 2 : 8;
+  const std::size_t size = 2 + width + (expects_mask_ ? sizeof(Mask) : 0);
+  if (text.size() < size) return std::nullopt;
+  FrameHead head{static_cast<Opcode>(byte(0) & 15U), (byte(0) & final_bit) != 0, width == 0 ? length_code : 0};
+  for (std::size_t index = 0; index < width; ++index) head.length = head.length << 8U | byte(2 + index);
+  if (width != width_of(head.length) || head.length > INT64_MAX) return malformed;
+  if (expects_mask_) text.copy(head.mask.emplace().data(), sizeof(Mask), 2 + width);
+  if (const auto violation = check_head(head)) return violation;
+
+  input_.consume(size);
+  if (!message_opcode_ && !is_control(head.opcode)) message_opcode_ = head.opcode;
+  frame_ = head;
   return std::nullopt;
 }
 
+std::optional<Violation> Decoder::check_head(const FrameHead& head) const {
+  if (head.opcode > Opcode::pong || (head.opcode > Opcode::binary && head.opcode < Opcode::close))
+    return Violation{1002, "a frame's opcode is unknown"};
+  if (is_control(head.opcode))
+    return head.is_final && head.length <= largest_control_payload ? std::nullopt : std::optional(malformed);
+  if ((head.opcode == Opcode::continuation) != message_opcode_.has_value())
+    return Violation{1002, "a message's fragments are out of order"};
+  if (head.length > max_message_size_ - message_.size) return Violation{1009, "a message is larger than the limit"};
+  return std::nullopt;
+}
+
+Decoder::Payload& Decoder::payload() { return is_control(frame_->opcode) ? control_ : message_; }
+
+std::span<std::byte> Decoder::make_room(std::size_t wanted) {
+  Payload& into = payload();
+  if (into.size + wanted > into.bytes.capacity()) {
+    const std::size_t frame_end = into.size + static_cast<std::size_t>(frame_->length);
+    const std::size_t goal = frame_->is_final ? frame_end : max_message_size_;
+    const std::size_t earned = std::max(frame_->is_final || into.size != 0 ? first_room : 0, 8 * into.size);
+    std::string larger;  // Growing the string itself would double it.
+    larger.reserve(std::max(into.size + wanted, std::min({goal, earned, 8 * frame_end})));
+    into.bytes.swap(larger.assign(into.bytes, 0, into.size));
+  }
+  if (into.size + wanted > into.bytes.size()) into.bytes.resize(into.size + wanted);
+  return std::as_writable_bytes(std::span(into.bytes)).subspan(into.size, wanted);
+}
+
+void Decoder::commit(std::size_t count) {
+  Payload& into = payload();
+  if (std::optional<Mask>& mask = frame_->mask) {
+    apply_mask(std::span(into.bytes).subspan(into.size, count), *mask);
+    std::ranges::rotate(*mask, mask->begin() + static_cast<std::ptrdiff_t>(count % mask->size()));
+  }
+  into.size += count;
+  frame_->length -= count;
+}
+
+Result<std::size_t> Decoder::fill() {
+  if (!frame_ || frame_->length < smallest_direct_read) return input_.fill();
+  const std::size_t wanted = std::min(static_cast<std::size_t>(frame_->length), 2 * first_room);
+  const std::size_t room = message_.bytes.capacity() - message_.size;
+  POLDER_TRY_ASSIGN(
+      const std::size_t count,
+      input_.read(make_room(std::min(wanted, room < smallest_direct_read ? smallest_direct_read : room))));
+  commit(count);
+  return count;
+}
+
 std::expected<std::optional<Item>, Violation> Decoder::next() {
-  const auto broken = [](std::uint16_t code, std::string_view cause) {
-    return std::unexpected(Violation{code, cause});
-  };
-  if (!context_) return broken(1011, "there is no memory for the connection");
   for (;;) {
-    wslay_frame_iocb frame{};
-    const ssize_t count = wslay_frame_recv(context_.get(), &frame);
-    if (count == WSLAY_ERR_WANT_READ && input_.buffered().empty()) return std::nullopt;
-    if (count == WSLAY_ERR_WANT_READ) continue;
-    if (count < 0 || frame.rsv != 0) return broken(1002, "a frame is malformed");
-    if ((frame.mask != 0) != expects_mask_) return broken(1002, "clients must mask their frames, and servers must not");
-
-    const auto opcode = static_cast<Opcode>(frame.opcode);
-    if (frame_left_ == 0) {
-      if (const auto violation = begin_frame(opcode, frame.payload_length)) return std::unexpected(*violation);
+    if (const auto violation = frame_ ? std::nullopt : take_head()) return std::unexpected(*violation);
+    if (!frame_) return std::nullopt;
+    const Bytes piece =
+        input_.buffered().first(std::min(input_.buffered().size(), static_cast<std::size_t>(frame_->length)));
+    std::copy_n(piece.data(), piece.size(), make_room(piece.size()).data());
+    input_.consume(piece.size());
+    commit(piece.size());
+    if (message_opcode_ == Opcode::text &&
+        !starts_as_utf8({message_.bytes.data(), message_.size}, std::exchange(message_.checked, message_.size))) {
+      return std::unexpected(not_utf8);
     }
-    const std::string_view piece(reinterpret_cast<const char*>(frame.data), frame.data_length);
-    frame_left_ -= piece.size();
-    if (is_control(opcode)) {
-      control_ += piece;
-      if (frame_left_ != 0) continue;
-      if (const auto violation = opcode == Opcode::close ? check_close(control_) : std::nullopt) {
-        return std::unexpected(*violation);
-      }
-      return Item{opcode, std::exchange(control_, {})};
-    }
-
-    const bool is_last = frame_left_ == 0 && frame.fin != 0;
-    if (message_opcode_ == Opcode::text && (!utf8_.take(piece) || (is_last && !utf8_.is_complete()))) {
-      return broken(1007, "a text message is not UTF-8");
-    }
-    message_ += piece;
-    if (is_last) return Item{*std::exchange(message_opcode_, std::nullopt), std::exchange(message_, {})};
+    if (frame_->length != 0) return std::nullopt;
+    if (frame_->is_final) return end_frame();
+    frame_.reset();
   }
 }
 
-Encoder::Encoder(bool masks) : context_(make_context(&frame_)), masks_(masks) {}
-
-Result<Bytes> Encoder::encode(Opcode opcode, std::string_view payload, bool is_final) {
-  if (!context_) return fail(Errc::out_of_memory);
-  wslay_frame_iocb frame{.fin = is_final,
-                         .rsv = 0,
-                         .opcode = std::to_underlying(opcode),
-                         .payload_length = payload.size(),
-                         .mask = masks_,
-                         .data = reinterpret_cast<const std::uint8_t*>(payload.data()),
-                         .data_length = payload.size()};
-  frame_.clear();
-  if (wslay_frame_send(context_.get(), &frame) < 0) return fail(Errc::io_error, "the host gives no random bytes");
-  return as_bytes(frame_);
+std::expected<std::optional<Item>, Violation> Decoder::end_frame() {
+  Payload whole = std::exchange(payload(), {});
+  whole.bytes.resize(whole.size);
+  const Opcode own = std::exchange(frame_, std::nullopt)->opcode;
+  const Opcode opcode = is_control(own) ? own : *std::exchange(message_opcode_, std::nullopt);
+  if (opcode == Opcode::text && !ends_as_utf8(whole.bytes)) return std::unexpected(not_utf8);
+  if (const auto violation = opcode == Opcode::close ? check_close(whole.bytes) : std::nullopt)
+    return std::unexpected(*violation);
+  return Item{opcode, std::move(whole.bytes)};
 }
 
 }  // namespace polder::websocket::detail

@@ -1,14 +1,11 @@
-// Frames in memory, through wslay. Nothing here waits.
+// The framing of RFC 6455, section 5.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <memory>
 #include <polder/buffered_reader.hpp>
+#include <polder/websocket.hpp>
 #include <string>
-
-#include "websocket/utf8.hpp"
-
-struct wslay_frame_context;
 
 namespace polder::websocket::detail {
 
@@ -19,9 +16,21 @@ inline constexpr std::size_t largest_control_payload = 125;
 /// Whether a close frame may carry this code.
 [[nodiscard]] bool is_close_code(unsigned code);
 
-struct FreeContext {
-  void operator()(wslay_frame_context* context) const;
+/// The opcode for a message to send. Fails for text that is not UTF-8.
+[[nodiscard]] Result<Opcode> opcode_for(std::string_view data, Kind kind);
+
+using Mask = std::array<char, 4>;
+
+struct FrameHead {
+  Opcode opcode = Opcode::continuation;
+  bool is_final = true;
+  std::uint64_t length = 0;
+  std::optional<Mask> mask{};
 };
+
+void append_head(std::string& wire, const FrameHead& head);
+/// With its payload, masked if the head says so.
+void append_frame(std::string& wire, const FrameHead& head, std::string_view payload);
 
 /// A whole message, or a control frame.
 struct Item {
@@ -35,42 +44,41 @@ struct Violation {
   std::string_view cause;
 };
 
-/// Joins the frames that a reader has buffered into messages.
+/// Joins the frames of a stream into messages.
 class Decoder {
  public:
-  Decoder(BufferedReader& input, bool expects_mask, std::size_t max_message_size);
+  Decoder(BufferedReader& input, bool expects_mask, std::size_t max_message_size)
+      : input_(input), expects_mask_(expects_mask), max_message_size_(max_message_size) {}
 
-  /// Nothing, once the buffer is used up.
+  /// Gives nothing once it has used up what was read. It never waits.
   [[nodiscard]] std::expected<std::optional<Item>, Violation> next();
 
+  /// One more read for it, as `BufferedReader::fill`. The bulk of a large frame goes straight into its message.
+  [[nodiscard]] Result<std::size_t> fill();
+
  private:
-  std::optional<Violation> begin_frame(Opcode opcode, std::uint64_t length);
+  /// A payload so far. Its string may be longer, to be read into.
+  struct Payload {
+    std::string bytes;
+    std::size_t size = 0;
+    std::size_t checked = 0;
+  };
+
+  std::optional<Violation> take_head();
+  std::optional<Violation> check_head(const FrameHead& head) const;
+  [[nodiscard]] Payload& payload();
+  std::span<std::byte> make_room(std::size_t wanted);
+  void commit(std::size_t count);
+  std::expected<std::optional<Item>, Violation> end_frame();
 
   BufferedReader& input_;
-  std::unique_ptr<wslay_frame_context, FreeContext> context_;
   bool expects_mask_;
   std::size_t max_message_size_;
 
-  std::uint64_t frame_left_ = 0;
+  std::optional<FrameHead> frame_;  // Its length is what is left, and its mask turns with that.
   std::optional<Opcode> message_opcode_;
-  std::string message_;
-  std::string control_;
-  Utf8Checker utf8_;
-};
-
-class Encoder {
- public:
-  explicit Encoder(bool masks);
-  Encoder(const Encoder&) = delete;
-  Encoder& operator=(const Encoder&) = delete;
-
-  /// The frame's bytes, which hold until the next call.
-  [[nodiscard]] Result<Bytes> encode(Opcode opcode, std::string_view payload, bool is_final);
-
- private:
-  std::unique_ptr<wslay_frame_context, FreeContext> context_;
-  bool masks_;
-  std::string frame_;
+  Payload message_;
+  Payload control_;
 };
 
 }  // namespace polder::websocket::detail

@@ -1,5 +1,4 @@
 // The opening handshake, from both sides.
-#include <boost/beast/core/detail/sha1.hpp>
 #include <polder/allocating.hpp>
 #include <polder/capabilities.hpp>
 #include <polder/catching.hpp>
@@ -9,6 +8,7 @@
 #include "support/base64.hpp"
 #include "support/host.hpp"
 #include "support/text.hpp"
+#include "websocket/sha1.hpp"
 
 namespace polder::websocket {
 
@@ -16,16 +16,8 @@ using namespace support;
 
 namespace {
 
-namespace codecs = boost::beast::detail;
-
 std::string answer_for(std::string_view key) {
-  const std::string salted = std::string(key) + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
-  std::array<std::byte, codecs::sha1_context::digest_size> digest{};
-  codecs::sha1_context hash{};
-  codecs::init(hash);
-  codecs::update(hash, salted.data(), salted.size());
-  codecs::finish(hash, digest.data());
-  return to_base64(digest);
+  return to_base64(detail::sha1(std::string(key) + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"));
 }
 
 // Sixteen bytes, in base64.
@@ -128,7 +120,8 @@ http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Opt
       static_cast<void>(socket.close_when_idle({1001}));
       return {};
     };
-    Result<> talked = with_watcher(close_at_shutdown, [&] { return catching([&] { return talk(request, socket); }); });
+    Result<> talked = with_watcher([&] { return request.when_shutting_down(); }, close_at_shutdown,
+                                   [&] { return catching([&] { return talk(request, socket); }); });
     if (is_going_away && !talked && talked.error() == Errc::cancelled) talked = {};
     if (is_cancelled()) {
       // The server is being stopped, and has only a moment to say so.

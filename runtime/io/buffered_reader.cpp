@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <polder/buffered_reader.hpp>
 #include <polder/fiber.hpp>
 #include <string>
@@ -10,22 +11,34 @@ namespace {
 constexpr std::size_t first_size = 1024;
 
 // Up to here the buffer also grows when a read fills it, which saves system calls on a busy stream.
-constexpr std::size_t streaming_size = std::size_t{32} * 1024;
+constexpr std::size_t streaming_size = std::size_t{64} * 1024;
+
+// An empty buffer that is larger than this waits only so long for input, and then starts small again.
+constexpr std::size_t most_kept_idle = 4096;
+constexpr std::chrono::milliseconds longest_lull(20);
 
 }  // namespace
 
 Result<std::size_t> BufferedReader::fill() {
   const bool was_filled = end_ == buffer_.size();
   if (start_ != 0) {
-    std::ranges::copy(buffered(), buffer_.begin());
+    std::memmove(buffer_.data(), buffered().data(), buffered().size());
     end_ -= start_;
     start_ = 0;
   }
   if (was_filled && (end_ >= buffer_.size() / 2 || buffer_.size() < streaming_size)) {
-    POLDER_TRY(allocating([this] { buffer_.resize(std::max(first_size, buffer_.size() * 2)); }));
+    const std::size_t factor = buffer_.size() < streaming_size ? 4 : 2;
+    POLDER_TRY(allocating([&] { buffer_.resize(std::max(first_size, buffer_.size() * factor)); }));
   }
-  POLDER_TRY_ASSIGN(const std::size_t count, source_->read(std::span(buffer_).subspan(end_)));
-  end_ += count;
+  const auto read = [this] { return source_->read(std::span(buffer_).subspan(end_)); };
+  const bool may_shrink = end_ == 0 && buffer_.size() > most_kept_idle;
+  const Deadline lull = may_shrink ? Deadline(longest_lull) : Deadline::never();
+  Result<std::size_t> count = may_shrink ? with_timeout(lull, read) : read();
+  if (!count && count.error() == Errc::timed_out && lull.has_passed()) {
+    trim(0);
+    return fill();
+  }
+  end_ += count.value_or(0);
   return count;
 }
 
@@ -77,7 +90,7 @@ Result<std::size_t> BufferedReader::read(std::span<std::byte> into) {
     POLDER_TRY(fill());
   }
   const Bytes part = buffered().first(std::min(into.size(), buffered().size()));
-  std::ranges::copy(part, into.begin());
+  std::copy_n(part.data(), part.size(), into.data());
   consume(part.size());
   return part.size();
 }

@@ -29,10 +29,10 @@ bool any_client_can_cause(const Error& error) {
   return std::ranges::find(routine, error.code()) != routine.end();
 }
 
-template <class Source, class Connection>
+template <class Source, class Connection, class Outcome>
 class Server {
  public:
-  Server(Source& listener, const std::function<Result<>(Connection)>& handler, const ServeOptions& options)
+  Server(Source& listener, const std::function<Outcome(Connection)>& handler, const ServeOptions& options)
       : listener_(listener), handler_(handler), options_(options) {}
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
@@ -68,10 +68,20 @@ class Server {
 
   /// A connection's fiber.
   struct Session {
-    void operator()() { server->handle(connection); }
+    void operator()() { server->handle(*group, connection); }
 
     Server* server;
+    Group* group;
     Connection connection;
+  };
+
+  /// Each later fiber of a resumable connection.
+  struct Resumption {
+    void operator()() { server->resume(*this); }
+
+    Server* server;
+    Group* group;
+    std::unique_ptr<ResumableConnection> connection;
   };
 
   // Goes on until a failure that waiting cannot cure. A listener deals with one client's trouble itself.
@@ -100,13 +110,12 @@ class Server {
     if (open_.load() >= options_.max_connections) POLDER_TRY(wait_for_a_place());
     if (!waiting_) {
       POLDER_TRY_ASSIGN(Connection accepted, accept());
-      waiting_.emplace(Session{this, std::move(accepted)});
+      waiting_.emplace(Session{this, &shards_[admitted_++ % shards_.size()].connections, std::move(accepted)});
     }
     // Unlike `spawn`, this moves from the session only once it has a stack.
     open_.fetch_add(1);
-    Result<> spawned =
-        detail::Access::add(shards_[admitted_++ % shards_.size()].connections, nullptr, detail::body_type<Session>,
-                            &*waiting_, options_.fiber, std::source_location::current());
+    Result<> spawned = detail::Access::add(*waiting_->group, nullptr, detail::body_type<Session>, &*waiting_,
+                                           options_.fiber, std::source_location::current());
     if (spawned) {
       waiting_.reset();
     } else {
@@ -139,8 +148,35 @@ class Server {
     }
   }
 
-  void handle(Connection& connection) {
-    const Result<> outcome = catching([&] { return handler_(std::move(connection)); });
+  void handle(Group& group, Connection& connection) {
+    auto outcome = catching([&] { return handler_(std::move(connection)); });
+    if constexpr (std::is_same_v<Outcome, Result<>>) {
+      finish(outcome);
+    } else if (outcome && *outcome) {
+      Resumption first{this, &group, *std::move(outcome)};
+      resume(first);
+    } else {
+      finish(outcome ? Result<>() : fail(outcome.error()));
+    }
+  }
+
+  void resume(Resumption& next) {
+    for (;;) {
+      const Result<std::optional<Trigger>> idle = catching([&] { return next.connection->run(); });
+      if (!idle || !*idle) {
+        next.connection.reset();
+        return finish(idle ? Result<>() : fail(idle.error()));
+      }
+      // With no memory for a pending fiber, it goes on in this one.
+      if (detail::Access::add_pending(*next.group, **idle, detail::body_type<Resumption>, &next, options_.fiber,
+                                      std::source_location::current())) {
+        return;
+      }
+      static_cast<void>(sleep(first_pause));
+    }
+  }
+
+  void finish(const Result<>& outcome) {
     if (open_.fetch_sub(1) == options_.max_connections) vacancies_.release();
     if (!outcome) report(outcome.error());
   }
@@ -156,7 +192,7 @@ class Server {
   }
 
   Source& listener_;
-  const std::function<Result<>(Connection)>& handler_;
+  const std::function<Outcome(Connection)>& handler_;
   const ServeOptions& options_;
   std::atomic<std::size_t> open_{0};
   Semaphore vacancies_;  // Told whenever it stops being full.
@@ -179,6 +215,12 @@ Result<> serve(UnixListener& listener, const std::function<Result<>(HostStream)>
 Result<> serve_streams(Listener& listener, const std::function<Result<>(std::unique_ptr<Stream>)>& handler,
                        const ServeOptions& options) {
   return Server(listener, handler, options).run();
+}
+
+Result<> serve_resumable(Listener& listener,
+                         const std::function<std::unique_ptr<ResumableConnection>(std::unique_ptr<Stream>)>& open,
+                         const ServeOptions& options) {
+  return Server(listener, open, options).run();
 }
 
 Result<> serve(std::string_view host_and_port, const std::function<Result<>(TcpStream)>& handler,

@@ -34,6 +34,8 @@ bool is_cancelled() {
   return fiber ? fiber->is_cancelled() : thread_scope_deadline.has_passed();
 }
 
+bool in_fiber() { return current_fiber() != nullptr; }
+
 namespace detail {
 
 CancelScope::CancelScope(Deadline deadline, bool shield)

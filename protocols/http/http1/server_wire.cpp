@@ -133,7 +133,8 @@ Result<> Http1Wire::end(Headers& trailers) {
     append_fields(output_.pending().append("0\r\n"), trailers);
     output_.pending() += "\r\n";
   }
-  POLDER_TRY(output_.flush());
+  const bool is_pipelined = keeps_alive_ && reader_.body_has_ended() && !reader_.input().buffered().empty();
+  POLDER_TRY(is_pipelined ? output_.hold() : output_.flush());
   stage_ = Stage::ended;
   return {};
 }
@@ -145,6 +146,7 @@ void Http1Wire::retract() {
 
 // The other framings show by themselves that they are cut short, and a reset could destroy what is on its way.
 void Http1Wire::cut() {
+  send_held();
   if (stage_ == Stage::until_close) stream_.abort();
   // Some clients take a last line of "0" for the last chunk.
   if (stage_ == Stage::chunked && has_sent_zero_ && output_.write(as_bytes("1\r\n")))

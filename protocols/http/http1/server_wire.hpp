@@ -7,6 +7,7 @@
 #include "http/message/dates.hpp"
 #include "http/message/output.hpp"
 #include "http/server/wire.hpp"
+#include "support/host.hpp"
 
 namespace polder::http::detail {
 
@@ -27,6 +28,9 @@ class Http1Wire final : public Wire {
   void reset();
   [[nodiscard]] bool has_switched() const { return stage_ == Stage::switched; }
 
+  /// Before the connection ends, since earlier answers may still be held.
+  void send_held() { output_.send_held(); }
+
   Head& head() override { return head_; }
   [[nodiscard]] std::optional<std::uint64_t> body_size() const override { return head_.body_size; }
   [[nodiscard]] const Headers& trailers() const override { return reader_.trailers; }
@@ -34,6 +38,7 @@ class Http1Wire final : public Wire {
   bool has_input() override { return reader_.has_input(); }
   Result<> wait_for_input() override;
   Result<> wait_until_gone(Mutex& output_turn) override;
+  Trigger when_gone() override { return has_switched() ? Trigger() : stream_.when_readable(); }
 
   void set_write_timeout(Duration timeout) override { output_.set_timeout(timeout); }
   Result<> send_interim(unsigned status, const Headers& headers) override;
@@ -42,7 +47,7 @@ class Http1Wire final : public Wire {
     return stage_ == Stage::chunked ? output_.write_chunk(bytes) : output_.write(bytes);
   }
   Result<> write_file(File& file, std::uint64_t offset, std::uint64_t length) override;
-  Result<> flush() override { return output_.flush(); }
+  Result<> flush() override { return support::delays_small_writes() ? output_.hold() : output_.flush(); }
   Result<> end(Headers& trailers) override;
   [[nodiscard]] bool is_committed() const override { return output_.is_committed(); }
   void retract() override;

@@ -21,7 +21,7 @@ class SwitchedStream final : public Stream {
     for (std::size_t start = taken_; start < unread_.size();) {
       const Bytes part = as_bytes(std::string_view(unread_).substr(start, into.size()));
       if (!taken_.compare_exchange_weak(start, start + part.size())) continue;
-      std::ranges::copy(part, into.begin());
+      std::copy_n(part.data(), part.size(), into.data());
       return part.size();
     }
     return stream_.read(into);
@@ -38,6 +38,7 @@ class SwitchedStream final : public Stream {
   Result<bool> wait_readable(Deadline until) override {
     return taken_ < unread_.size() ? true : stream_.wait_readable(until);
   }
+  Trigger when_readable() override { return taken_ < unread_.size() ? Trigger(Time()) : stream_.when_readable(); }
   Result<HangUp> wait_for_hang_up(HangUp extent) override { return stream_.wait_for_hang_up(extent); }
   [[nodiscard]] Result<Address> peer_address() const override { return stream_.peer_address(); }
   [[nodiscard]] const Security* security() const override { return stream_.security(); }

@@ -7,6 +7,7 @@
 #include "http/message/dates.hpp"
 #include "http/server/batching_wire.hpp"
 #include "http/server/call.hpp"
+#include "http/server/idler.hpp"
 #include "support/linger.hpp"
 
 namespace polder::http::detail {
@@ -24,7 +25,7 @@ constexpr std::chrono::milliseconds quota_check_interval(250);
 constexpr std::size_t reset_burst = 900;
 constexpr double resets_per_second = 30;
 
-class ServerSession final : public Session {
+class ServerSession final : public Session, public ResumableConnection {
  public:
   struct Whole {
     Bytes body;
@@ -32,22 +33,24 @@ class ServerSession final : public Session {
     bool handler_is_done;
   };
 
-  ServerSession(Service& service, Stream& transport, const Caller& caller)
+  ServerSession(Service& service, Stream& transport, const Caller& caller, Bytes already_read)
       : Session(transport, {service.options.max_head_size, service.options.max_streams, service.options.header_timeout,
                             service.options.idle_timeout, service.options.write_timeout, &service.http2.unread_input,
                             &service.http2.waiting_output}),
         service_(service),
-        caller_(caller) {}
+        stream_(transport),
+        caller_(caller),
+        idler_(service, transport) {
+    already_read_.append(already_read);
+  }
 
-  void serve(Bytes already_read) {
-    if (!open(Side::server)) return;
-    const auto watch = [this]() -> Result<> {
-      POLDER_TRY(service_.wait_for_shutdown());
-      go_away();
-      return fail(Errc::closed);  // The connection ends by itself.
-    };
-    static_cast<void>(with_watcher(watch, [&] { run(already_read); }));
-    static_cast<void>(handlers_.join());  // Their watchers have cancelled them.
+  Result<std::optional<Trigger>> run() override {
+    if (engine() || open(Side::server)) {
+      if (!Session::run(std::exchange(already_read_, {}).bytes())) return idler_.trigger();
+      static_cast<void>(handlers_.join());  // Their watchers have cancelled them.
+    }
+    support::linger(stream_);
+    return std::nullopt;
   }
 
   Result<> send_interim(Http2Stream& stream, unsigned status, const Headers& headers) {
@@ -96,6 +99,12 @@ class ServerSession final : public Session {
   }
 
  private:
+  Result<std::optional<std::size_t>> fill(BufferedReader& input) override {
+    if (!service_.is_shutting_down()) return idler_.read(Clock::now(), Deadline::never(), [&] { return input.fill(); });
+    go_away();
+    return input.fill();
+  }
+
   Result<> check(Http2Stream& stream, int status) {
     if (status != 0) reset_locked(stream, NGHTTP2_INTERNAL_ERROR, Error(Errc::out_of_memory));
     wake_writer();
@@ -154,15 +163,22 @@ class ServerSession final : public Session {
 
   // The first GOAWAY stops new requests, and the second names the last one that gets its answer (RFC 9113, 6.8).
   void go_away() {
-    std::unique_lock guard(mutex);
+    const std::lock_guard guard(mutex);
+    if (last_request_by_) return;
     nghttp2_submit_shutdown_notice(engine());
     nghttp2_submit_ping(engine(), NGHTTP2_FLAG_NONE, nullptr);
     wake_writer();
-    ping_answered_.reset();
-    guard.unlock();
-    static_cast<void>(ping_answered_.wait(last_round_trip));
-    guard.lock();
-    wind_down(NGHTTP2_NO_ERROR);
+    check_by(last_request_by_.emplace(last_round_trip));
+  }
+
+  void on_ping_answered() override {
+    if (last_request_by_) check_by(last_request_by_.emplace(Time()));  // After the requests that came with the answer.
+  }
+
+  Result<> check_own_deadlines() override {
+    if (last_request_by_ && last_request_by_->has_passed()) wind_down(NGHTTP2_NO_ERROR);
+    if (last_request_by_ && !is_winding_down) check_by(*last_request_by_);
+    return {};
   }
 
   void wind_down(std::uint32_t code) {
@@ -172,14 +188,15 @@ class ServerSession final : public Session {
     wake_writer();
   }
 
-  void on_ping_answered() override { ping_answered_.set(); }
-
   Service& service_;
+  Stream& stream_;
   const Caller& caller_;
+  Idler idler_;
+  ByteBuffer already_read_;
   DateCache date_;
   std::vector<SharedStream> arrivals_;
   RateLimiter resets_{resets_per_second, reset_burst};
-  polder::Event ping_answered_;
+  std::optional<Deadline> last_request_by_;  // Set once it has begun to shut down.
   Group handlers_;
 };
 
@@ -194,6 +211,7 @@ class Http2Wire final : public BatchingWire {
   bool has_input() override { return session_.has_input(stream_); }
   Result<> wait_for_input() override { return session_.wait_for_input(stream_); }
   Result<> wait_until_gone(Mutex& /*output_turn*/) override { return session_.wait_until_abandoned(stream_); }
+  Trigger when_gone() override { return stream_.has_closed.when_set(); }
 
   Result<> send_interim(unsigned status, const Headers& headers) override {
     return is_committed_ ? Result<>() : session_.send_interim(stream_, status, headers);
@@ -270,9 +288,9 @@ void ServerSession::handle(Http2Stream& stream) {
 
 }  // namespace
 
-void serve_http2(Service& service, Stream& transport, const Caller& caller, Bytes already_read) {
-  ServerSession(service, transport, caller).serve(already_read);
-  support::linger(transport);
+std::unique_ptr<ResumableConnection> open_http2(Service& service, Stream& transport, const Caller& caller,
+                                                Bytes already_read) {
+  return std::make_unique<ServerSession>(service, transport, caller, already_read);
 }
 
 }  // namespace polder::http::detail

@@ -1,7 +1,6 @@
 #include "http/http2/session.hpp"
 
 #include <polder/fiber.hpp>
-#include <polder/task.hpp>
 
 #include "support/guarded.hpp"
 
@@ -10,8 +9,6 @@ namespace polder::http::detail {
 namespace {
 
 constexpr std::size_t largest_batch = std::size_t{64} * 1024;
-constexpr std::size_t first_read_size = 2048;
-constexpr std::size_t largest_read = std::size_t{64} * 1024;
 
 constexpr std::int32_t connection_window = 1 << 24;
 
@@ -40,6 +37,8 @@ Session::Session(Stream& transport, const Limits& limits)
       overhead_(overhead_per_second, overhead_burst) {}
 
 Session::~Session() {
+  writer_.cancel();
+  static_cast<void>(writer_.join());
   nghttp2_session_del(engine_);
   if (input_quota_taken_ != 0) limits_.unread_input->give_back(input_quota_taken_);
 }
@@ -93,10 +92,10 @@ Result<> Session::send_settings(Side side) {
   return {};
 }
 
-void Session::run(Bytes already_read) {
-  const auto write = [this] { stop_writing(support::guarded([this] { return write_frames(); })); };
-  Result<Task<>> writer = spawn(write, {.name = "http2 writer"});
-  const Result<> read = writer ? support::guarded([&] { return read_frames(already_read); }) : fail(writer.error());
+bool Session::run(Bytes already_read) {
+  Result<> read = std::exchange(has_started_, true) ? Result<>() : start_writer({});
+  if (read) read = support::guarded([&] { return read_frames(already_read); });
+  if (read) return false;
   {
     const std::lock_guard guard(mutex);
     nghttp2_session_terminate_session(engine_, read.error() == Errc::protocol_error  ? NGHTTP2_PROTOCOL_ERROR
@@ -104,7 +103,8 @@ void Session::run(Bytes already_read) {
                                                                                      : NGHTTP2_NO_ERROR);
     finish(read.error());
   }
-  if (writer) static_cast<void>(with_timeout(goaway_timeout, [&] { return writer->join(); }));
+  static_cast<void>(with_timeout(goaway_timeout, [this] { return writer_.join(); }));
+  return true;
 }
 
 void Session::finish(const Error& why) {
@@ -122,18 +122,18 @@ void Session::finish(const Error& why) {
   wake_writer();
 }
 
-// It ends only by failing.
+// It succeeds only to pause.
 Result<> Session::read_frames(Bytes already_read) {
-  POLDER_TRY(take_input(already_read));
-  for (std::vector<std::byte> buffer(first_read_size);;) {
-    const Result<std::size_t> count = transport_.read(buffer);
+  if (!already_read.empty()) POLDER_TRY(take_input(already_read));
+  for (BufferedReader input(transport_);; input.consume(SIZE_MAX)) {
+    const Result<std::optional<std::size_t>> count = fill(input);
     if (!count) {
       POLDER_TRY(count.error() == Errc::timed_out ? check_deadlines(count.error()) : fail(count.error()));
       continue;
     }
-    if (*count == 0) return fail(Errc::unexpected_end, "the peer has closed the connection");
-    POLDER_TRY(take_input(Bytes(buffer).first(*count)));
-    if (*count == buffer.size()) buffer.resize(std::min(4 * *count, largest_read));
+    if (!*count) return {};
+    if (**count == 0) return fail(Errc::unexpected_end, "the peer has closed the connection");
+    POLDER_TRY(take_input(input.buffered()));
   }
 }
 
@@ -179,7 +179,7 @@ Result<> Session::take_input(Bytes bytes) {
 }
 
 void Session::wake_writer() {
-  if (!std::exchange(wants_write_, true)) writer_woken_.notify_one();
+  if (!std::exchange(wants_write_, true)) writer_woken_.set();
 }
 
 bool Session::has_nothing_left() const {
@@ -207,19 +207,29 @@ Result<bool> Session::gather_output() {
   return wants_write_ || !has_nothing_left();
 }
 
-Result<> Session::write_frames() {
-  for (bool goes_on = true; goes_on;) {
-    {
-      std::unique_lock guard(mutex);
-      is_flushing_ = false;
-      if (users_ == 0 && !wants_write_) output_.restart();
-      POLDER_TRY(writer_woken_.wait(guard, [this] { return wants_write_; }));
-    }
+Result<> Session::start_writer(const Trigger& trigger) {
+  const auto write = [this] {
+    const Result<bool> is_over = support::guarded([this] { return write_frames(); });
+    if (is_over.value_or(true)) stop_writing(is_over ? Result<>() : fail(is_over.error()));
+  };
+  return writer_.spawn_when(trigger, write, {.name = "http2 writer"});
+}
+
+// Gives false if it has left the rest to a pending fiber.
+Result<bool> Session::write_frames() {
+  for (;;) {
     POLDER_TRY(yield());  // The other streams that are ready add their part, and one write takes it all.
-    POLDER_TRY_ASSIGN(goes_on, gather_output());
+    POLDER_TRY_ASSIGN(const bool goes_on, gather_output());
     POLDER_TRY(output_.flush());
+    if (!goes_on) return true;
+    const std::lock_guard guard(mutex);
+    is_flushing_ = false;
+    if (wants_write_) continue;
+    if (users_ == 0) output_.restart();
+    writer_woken_.reset();
+    POLDER_TRY(start_writer(writer_woken_.when_set()));
+    return false;
   }
-  return {};
 }
 
 void Session::stop_writing(const Result<>& written) {

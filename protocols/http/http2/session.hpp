@@ -1,6 +1,8 @@
 #pragma once
 
 #include <list>
+#include <polder/buffered_reader.hpp>
+#include <polder/group.hpp>
 #include <polder/rate_limiter.hpp>
 #include <unordered_map>
 
@@ -13,7 +15,8 @@ namespace polder::http::detail {
 
 // One HTTP/2 connection, at either end. nghttp2 keeps its state and does no I/O. One fiber reads the stream
 // into it, another writes what it gives, and the users of its streams meet those two under one mutex, which is
-// never held across I/O. The reader also keeps the connection's time, by its stream's read deadline.
+// never held across I/O. The writer is pending while there is no output, and so is a server's reader while there is no
+// input. The reader also keeps the connection's time, by its stream's read deadline.
 //
 // Input: the connection's window is given back as data arrives, and a stream's as that is read. So a slow stream holds
 // up no other, and what it buffers is bounded by its own window. A server also has a quota for the sum.
@@ -60,8 +63,10 @@ class Session {
   virtual ~Session();
 
   [[nodiscard]] Result<> open(Side side);
-  /// Carries the connection until it ends, and then fails the streams that are left.
-  void run(Bytes already_read);
+  /// Carries the connection until it ends, and then fails the streams that are left. It gives false if it has only
+  /// paused, because `fill` gave nothing.
+  bool run(Bytes already_read);
+  virtual Result<std::optional<std::size_t>> fill(BufferedReader& input) { return input.fill(); }
 
   // These are called with the mutex held, and must not wait.
 
@@ -115,7 +120,8 @@ class Session {
   Result<> take_input(Bytes bytes);
   Result<> check_deadlines(const Error& timeout);
   void restart_idle_time();
-  Result<> write_frames();
+  Result<> start_writer(const Trigger& trigger);
+  Result<bool> write_frames();
   Result<bool> gather_output();
   void stop_writing(const Result<>& written);
   [[nodiscard]] bool has_nothing_left() const;
@@ -163,7 +169,8 @@ class Session {
   bool has_peer_settings_ = false;
   bool wants_write_ = true;
   bool is_flushing_ = false;
-  Condition writer_woken_;
+  bool has_started_ = false;
+  polder::Event writer_woken_;
   std::optional<Error> ended_;
   polder::Event has_ended_;
   std::optional<Error> goaway_error_;   // The fault that either side's GOAWAY has named.
@@ -185,6 +192,8 @@ class Session {
   std::size_t credit_ = 0;
   std::uint64_t window_updates_due_ = 0;
   RateLimiter overhead_;
+
+  Group writer_;
 };
 
 }  // namespace polder::http::detail

@@ -1,26 +1,60 @@
 #include "http/message/output.hpp"
 
+#include <polder/fiber.hpp>
 #include <polder/file.hpp>
+
 #include "http/message/head.hpp"
+#include "http/message/patient_write.hpp"
+#include "support/host.hpp"
 #include "support/text.hpp"
 
 namespace polder::http::detail {
 
-// Calls `attempt` with how much has gone out so far, again after each timeout in which some more did.
+namespace {
+
+// Where a file is copied anyway, so much of it leaves with the head. It is what one write to a WASI socket takes.
+constexpr std::size_t largest_first_write = std::size_t{64} * 1024;
+
+// What held bytes get from a fiber that is cancelled: enough if the socket has room.
+constexpr std::chrono::milliseconds last_moment(100);
+
+}  // namespace
+
 template <class Attempt>
 Result<> Output::persist(Attempt attempt) {
   if (failure_) return fail(*failure_);
-  for (std::uint64_t sent = 0;;) {
-    stream_.set_write_deadline(timeout_);
-    const Result<> written = attempt(sent);
-    was_interrupted_ = !written;
-    has_sent_ |= written || written.error().transferred() != 0;
-    if (written) return {};
-    sent += written.error().transferred();
-    if (written.error() != Errc::timed_out || written.error().transferred() == 0) {
-      return fail(failure_.emplace(written.error().after(sent)));
-    }
-  }
+  Result<> written = flush_held();
+  if (written) written = write_patiently(stream_, timeout_, attempt);
+  was_interrupted_ = !written;
+  has_sent_ |= written || written.error().transferred() != 0;
+  if (!written) failure_ = written.error();
+  return written;
+}
+
+Result<> Output::flush_held() { return held_ && held_->is_in_use() ? held_->flush() : Result<>(); }
+
+bool Output::try_to_hold() {
+  if (failure_ || was_interrupted_ || sent_of_pending_ != 0) return false;
+  if (!held_ && !allocating([this] { held_ = std::make_unique<HeldOutput>(stream_); })) return false;
+  if (!held_->try_add(as_bytes(pending_), usual_batch_size, timeout_)) return false;
+  pending_.clear();
+  is_committed_ = has_sent_ = true;
+  return true;
+}
+
+Result<> Output::hold() { return try_to_hold() ? Result<>() : flush(); }
+
+Result<> Output::flush() {
+  if (!held_ || !held_->is_in_use()) return send_with({});
+  static_cast<void>(try_to_hold());  // So that one write takes both.
+  Result<> flushed = flush_held();
+  if (!flushed && flushed.error() != Errc::cancelled) failure_ = flushed.error();
+  return flushed ? send_with({}) : flushed;
+}
+
+void Output::send_held() {
+  if (const Result<> flushed = flush_held(); flushed || flushed.error() != Errc::cancelled) return;
+  static_cast<void>(shielded([this] { return with_timeout(last_moment, [this] { return flush_held(); }); }));
 }
 
 void Output::restart() {
@@ -78,20 +112,29 @@ Result<> Output::write_chunk(Bytes bytes) {
 }
 
 Result<> Output::write_file(File& file, std::uint64_t offset, std::uint64_t length) {
-  if (length > batch_size) {
-    POLDER_TRY(flush());
-    return persist([&](std::uint64_t sent) {
-      return sent == length ? stream_.write_all(Bytes{}) : stream_.write_file(file, offset + sent, length - sent);
-    });
-  }
-  // Copying a small file costs less than a second packet.
+  // Copying a small file costs less than a second packet. Of a large one, only a plain socket needs no copy.
+  const bool is_copied = stream_.security() || support::delays_small_writes();
   const std::size_t start = pending_.size();
-  pending_.resize(start + static_cast<std::size_t>(length));
-  Result<> read =
-      read_exactly(FileRange(file, offset, length), std::as_writable_bytes(std::span(pending_)).subspan(start));
-  if (read) return {};
-  pending_.resize(start);
-  return fail(read.error().after(0));
+  const std::size_t room = largest_first_write - std::min(start, largest_first_write);
+  const auto first =
+      static_cast<std::size_t>(length <= batch_size ? length : std::min<std::uint64_t>(length, is_copied ? room : 0));
+  pending_.resize(start + first);
+  if (const Result<> read =
+          read_exactly(FileRange(file, offset, first), std::as_writable_bytes(std::span(pending_)).subspan(start));
+      !read) {
+    pending_.resize(start);
+    return fail(read.error().after(0));
+  }
+  if (length <= batch_size) return {};
+  if (const Result<> flushed = flush(); !flushed) return fail(flushed.error().after(0));
+  if (first == length) return {};
+  clear_and_trim(pending_);
+  const Result<> written = persist([&](std::uint64_t sent) {
+    sent += first;
+    return sent == length ? stream_.write_all(Bytes{}) : stream_.write_file(file, offset + sent, length - sent);
+  });
+  if (!written) return fail(written.error().after(first + written.error().transferred()));
+  return {};
 }
 
 }  // namespace polder::http::detail

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <polder/stream.hpp>
 #include <string>
+
+#include "http/message/held_output.hpp"
 
 namespace polder::http::detail {
 
@@ -40,7 +43,11 @@ class Output {
   /// Writes nothing for no bytes, since an empty chunk ends a body.
   [[nodiscard]] Result<> write_chunk(Bytes bytes);
   [[nodiscard]] Result<> write_file(File& file, std::uint64_t offset, std::uint64_t length);
-  [[nodiscard]] Result<> flush() { return send_with({}); }
+  [[nodiscard]] Result<> flush();
+  /// As `flush`, but the bytes may wait for the next ones, until this fiber waits. See `HeldOutput`.
+  [[nodiscard]] Result<> hold();
+  /// The last chance for those, even in a cancelled fiber.
+  void send_held();
 
   /// Before the message is committed: sends its first byte, which whatever replaces it must share.
   [[nodiscard]] Result<> send_first_byte(char byte);
@@ -51,6 +58,8 @@ class Output {
 
  private:
   Result<> send_with(Bytes tail);
+  bool try_to_hold();
+  Result<> flush_held();
   template <class Attempt>
   Result<> persist(Attempt attempt);
 
@@ -62,6 +71,7 @@ class Output {
   bool has_sent_ = false;
   bool was_interrupted_ = false;  // TLS may still hold the tail of what it took, and sends that with any write.
   std::optional<Error> failure_;
+  std::unique_ptr<HeldOutput> held_;  // Its bytes come before all others.
 };
 
 }  // namespace polder::http::detail

@@ -71,8 +71,8 @@ Result<> Call::run_handler() {
     client_has_left_ = gone.has_value();
     return gone;
   };
-  POLDER_TRY(
-      with_watcher(watch, [this] { return catching([this] { return service_.handler(request_, response_); }); }));
+  POLDER_TRY(with_watcher([this] { return wire_.when_gone(); }, watch,
+                          [this] { return catching([this] { return service_.handler(request_, response_); }); }));
   if (client_has_left_) return fail(Errc::cancelled);
   if (has_lost_output_) return fail(Errc::out_of_memory);
   return has_switched_ ? Result<>() : support::guarded([this] { return response_.finish(); });

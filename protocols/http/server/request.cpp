@@ -87,6 +87,7 @@ std::optional<Address> Request::peer() const { return call_.caller_.address; }
 std::optional<std::uint64_t> Request::body_size() const { return call_.exchange_->body_size(); }
 bool Request::has_input() { return call_.exchange_->has_input(); }
 Result<> Request::wait_for_shutdown() const { return call_.service_.wait_for_shutdown(); }
+Trigger Request::when_shutting_down() const { return call_.service_.when_shutting_down(); }
 
 std::optional<std::string> Request::query(std::string_view name) const {
   std::string_view rest = target_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <list>
 #include <polder/event.hpp>
 #include <polder/http/server.hpp>
 #include <vector>
@@ -27,39 +26,16 @@ struct StreamQuotas {
 
 /// What the connections of one server share.
 class Service {
-  struct Shard;
-
  public:
   /// Connections are spread over the `shards`, so that no lock is common to them all.
   Service(const Handler& handler_to_run, const ServerOptions& chosen, std::size_t shards = 1)
       : handler(handler_to_run), options(chosen), shards_(shards) {}
 
-  /// Lets a shutdown end one connection's waits between requests, with no fiber to watch for it.
-  class IdleGuard {
-   public:
-    IdleGuard(Service& service, Stream& stream);
-    IdleGuard(const IdleGuard&) = delete;
-    IdleGuard& operator=(const IdleGuard&) = delete;
-    ~IdleGuard();
-
-    /// Sets the stream's read deadline, which is sooner if a shutdown begins before `end`.
-    void begin(Duration timeout);
-    void end();
-
-   private:
-    friend class Service;
-
-    Service& service_;
-    Shard& shard_;
-    Stream& stream_;
-    std::list<IdleGuard*>::iterator place_;
-    std::atomic<bool> is_idle_ = false;
-  };
-
   /// Ends idle connections, and makes the responses under way the last on every other.
   void begin_shutdown();
   [[nodiscard]] bool is_shutting_down() const { return is_shutting_down_; }
-  [[nodiscard]] Result<> wait_for_shutdown();
+  [[nodiscard]] Result<> wait_for_shutdown() { return any_shard().shutdown.wait(); }
+  [[nodiscard]] Trigger when_shutting_down() { return any_shard().shutdown.when_set(); }
 
   void report(const Error& error) const;
 
@@ -72,12 +48,9 @@ class Service {
  private:
   struct alignas(64) Shard {
     polder::Event shutdown;
-    Mutex lock;  // Guards the list.
-    std::list<IdleGuard*> idle_guards;
   };
 
-  /// Any one, by where a connection's own object lies.
-  Shard& shard_for(const void* object);
+  Shard& any_shard();
 
   std::atomic<bool> is_shutting_down_ = false;
   std::vector<Shard> shards_;

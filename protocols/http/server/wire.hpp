@@ -19,6 +19,8 @@ class Wire : public Exchange {
 
   /// Parks until the client has left, beside the other calls. It holds `output_turn` if it has to write.
   [[nodiscard]] virtual Result<> wait_until_gone(Mutex& output_turn) = 0;
+  /// Fires no later than that would return.
+  [[nodiscard]] virtual Trigger when_gone() { return {}; }
 
   // These belong to the response's direction.
 

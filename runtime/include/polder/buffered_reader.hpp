@@ -8,9 +8,9 @@
 
 namespace polder {
 
-/// Reads a stream through a buffer, which starts small and grows with need. A failed call consumes
-/// nothing, so it can be repeated after a timeout. One fiber at a time may use it. Views that it
-/// returns hold until its next read.
+/// Reads a stream through a buffer, which starts small, grows with need, and shrinks when the stream is quiet. A failed
+/// call consumes nothing, so it can be repeated after a timeout. One fiber at a time may use it. Views that it returns
+/// hold until its next read.
 class BufferedReader {
  public:
   static constexpr std::size_t default_line_limit = std::size_t{64} * 1024;

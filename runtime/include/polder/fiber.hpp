@@ -21,6 +21,9 @@ namespace polder {
 /// Whether the calling fiber has been cancelled, or an enclosing `with_timeout` has run out.
 [[nodiscard]] bool is_cancelled();
 
+/// Whether the caller is a fiber, and not a plain thread.
+[[nodiscard]] bool in_fiber();
+
 namespace detail {
 
 class Fiber;

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <polder/group.hpp>
 #include <polder/tcp.hpp>
 #include <polder/unix.hpp>
@@ -41,6 +43,24 @@ struct ServeOptions {
 [[nodiscard]] Result<> serve_streams(Listener& listener,
                                      const std::function<Result<>(std::unique_ptr<Stream>)>& handler,
                                      const ServeOptions& options = {});
+
+/// A connection that has a fiber only while it has work.
+class ResumableConnection {
+ public:
+  ResumableConnection() = default;
+  ResumableConnection(const ResumableConnection&) = delete;
+  ResumableConnection& operator=(const ResumableConnection&) = delete;
+  virtual ~ResumableConnection() = default;
+
+  /// Serves until the connection is over, or is idle. In the second case it returns a trigger. It is called again in a
+  /// new fiber once that has fired or the server is cancelled, and perhaps sooner.
+  [[nodiscard]] virtual Result<std::optional<Trigger>> run() = 0;
+};
+
+/// As `serve_streams`, for the connections that `open` makes. One that is idle still counts as open.
+[[nodiscard]] Result<> serve_resumable(
+    Listener& listener, const std::function<std::unique_ptr<ResumableConnection>(std::unique_ptr<Stream>)>& open,
+    const ServeOptions& options = {});
 
 /// Listens on `HOST:PORT` and serves until cancelled.
 [[nodiscard]] Result<> serve(std::string_view host_and_port, const std::function<Result<>(TcpStream)>& handler,

@@ -58,7 +58,6 @@ test("FetchContent brings no tests, examples, flags or install rules, and fetche
      FetchContent_Declare(polder GIT_REPOSITORY ${makeRepository(user.home)} GIT_TAG main)
      FetchContent_MakeAvailable(polder)`,
   );
-  Object.assign(user.env, { POLDER_WSLAY_DIR: "" });
   await buildAndRun(user);
 
   const fetched = readdirSync(join(user.home, "build/_deps"));
@@ -77,21 +76,15 @@ test(
   async (t) => {
     const user = makeUser(t);
     writeProject(user.home, `add_subdirectory("${root}" polder)`, everything, libraries);
-    // Local copies stand in for the downloads.
+    // A local copy stands in for the download.
     const boost = join(user.home, "boost");
     mkdirSync(boost);
     symlinkSync(join(process.env.POLDER_BOOST_SOURCE, "libs"), join(boost, "libs"));
     symlinkSync("/usr/include/boost", join(boost, "boost"));
-    const sources = {
-      BOOST: boost,
-      WSLAY: process.env.POLDER_WSLAY_DIR,
-    };
-    Object.assign(user.env, { POLDER_WSLAY_DIR: "", CCACHE_BASEDIR: "/" });
+    Object.assign(user.env, { CCACHE_BASEDIR: "/" });
     await buildAndRun(user, [
       "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON",
-      ...Object.entries(sources).map(
-        ([name, path]) => `-DFETCHCONTENT_SOURCE_DIR_POLDER_${name}=${path}`,
-      ),
+      `-DFETCHCONTENT_SOURCE_DIR_POLDER_BOOST=${boost}`,
     ]);
   },
 );

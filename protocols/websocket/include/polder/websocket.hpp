@@ -20,6 +20,11 @@
 
 namespace polder::websocket {
 
+namespace detail {
+class Memberships;
+struct Roster;
+}  // namespace detail
+
 enum class Kind : std::uint8_t { text, binary };
 
 struct Message {
@@ -44,7 +49,7 @@ struct Options {
   std::size_t max_message_size = std::size_t{8} * 1024 * 1024;
   /// When `receive` has heard nothing for half of this, it pings. After all of it, it fails.
   Duration idle_timeout = std::chrono::seconds(60);
-  /// For each frame, which holds up to 64 KiB of a message.
+  /// A peer that takes less than 64 KiB of waiting output in this time is dropped.
   Duration write_timeout = std::chrono::seconds(30);
   /// How long `close` waits for the peer's answer.
   Duration close_timeout = std::chrono::seconds(5);
@@ -67,7 +72,8 @@ class Socket {
   [[nodiscard]] Result<std::optional<Message>> receive();
 
   /// Fails with `invalid_argument` for text that is not UTF-8, and with `closed` once either side has
-  /// begun to close. A failure in the middle of a message ends the connection.
+  /// begun to close. A failure in the middle of a message ends the connection. On WASI, small messages leave
+  /// together once the fiber waits, so a failure may show only in a later call.
   [[nodiscard]] Result<> send(std::string_view data, Kind kind = Kind::text);
 
   /// Tells the peer, waits for its answer, and ends the connection. Messages that no fiber is receiving
@@ -85,8 +91,33 @@ class Socket {
   [[nodiscard]] std::string_view protocol() const;
 
  private:
+  friend class Room;
   class State;
+
+  [[nodiscard]] detail::Memberships& memberships() const;
+
   std::unique_ptr<State> state_;
+};
+
+/// Sockets that get the same messages. Any fiber of their runtime may use it, and a copy is the same room.
+class Room {
+ public:
+  /// A member that falls more than `max_backlog` bytes behind is dropped, and its `receive` fails with `limit_reached`.
+  explicit Room(std::size_t max_backlog = std::size_t{8} * 1024 * 1024);
+
+  /// Adds a server's socket, until it leaves or is destroyed. Joining again changes nothing.
+  [[nodiscard]] Result<> join(Socket& socket);
+  void leave(Socket& socket);
+  [[nodiscard]] std::size_t size() const;
+
+  /// Frames the message once, and queues it for every member but `except`. It waits for none of them. All members get
+  /// the broadcasts in one order, and before whatever their own `send` is given later. Fails with `cancelled`,
+  /// `not_in_fiber` or `out_of_memory`, or with `invalid_argument` for text that is not UTF-8, and then nobody gets it.
+  [[nodiscard]] Result<> broadcast(std::string_view data, Kind kind = Kind::text, const Socket* except = nullptr);
+
+ private:
+  std::shared_ptr<detail::Roster> roster_;
+  std::size_t max_backlog_;
 };
 
 /// An HTTP handler that upgrades each request and calls `talk`. It then closes the socket: with 1000,

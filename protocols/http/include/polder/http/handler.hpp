@@ -62,6 +62,8 @@ class Request {
 
   /// Parks until the server begins to shut down, for a handler that would otherwise outlast the grace.
   [[nodiscard]] Result<> wait_for_shutdown() const;
+  /// Fires when that wait would end.
+  [[nodiscard]] Trigger when_shutting_down() const;
 
  private:
   friend class detail::Call;

@@ -57,7 +57,7 @@ struct ServerOptions {
   std::size_t max_stream_memory = std::size_t{128} * 1024 * 1024;
 };
 
-/// Serves each connection in a fiber of its own, so `handler` runs in many at once.
+/// Serves each connection in a fiber of its own, so `handler` runs in many at once. An idle connection has none.
 ///
 /// Closing the listener shuts down gracefully: idle connections end, requests under way get their
 /// answers within `options.grace`, and `serve` succeeds. Cancelling it cancels them at once.

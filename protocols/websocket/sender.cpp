@@ -1,0 +1,221 @@
+#include "websocket/sender.hpp"
+
+#include <polder/fiber.hpp>
+
+#include "support/guarded.hpp"
+
+namespace polder::websocket::detail {
+
+namespace {
+
+constexpr std::size_t largest_frame = std::size_t{64} * 1024;
+constexpr std::size_t frames_per_write = 4;
+
+// Up to this, copying a payload behind its head costs less than a write of two pieces.
+constexpr std::size_t largest_copied = 4096;
+
+// What `send` may hold, where it holds any.
+constexpr std::size_t most_held = std::size_t{16} * 1024;
+
+// A frame counts with its place in the queue, so that tiny ones are bounded too.
+std::size_t weight_of(const SharedFrame& frame) { return frame->size() + 2 * sizeof frame; }
+
+std::unexpected<Error> closed_socket() { return fail(Errc::closed, "the WebSocket is closed"); }
+
+}  // namespace
+
+void Sender::drop() {
+  is_open_ = false;
+  stream_.close();
+}
+
+Result<FrameHead> Sender::head_for(Opcode opcode, std::string_view payload, bool is_final) const {
+  FrameHead head{opcode, is_final, payload.size()};
+  if (masks_ && !support::fill_with_entropy(std::as_writable_bytes(std::span(head.mask.emplace()))))
+    return fail(Errc::io_error, "the host gives no random bytes");
+  return head;
+}
+
+Result<> Sender::send(Opcode opcode, std::string_view data) {
+  POLDER_TRY_ASSIGN(const auto turn, turn_.acquire());
+  if (support::delays_small_writes() && in_fiber() && backlog_ + data.size() < most_held) return hold(opcode, data);
+  POLDER_TRY(send_queued());
+  for (;; opcode = Opcode::continuation) {
+    Result<> sent = send_fragments(opcode, data);
+    if (!sent && opcode == Opcode::continuation && is_open_) drop();
+    if (!sent || data.empty()) return sent;
+  }
+}
+
+Result<> Sender::hold(Opcode opcode, std::string_view data) {
+  if (!is_open_) return closed_socket();
+  POLDER_TRY_ASSIGN(const FrameHead head, head_for(opcode, data, true));
+  const auto frame = std::make_shared<std::string>();
+  append_frame(*frame, head, data);
+  return queue(frame, SIZE_MAX) != 0 ? Result<>() : fail(Errc::out_of_memory);
+}
+
+// Takes the first few frames' worth from `data`.
+Result<> Sender::send_fragments(Opcode opcode, std::string_view& data) {
+  POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
+  if (!is_open_) return closed_socket();
+  POLDER_TRY(send_control());
+  if (data.size() <= largest_copied) return write_frame(opcode, std::exchange(data, {}));
+
+  std::array<std::string, frames_per_write> starts;
+  std::array<Bytes, 2 * frames_per_write> pieces;
+  std::size_t count = 0;
+  for (; count < frames_per_write && !data.empty(); ++count, opcode = Opcode::continuation) {
+    const std::string_view payload = data.substr(0, largest_frame);
+    data.remove_prefix(payload.size());
+    POLDER_TRY_ASSIGN(const FrameHead head, head_for(opcode, payload, data.empty()));
+    append_frame(starts[count], head, masks_ ? payload : "");
+    pieces[2 * count] = as_bytes(starts[count]);
+    pieces[2 * count + 1] = as_bytes(masks_ ? "" : payload);
+  }
+  return write(std::span(pieces).first(2 * count));
+}
+
+Result<> Sender::send_close(std::string_view payload) {
+  const Result<> flushed = backlog_ != 0 && is_open_ ? flush() : Result<>();
+  is_open_ = false;
+  if (!flushed && flushed.error() != Errc::closed) return flushed;
+  POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
+  if (has_sent_close_) return {};
+  POLDER_TRY(send_control());
+  has_sent_close_ = true;
+  return write_frame(Opcode::close, payload);
+}
+
+Result<> Sender::flush() {
+  POLDER_TRY_ASSIGN(const auto turn, turn_.acquire());
+  return send_queued();
+}
+
+std::size_t Sender::queue(const SharedFrame& frame, std::size_t most) {
+  const std::lock_guard guard(notes_);
+  if (!is_open_) return 0;
+  const std::size_t backlog = backlog_;
+  const bool has_room = backlog == 0 || backlog + weight_of(frame) <= most;
+  if (has_room && start_background() && allocating([&] { queued_.push_back(frame); }))
+    return backlog_ += weight_of(frame);
+  overrun_ = has_room ? Errc::out_of_memory : Errc::limit_reached;
+  is_open_ = false;
+  // Closing may wait, so that is left to the fibers which these two wake.
+  background_.cancel();
+  stream_.set_read_deadline(Time());
+  return 0;
+}
+
+void Sender::queue_control(std::optional<std::string> Control::* frame, std::string payload) {
+  const std::lock_guard guard(notes_);
+  control_.*frame = std::move(payload);
+  has_control_ = true;
+  static_cast<void>(start_background());
+}
+
+// With `notes_` held. The fiber takes a stack only when it runs, so a broadcast to many needs few of them.
+bool Sender::start_background() {
+  if (!has_background_) {
+    has_background_ =
+        background_.spawn_when(Trigger(Time()), [this] { send_in_background(); }, {.name = "websocket sender"})
+            .has_value();
+  }
+  return has_background_;
+}
+
+void Sender::send_in_background() {
+  for (bool has_more = true; has_more;) {
+    const Result<> sent = support::guarded([this]() -> Result<> {
+      if (backlog_ != 0) POLDER_TRY(flush());
+      if (!has_control_) return {};
+      POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
+      return send_control();
+    });
+    if (!sent && (overrun() != Errc{} || sent.error() == Errc::out_of_memory || sent.error() == Errc::exception))
+      drop();
+    const std::lock_guard guard(notes_);
+    has_more = has_background_ = sent && (has_control_ || backlog_ != 0);
+  }
+}
+
+// With the turn held. Sends what has been queued so far, and joins small frames into one write.
+Result<> Sender::send_queued() {
+  for (bool is_last = false; backlog_ != 0 && !is_last;) {
+    is_last = taken_.empty();
+    if (is_last) {
+      const std::lock_guard guard(notes_);
+      taken_.swap(queued_);
+    }
+    while (sent_of_taken_ < taken_.size()) {
+      const std::span rest = std::span(taken_).subspan(sent_of_taken_);
+      std::size_t count = 1;
+      std::size_t size = rest.front()->size();
+      while (count < rest.size() && size + rest[count]->size() <= largest_frame) size += rest[count++]->size();
+      std::string joined;
+      if (count > 1) joined.reserve(size);
+      for (const SharedFrame& frame : rest.first(count > 1 ? count : 0)) joined += *frame;
+      const Bytes bytes = as_bytes(count > 1 ? joined : *rest.front());
+
+      POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
+      if (!is_open_) return closed_socket();
+      POLDER_TRY(send_control());
+      POLDER_TRY(write({&bytes, 1}));
+      std::size_t weight = 0;
+      for (SharedFrame& frame : rest.first(count)) weight += weight_of(std::exchange(frame, {}));
+      backlog_ -= weight;
+      sent_of_taken_ += count;
+    }
+    taken_ = std::vector<SharedFrame>();
+    sent_of_taken_ = 0;
+  }
+  return {};
+}
+
+// With the wire held. A frame whose write is cancelled before it starts is queued again.
+Result<> Sender::send_control() {
+  if (!has_control_) return {};
+  std::unique_lock guard(notes_);
+  has_control_ = false;
+  const Control taken = std::exchange(control_, {});
+  guard.unlock();
+  if (has_sent_close_) return {};
+  Result<> sent = taken.pong ? write_frame(Opcode::pong, *taken.pong) : Result<>();
+  if (sent && taken.ping) sent = write_frame(Opcode::ping, *taken.ping);
+  if (sent || !is_open_) return sent;
+  guard.lock();
+  control_ = {control_.ping ? control_.ping : taken.ping, control_.pong ? control_.pong : taken.pong};
+  has_control_ = true;
+  return sent;
+}
+
+Result<> Sender::write_frame(Opcode opcode, std::string_view payload) {
+  POLDER_TRY_ASSIGN(const FrameHead head, head_for(opcode, payload, true));
+  std::string frame;
+  append_frame(frame, head, payload);
+  const Bytes bytes = as_bytes(frame);
+  return write({&bytes, 1});
+}
+
+// With the wire held. It goes on after each timeout in which a frame's worth has left.
+Result<> Sender::write(std::span<const Bytes> pieces) {
+  std::vector<Bytes> rest;
+  for (bool has_begun = false;; has_begun = true) {
+    stream_.set_write_deadline(write_timeout_);
+    Result<> written = stream_.write_vectored(pieces);
+    if (written) return {};
+    auto sent = static_cast<std::size_t>(written.error().transferred());
+    if (written.error() != Errc::timed_out || sent < largest_frame) {
+      if (written.error() != Errc::cancelled || sent != 0 || has_begun) drop();
+      return written;
+    }
+    pieces = rest = std::vector(pieces.begin(), pieces.end());
+    for (Bytes& piece : rest) {
+      const std::size_t count = std::min(sent, piece.size());
+      piece = piece.subspan(count);
+      sent -= count;
+    }
+  }
+}
+
+}  // namespace polder::websocket::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <polder/group.hpp>
+#include <polder/sync.hpp>
+#include <vector>
+
+#include "support/host.hpp"
+#include "websocket/frames.hpp"
+
+namespace polder::websocket::detail {
+
+/// A whole message as it goes on the wire.
+using SharedFrame = std::shared_ptr<const std::string>;
+
+// The output of one WebSocket.
+//
+// A reader must never wait for a writer: if both peers did so while both were stuck sending, neither would read again.
+// Nor may a broadcast wait for a member. So those two only queue their frames, and a background fiber sends them unless
+// another sender comes first. A control frame leaves between any two frames, and a message between two messages.
+class Sender {
+ public:
+  Sender(Stream& stream, bool masks, Duration write_timeout)
+      : stream_(stream), masks_(masks), write_timeout_(write_timeout) {}
+
+  [[nodiscard]] Result<> send(Opcode opcode, std::string_view data);
+  /// After the messages that are queued.
+  [[nodiscard]] Result<> send_close(std::string_view payload);
+  /// Sends the messages that are queued.
+  [[nodiscard]] Result<> flush();
+
+  // These never wait.
+
+  void queue_ping() { queue_control(&Control::ping, {}); }
+  void queue_pong(std::string payload) { queue_control(&Control::pong, std::move(payload)); }
+  /// Gives how many bytes now wait. If that would be over `most`, or there is no memory, it ends the connection.
+  std::size_t queue(const SharedFrame& frame, std::size_t most);
+
+  /// Ends the connection.
+  void drop();
+
+  [[nodiscard]] bool masks() const { return masks_; }
+  [[nodiscard]] bool is_open() const { return is_open_; }
+  /// Whether `send` has left a message in the queue.
+  [[nodiscard]] bool holds_sent_messages() const { return backlog_ != 0 && support::delays_small_writes(); }
+  /// Why `queue` has ended the connection, if it has.
+  [[nodiscard]] Errc overrun() const { return overrun_; }
+
+ private:
+  // RFC 6455 lets one pong answer all the pings before it, so a flood of them costs no memory.
+  struct Control {
+    std::optional<std::string> ping;
+    std::optional<std::string> pong;
+  };
+
+  Result<FrameHead> head_for(Opcode opcode, std::string_view payload, bool is_final) const;
+  Result<> hold(Opcode opcode, std::string_view data);
+  void queue_control(std::optional<std::string> Control::* frame, std::string payload);
+  bool start_background();
+  void send_in_background();
+  Result<> send_queued();
+  Result<> send_fragments(Opcode opcode, std::string_view& data);
+  Result<> send_control();
+  Result<> write_frame(Opcode opcode, std::string_view payload);
+  Result<> write(std::span<const Bytes> pieces);
+
+  Stream& stream_;
+  const bool masks_;
+  const Duration write_timeout_;
+  std::atomic<bool> is_open_ = true;
+  std::atomic<Errc> overrun_{};
+  std::atomic<std::size_t> backlog_ = 0;  // Of `queued_` and `taken_`.
+
+  Mutex turn_;  // Held for a whole message. Guards the next two.
+  std::vector<SharedFrame> taken_;
+  std::size_t sent_of_taken_ = 0;
+
+  Mutex wire_;  // Held for one write. Guards the next.
+  bool has_sent_close_ = false;
+
+  support::ThreadMutex notes_;  // Guards the next three.
+  Control control_;
+  std::vector<SharedFrame> queued_;
+  bool has_background_ = false;
+  std::atomic<bool> has_control_ = false;
+
+  Group background_;  // Last, since it borrows the rest.
+};
+
+}  // namespace polder::websocket::detail
