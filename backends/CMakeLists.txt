@@ -7,6 +7,7 @@ set(posix_sources
   posix/descriptors.cpp
   posix/processes.cpp
   posix/signals.cpp
+  posix/splice_pipe.cpp
   posix/stream_socket.cpp
   posix/udp_socket.cpp
   sockets/socket_address.cpp

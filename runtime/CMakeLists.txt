@@ -59,5 +59,5 @@ set(sources
   sync/sync.cpp
   timeline/event_ring.cpp
   timeline/trace_json.cpp)
-target_sources(polder PRIVATE ${sources} base/errno_address.cpp scheduler/backtraces.cpp)
+target_sources(polder PRIVATE ${sources} base/errno_address.cpp io/copy.cpp scheduler/backtraces.cpp)
 set_source_files_properties(${sources} TARGET_DIRECTORY polder PROPERTIES UNITY_GROUP runtime)

@@ -191,6 +191,13 @@ Result<std::size_t> write_to_pipe(int pipe, Bytes bytes) {
       [&] { return transfer_call([&] { return write(pipe, bytes.data(), std::min(bytes.size(), largest_write)); }); });
 }
 
+#ifdef __linux__
+Result<std::size_t> splice_bytes(int from, int to, std::size_t count, bool may_be_broken) {
+  const auto call = [&] { return transfer_call([&] { return splice(from, nullptr, to, nullptr, count, SPLICE_F_NONBLOCK); }); };
+  return may_be_broken ? without_sigpipe(call) : call();
+}
+#endif
+
 Result<std::size_t> send_file_range(int socket, int file, std::uint64_t offset, std::size_t length) {
   Result<std::size_t> count = without_sigpipe([&] {
     return transfer_call([&]() -> ssize_t {

@@ -52,6 +52,9 @@ ssize_t send_gathered(int socket, std::span<const Bytes> pieces);
 }
 Result<std::size_t> write_to_pipe(int pipe, Bytes bytes);
 
+/// Only on Linux. `may_be_broken` says whether `to` may have lost its reader.
+Result<std::size_t> splice_bytes(int from, int to, std::size_t count, bool may_be_broken);
+
 /// Gives the count if any bytes went out, even where the system also reports an error.
 Result<std::size_t> send_file_range(int socket, int file, std::uint64_t offset, std::size_t length);
 

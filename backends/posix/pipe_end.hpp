@@ -16,6 +16,7 @@ class PipeEnd : public PosixHandle<StreamHandle> {
                         [&] { return transfer_call([&] { return ::read(number(), into.data(), into.size()); }); });
   }
 
+  [[nodiscard]] bool can_splice(Lane lane) const final { return lane == direction_; }
   Result<> check_readable() final { return check_ready(number(), Interest::readable); }
 
   Result<std::size_t> write(std::span<const Bytes> pieces) final {

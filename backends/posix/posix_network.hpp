@@ -42,6 +42,7 @@ class PosixNetwork : public Network {
   Result<Owned<ListenerHandle>> listen_unix(const std::string& path) final;
   Result<Owned<StreamHandle>> dial_unix(const std::string& path) final;
   Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> open_pipe() final;
+  std::unique_ptr<KernelBuffer> open_kernel_buffer() final;
   Result<Owned<StreamHandle>> open_standard_input() final;
   Result<Owned<WatchHandle>> watch_descriptor(std::intptr_t descriptor) final;
   Result<Owned<StreamHandle>> watch_signals(std::span<const Signal> signals) final;

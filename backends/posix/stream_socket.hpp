@@ -26,6 +26,7 @@ class StreamSocket : public SocketHandle<StreamHandle> {
   Result<std::size_t> write(std::span<const Bytes> pieces) override;
   [[nodiscard]] bool can_send_files() const final { return true; }
   Result<std::size_t> send_file(HostFile& file, std::uint64_t offset, std::size_t length) override;
+  [[nodiscard]] bool can_splice(Lane /*lane*/) const final { return true; }
   Result<> check_readable() override;
   [[nodiscard]] bool is_known_empty() final { return is_drained() && !desc().has_event(Lane::read); }
   Result<> close_write() override;

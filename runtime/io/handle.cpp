@@ -71,6 +71,17 @@ Result<> StreamHandle::wait_readable() {
   return desc().retry(Lane::read, [this] { return watch_input(); });
 }
 
+Result<std::size_t> DatagramHandle::receive_batch(std::span<IncomingDatagram> batch) {
+  POLDER_TRY_ASSIGN(static_cast<Datagram&>(batch.front()), receive_from(batch.front().buffer));
+  return 1;
+}
+
+Result<std::size_t> DatagramHandle::send_batch(std::span<const OutgoingDatagram> batch) {
+  const auto& [bytes, receiver] = batch.front();
+  POLDER_TRY(send_to(bytes, receiver ? &*receiver : nullptr));
+  return 1;
+}
+
 Result<HangUp> StreamHandle::wait_for_hang_up(HangUp extent) {
   return desc().retry(Lane::watch, [&] { return desc().hang_up(extent); });
 }

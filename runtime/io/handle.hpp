@@ -18,6 +18,7 @@
 #include <polder/process.hpp>
 #include <polder/udp.hpp>
 
+#include "runtime/contract/kernel_buffer.hpp"
 #include "runtime/io/poll_desc.hpp"
 
 namespace polder::detail {
@@ -37,6 +38,9 @@ inline constexpr int default_keep_alive_seconds = 60;
 
 /// The most pieces that one `Handle::write` gets.
 inline constexpr std::size_t max_write_pieces = 32;
+
+/// The most datagrams that one call of a `DatagramHandle` gets.
+inline constexpr std::size_t max_datagram_batch = 32;
 
 /// What every open socket, pipe or the like has. Any thread may make the calls that need the control turn.
 class Handle {
@@ -121,6 +125,9 @@ class StreamHandle : public Handle {
     return wrong_kind();
   }
 
+  /// Whether a `KernelBuffer` can take its `native_handle`, in that lane.
+  [[nodiscard]] virtual bool can_splice(Lane /*lane*/) const { return false; }
+
   /// With the watch turn held. The default waits for the poller's `input_ended` and `output_ended`.
   virtual Result<HangUp> wait_for_hang_up(HangUp extent);
 
@@ -169,6 +176,11 @@ class DatagramHandle : public Handle {
   virtual Result<Datagram> receive_from(std::span<std::byte> into) = 0;
   /// With the write turn held. A connected socket gets no receiver.
   virtual Result<> send_to(Bytes datagram, const Address* receiver) = 0;
+
+  // As those two, for at least the first of a list that is not empty. They give the count, which by default is one.
+
+  virtual Result<std::size_t> receive_batch(std::span<IncomingDatagram> batch);
+  virtual Result<std::size_t> send_batch(std::span<const OutgoingDatagram> batch);
 };
 
 /// A child. Its `release` kills what is left.

@@ -5,6 +5,7 @@
 
 #include "runtime/contract/host_file.hpp"
 #include "runtime/io/readable.hpp"
+#include "runtime/io/transfers.hpp"
 #include "runtime/io/turn.hpp"
 
 namespace polder {
@@ -13,23 +14,12 @@ using namespace detail;
 
 namespace {
 
-// A large transfer costs budget by its size, so that a bulk stream's turn is no longer than another's.
-constexpr std::size_t bytes_per_budget_unit = std::size_t{8} * 1024;
-
 // Bounds the time that one system call takes.
 constexpr std::size_t largest_file_step = std::size_t{1024} * 1024;
-
-int cost_of(std::size_t bytes) { return static_cast<int>(std::min<std::size_t>(bytes / bytes_per_budget_unit, 1024)); }
 
 // Between the steps of a long write, which a peer that keeps up would otherwise never interrupt.
 Status may_go_on(StreamHandle& handle, std::size_t bytes_moved) {
   return handle.desc().may_go_on(Lane::write, 1 + cost_of(bytes_moved));
-}
-
-void note_breakage(StreamHandle& handle, const Error& error) {
-  constexpr std::array breakages{Errc::connection_reset, Errc::connection_aborted, Errc::host_unreachable,
-                                 Errc::network_unreachable};
-  if (std::ranges::count(breakages, error.code()) != 0) handle.breakage.store(error.code());
 }
 
 // Inline, since each return after a system call is mispredicted.

@@ -60,6 +60,8 @@ class Network : public std::enable_shared_from_this<Network> {
   virtual Result<Owned<StreamHandle>> dial_unix(const std::string& path);
   /// The reading end, then the writing end.
   virtual Result<std::pair<Owned<StreamHandle>, Owned<StreamHandle>>> open_pipe();
+  /// Null if there is none to be had.
+  virtual std::unique_ptr<KernelBuffer> open_kernel_buffer() { return nullptr; }
   virtual Result<Owned<StreamHandle>> open_standard_input();
   virtual Result<Owned<WatchHandle>> watch_descriptor(std::intptr_t descriptor);
   /// A handle that reads one byte, the value of the `Signal`, for each signal.

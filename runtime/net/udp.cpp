@@ -18,6 +18,10 @@ bool is_multicast(const Address& address) {
   return address.family() == Family::ipv4 ? address.ip().front() >> 4U == 14 : address.ip().front() == 0xFF;
 }
 
+Error naming(const std::optional<Address>& receiver, const Error& error) {
+  return receiver ? error.during("to", receiver->to_string()) : error;
+}
+
 Result<UdpSocket> open_udp_socket(Network& network, UdpSetup setup) {
   POLDER_TRY_ASSIGN(auto handle, network.open_udp(setup));
   const Address local = handle->local_address().value_or(setup.local);
@@ -64,23 +68,55 @@ Result<Datagram> UdpSocket::receive_from(std::span<std::byte> into) {
   return with_turn(handle_.get(), Lane::read, "receive", [&](DatagramHandle& open) { return open.receive_from(into); });
 }
 
-Result<> UdpSocket::send_to(Bytes datagram, const Address& receiver) {
+Result<std::size_t> UdpSocket::receive_batch(std::span<IncomingDatagram> batch) {
+  return with_turn(handle_.get(), Lane::read, "receive", [&](DatagramHandle& open) -> Result<std::size_t> {
+    if (batch.empty()) return 0;
+    Result<std::size_t> count = open.receive_batch(batch.first(std::min(batch.size(), max_datagram_batch)));
+    current_fiber()->budget -= static_cast<int>(count.value_or(1) - 1);
+    return count;
+  });
+}
+
+// What the backend is to be given.
+Result<std::optional<Address>> UdpSocket::target_for(const std::optional<Address>& receiver) const {
+  if (receiver && is_connected_) return fail(Errc::invalid_argument, "this socket has one peer, which `send` reaches");
+  if (receiver) return reachable(*receiver);
+  if (!group_ && !is_connected_) return fail(Errc::not_connected, "this socket has no peer; use send_to");
+  return group_;
+}
+
+Result<> UdpSocket::send_batch(std::span<const OutgoingDatagram> batch) {
   return with_turn(handle_.get(), Lane::write, "send", [&](DatagramHandle& open) -> Result<> {
-    if (is_connected_) return fail(Errc::invalid_argument, "this socket has one peer, which `send` reaches");
-    const Address target = reachable(receiver);
-    const Result<> sent = open.send_to(datagram, &target);
-    if (!sent) return fail(sent.error().during("to", receiver.to_string()));
+    std::array<OutgoingDatagram, max_datagram_batch> part;
+    for (std::size_t total = 0; total < batch.size();) {
+      std::size_t count = 0;
+      for (const auto& [bytes, receiver] : batch.subspan(total, std::min(batch.size() - total, part.size()))) {
+        const Result<std::optional<Address>> target = target_for(receiver);
+        if (!target && count == 0) return fail(target.error().after(total));
+        if (!target) break;
+        part[count++] = {bytes, *target};
+      }
+      const Result<std::size_t> sent = open.send_batch(std::span(part).first(count));
+      if (!sent) return fail(naming(part.front().receiver, sent.error()).after(total));
+      total += *sent;
+      const Status status = open.desc().may_go_on(Lane::write, static_cast<int>(*sent));
+      if (!status && total < batch.size()) return fail(Error(status.error()).after(total));
+    }
     return {};
   });
 }
 
-Result<> UdpSocket::send(Bytes datagram) {
-  if (group_) return send_to(datagram, *group_);
+Result<> UdpSocket::send_one(Bytes datagram, const std::optional<Address>& receiver) {
   return with_turn(handle_.get(), Lane::write, "send", [&](DatagramHandle& open) -> Result<> {
-    if (!is_connected_) return fail(Errc::not_connected, "this socket has no peer; use send_to");
-    return open.send_to(datagram, nullptr);
+    POLDER_TRY_ASSIGN(const std::optional<Address> target, target_for(receiver));
+    const Result<> sent = open.send_to(datagram, target ? &*target : nullptr);
+    if (!sent) return fail(naming(receiver ? receiver : target, sent.error()));
+    return {};
   });
 }
+
+Result<> UdpSocket::send_to(Bytes datagram, const Address& receiver) { return send_one(datagram, receiver); }
+Result<> UdpSocket::send(Bytes datagram) { return send_one(datagram, std::nullopt); }
 
 Result<std::intptr_t> UdpSocket::native_handle() const { return native_handle_of(handle_.get()); }
 void UdpSocket::set_read_deadline(Deadline deadline) { set_deadline(handle_.get(), Lane::read, deadline); }

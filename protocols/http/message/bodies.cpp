@@ -9,7 +9,10 @@ namespace polder::http {
 namespace {
 
 constexpr std::size_t first_room = 4096;
-constexpr std::size_t largest_piece = std::size_t{64} * 1024;
+constexpr std::size_t largest_piece = std::size_t{256} * 1024;
+
+// A client has chosen its server, and takes its word for this much.
+constexpr std::size_t largest_trusted_size = std::size_t{4} * 1024 * 1024;
 
 }  // namespace
 
@@ -24,7 +27,7 @@ Result<std::string> detail::collect(const Source& read, std::optional<std::uint6
       const std::size_t goal = is_known ? static_cast<std::size_t>(*expected) + 1 : most;
       // It grows with what arrives, not with what the peer promises. A last large step leaves the heap fewer holes.
       room = std::min(std::max(2 * size, first_room), goal);
-      if (is_known && size >= goal / 8) room = goal;
+      if (is_known && (size >= goal / 8 || (!make_room && goal <= largest_trusted_size))) room = goal;
       if (make_room) POLDER_TRY(make_room(room, goal));
       std::string larger;  // Growing `body` itself would double it.
       larger.reserve(room);

@@ -37,6 +37,7 @@ class HostStream : public Stream {
   explicit HostStream(detail::Owned<detail::StreamHandle> handle) : handle_(std::move(handle)) {}
 
   [[nodiscard]] detail::StreamHandle* handle() const { return handle_.get(); }
+  [[nodiscard]] detail::StreamHandle* host_handle() const final { return handle(); }
 
   detail::Owned<detail::StreamHandle> handle_;
 };

@@ -11,6 +11,8 @@
 
 namespace polder {
 
+class Stream;
+
 using Bytes = std::span<const std::byte>;
 
 [[nodiscard]] inline Bytes as_bytes(std::string_view text) { return std::as_bytes(std::span(text)); }
@@ -80,13 +82,19 @@ Result<std::uint64_t> copy_through_buffer(From& from, To& to, std::size_t size =
   }
 }
 
+Result<std::uint64_t> copy_between_streams(Stream& from, Stream& to);
+
 }  // namespace detail
 
 /// Copies until `from` ends, and returns the count. Closes nothing. `Error::transferred` says how much of a failed copy
-/// was written.
+/// was written. On Linux, bulk between sockets and pipes stays in the kernel.
 template <Reader From, Writer To>
 [[nodiscard]] Result<std::uint64_t> copy(From&& from, To&& to) {
-  return detail::copy_through_buffer(from, to);
+  if constexpr (std::is_convertible_v<From&, Stream&> && std::is_convertible_v<To&, Stream&>) {
+    return detail::copy_between_streams(from, to);
+  } else {
+    return detail::copy_through_buffer(from, to);
+  }
 }
 
 }  // namespace polder

@@ -15,6 +15,10 @@ namespace polder {
 class File;
 struct Security;
 
+namespace detail {
+class StreamHandle;
+}
+
 /// How much of a connection the peer has given up.
 enum class HangUp : std::uint8_t {
   /// It will send nothing more. It may have left, or only half-closed: TCP tells them apart after a write.
@@ -99,6 +103,11 @@ class Stream {
   Stream() = default;
   Stream(const Stream&) = default;
   Stream& operator=(const Stream&) = default;
+
+ private:
+  friend Result<std::uint64_t> detail::copy_between_streams(Stream& from, Stream& to);
+
+  [[nodiscard]] virtual detail::StreamHandle* host_handle() const { return nullptr; }
 };
 
 }  // namespace polder

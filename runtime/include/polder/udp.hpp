@@ -17,6 +17,19 @@ struct Datagram {
   bool truncated = false;  ///< The buffer was too small, and the rest is gone.
 };
 
+/// A place in `receive_batch`. The caller sets `buffer`.
+struct IncomingDatagram : Datagram {
+  std::span<std::byte> buffer;
+
+  [[nodiscard]] Bytes bytes() const { return buffer.first(size); }
+};
+
+struct OutgoingDatagram {
+  Bytes bytes;
+  /// Without one, it goes where `send` would take it.
+  std::optional<Address> receiver{};
+};
+
 /// A UDP socket. Deadlines, cancellation and closing work as on a `Stream`.
 class UdpSocket {
  public:
@@ -27,6 +40,13 @@ class UdpSocket {
   [[nodiscard]] Result<> send_to(Bytes datagram, const Address& receiver);
   /// The same to the peer of `dial_udp`, or to the group of `join_multicast`.
   [[nodiscard]] Result<> send(Bytes datagram);
+
+  /// Parks until a datagram arrives, and returns how many of `batch` it has filled. On Linux and FreeBSD one system call
+  /// takes up to 32 that are waiting. Elsewhere it takes one.
+  [[nodiscard]] Result<std::size_t> receive_batch(std::span<IncomingDatagram> batch);
+  /// Sends them all in order, 32 to a system call on Linux and FreeBSD. It stops at the first that fails, and
+  /// `Error::transferred` then counts the datagrams before that one.
+  [[nodiscard]] Result<> send_batch(std::span<const OutgoingDatagram> batch);
 
   /// As on `HostStream`.
   [[nodiscard]] Result<std::intptr_t> native_handle() const;
@@ -42,6 +62,9 @@ class UdpSocket {
   UdpSocket(detail::Owned<detail::DatagramHandle> handle, const Address& address, bool is_connected = false,
             const std::optional<Address>& group = {})
       : handle_(std::move(handle)), address_(address), is_connected_(is_connected), group_(group) {}
+
+  [[nodiscard]] Result<> send_one(Bytes datagram, const std::optional<Address>& receiver);
+  [[nodiscard]] Result<std::optional<Address>> target_for(const std::optional<Address>& receiver) const;
 
   detail::Owned<detail::DatagramHandle> handle_;
   Address address_;
