@@ -193,7 +193,9 @@ Result<std::size_t> write_to_pipe(int pipe, Bytes bytes) {
 
 #ifdef __linux__
 Result<std::size_t> splice_bytes(int from, int to, std::size_t count, bool may_be_broken) {
-  const auto call = [&] { return transfer_call([&] { return splice(from, nullptr, to, nullptr, count, SPLICE_F_NONBLOCK); }); };
+  const auto call = [&] {
+    return transfer_call([&] { return splice(from, nullptr, to, nullptr, count, SPLICE_F_NONBLOCK); });
+  };
   return may_be_broken ? without_sigpipe(call) : call();
 }
 #endif

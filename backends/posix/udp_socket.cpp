@@ -51,10 +51,12 @@ class UdpHandle final : public SocketHandle<DatagramHandle> {
     for (std::size_t index = 0; index < batch.size(); ++index)
       messages[index] = {envelopes[index].around(batch[index].buffer, true), 0};
     POLDER_TRY_ASSIGN(const std::size_t count, desc().retry(Lane::read, [&] {
-      return transfer_call([&] { return recvmmsg(number(), messages.data(), static_cast<unsigned>(batch.size()), 0, nullptr); });
+      return transfer_call(
+          [&] { return recvmmsg(number(), messages.data(), static_cast<unsigned>(batch.size()), 0, nullptr); });
     }));
     for (std::size_t index = 0; index < count; ++index) {
-      static_cast<Datagram&>(batch[index]) = envelopes[index].received(messages[index].msg_hdr, static_cast<std::size_t>(messages[index].msg_len));
+      static_cast<Datagram&>(batch[index]) =
+          envelopes[index].received(messages[index].msg_hdr, static_cast<std::size_t>(messages[index].msg_len));
     }
     return count;
   }
@@ -68,7 +70,9 @@ class UdpHandle final : public SocketHandle<DatagramHandle> {
       messages[index] = {envelopes[index].around(bytes, receiver.has_value()), 0};
     }
     return desc().retry(Lane::write, [&]() -> Result<std::size_t> {
-      POLDER_TRY_ASSIGN(const auto count, system_call([&] { return sendmmsg(number(), messages.data(), static_cast<unsigned>(batch.size()), 0); }));
+      POLDER_TRY_ASSIGN(const auto count, system_call([&] {
+                          return sendmmsg(number(), messages.data(), static_cast<unsigned>(batch.size()), 0);
+                        }));
       return static_cast<std::size_t>(count);
     });
   }

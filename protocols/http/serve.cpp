@@ -42,15 +42,15 @@ class Visitor final : public ResumableConnection {
   Result<std::optional<Trigger>> run_or_throw() {
     if (!http1_) POLDER_TRY(open());
     if (!http2_) {
-      const auto connection = std::make_unique<Connection>(service_, *stream_, caller_);
+      Connection connection(service_, *stream_, caller_);
       if (is_refused_) {
-        connection->refuse(503, Error(Errc::limit_reached, "the server has too many connections"));
+        connection.refuse(503, Error(Errc::limit_reached, "the server has too many connections"));
         return std::nullopt;
       }
-      const Connection::Stop stop = connection->serve(*http1_, offers_http2() && !caller_.security);
+      const Connection::Stop stop = connection.serve(*http1_, offers_http2() && !caller_.security);
       if (stop == Connection::Stop::over) return std::nullopt;
       if (stop == Connection::Stop::idle) return http1_->idler.trigger();
-      http2_ = detail::open_http2(service_, *stream_, caller_, connection->unread());
+      http2_ = detail::open_http2(service_, *stream_, caller_, connection.unread());
     }
     return http2_->run();
   }

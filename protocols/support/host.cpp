@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cstdlib>
 #include <polder/capabilities.hpp>
 #include <polder/inspect.hpp>
 
@@ -33,6 +35,19 @@
 namespace polder::support {
 
 bool delays_small_writes() { return !supports(Capability::no_delay) && !is_simulated(); }
+
+void expect_blocks_of([[maybe_unused]] std::size_t size) {
+#ifdef __GLIBC__
+  // As mallopt(3) says, freeing a mapped block of up to 32 MiB has it keep twice that much free memory from then on.
+  // Unlike a call of `mallopt`, that leaves a program's own settings in force.
+  static constinit std::atomic<std::size_t> largest = std::size_t{128} * 1024;
+  constexpr std::size_t most = std::size_t{16} * 1024 * 1024;
+  if (size <= largest.load(std::memory_order_relaxed)) return;
+  largest.store(size >= most / 8 ? SIZE_MAX : 2 * size, std::memory_order_relaxed);
+  void* volatile block = std::malloc(8 * std::min(size, most / 8));  // NOLINT(*-no-malloc)
+  std::free(block);                                                  // NOLINT(*-no-malloc)
+#endif
+}
 
 bool has_aes_instructions() {
 #ifdef __APPLE__

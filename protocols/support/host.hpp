@@ -25,6 +25,10 @@ using ThreadMutex = std::mutex;
 /// acknowledgement, which may take 40 ms. In a simulation they never do, so that a seed runs alike on every target.
 [[nodiscard]] bool delays_small_writes();
 
+/// For a caller that is about to allocate a block of this size, and will again and again. glibc would give each back to
+/// the kernel once a few are free, and then fault every page in anew.
+void expect_blocks_of(std::size_t size);
+
 /// Fills `into` from the host's secure generator, and says whether that worked.
 [[nodiscard]] bool fill_with_entropy(std::span<std::byte> into);
 

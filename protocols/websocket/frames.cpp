@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "support/host.hpp"
+#include "websocket/lanes.hpp"
 #include "websocket/utf8.hpp"
 
 namespace polder::websocket::detail {
@@ -25,13 +27,15 @@ bool is_control(Opcode opcode) { return opcode >= Opcode::close; }
 // How many bytes follow for the length, in its shortest form.
 constexpr std::size_t width_of(std::uint64_t length) { return length < 126 ? 0 : length <= UINT16_MAX ? 2 : 8; }
 
-// Blocks of a fixed size, so that compilers use SIMD.
 void apply_mask(std::span<char> bytes, Mask mask) {
-  std::array<char, 32> block;  // NOLINT(*-member-init): filled at once.
+  std::array<char, 64> block;  // NOLINT(*-member-init): filled at once.
   for (std::size_t index = 0; index < block.size(); index += mask.size())
     std::memcpy(&block[index], &mask, mask.size());
   for (; bytes.size() >= block.size(); bytes = bytes.subspan(block.size())) {
-    for (std::size_t index = 0; index < block.size(); ++index) bytes[index] ^= block[index];
+    for (std::size_t index = 0; index < block.size(); index += sizeof(Vector)) {
+      const auto masked = static_cast<Vector>(load<Vector>(&bytes[index]) ^ load<Vector>(&block[index]));
+      std::memcpy(&bytes[index], &masked, sizeof masked);
+    }
   }
   for (std::size_t index = 0; index < bytes.size(); ++index) bytes[index] ^= block[index];
 }
@@ -119,10 +123,15 @@ std::span<std::byte> Decoder::make_room(std::size_t wanted) {
     const std::size_t goal = frame_->is_final ? frame_end : max_message_size_;
     const std::size_t earned = std::max(frame_->is_final || into.size != 0 ? first_room : 0, 8 * into.size);
     std::string larger;  // Growing the string itself would double it.
-    larger.reserve(std::max(into.size + wanted, std::min({goal, earned, 8 * frame_end})));
+    const std::size_t capacity = std::max(into.size + wanted, std::min({goal, earned, 8 * frame_end}));
+    support::expect_blocks_of(capacity);
+    larger.reserve(capacity);
     into.bytes.swap(larger.assign(into.bytes, 0, into.size));
   }
-  if (into.size + wanted > into.bytes.size()) into.bytes.resize(into.size + wanted);
+  // Only bytes that have been read are ever looked at, so the rest need no value.
+  if (into.size + wanted > into.bytes.size())
+    into.bytes.resize_and_overwrite(into.size + wanted,
+                                    [size = into.size + wanted](char*, std::size_t) { return size; });
   return std::as_writable_bytes(std::span(into.bytes)).subspan(into.size, wanted);
 }
 
@@ -138,7 +147,7 @@ void Decoder::commit(std::size_t count) {
 
 Result<std::size_t> Decoder::fill() {
   if (!frame_ || frame_->length < smallest_direct_read) return input_.fill();
-  const std::size_t wanted = std::min(static_cast<std::size_t>(frame_->length), 2 * first_room);
+  const std::size_t wanted = static_cast<std::size_t>(frame_->length);
   const std::size_t room = message_.bytes.capacity() - message_.size;
   POLDER_TRY_ASSIGN(
       const std::size_t count,

@@ -9,7 +9,7 @@ namespace polder::websocket::detail {
 namespace {
 
 constexpr std::size_t largest_frame = std::size_t{64} * 1024;
-constexpr std::size_t frames_per_write = 4;
+constexpr std::size_t frames_per_write = 16;  // With one, a large message costs nearly twice the CPU.
 
 // Up to this, copying a payload behind its head costs less than a write of two pieces.
 constexpr std::size_t largest_copied = 4096;

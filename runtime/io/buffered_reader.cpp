@@ -13,8 +13,7 @@ constexpr std::size_t first_size = 1024;
 // Up to here the buffer also grows when a read fills it, which saves system calls on a busy stream.
 constexpr std::size_t streaming_size = std::size_t{64} * 1024;
 
-// An empty buffer that is larger than this waits only so long for input, and then starts small again.
-constexpr std::size_t most_kept_idle = 4096;
+// An empty buffer that has grown waits only so long for input, and then starts small again.
 constexpr std::chrono::milliseconds longest_lull(20);
 
 }  // namespace
@@ -31,7 +30,7 @@ Result<std::size_t> BufferedReader::fill() {
     POLDER_TRY(allocating([&] { buffer_.resize(std::max(first_size, buffer_.size() * factor)); }));
   }
   const auto read = [this] { return source_->read(std::span(buffer_).subspan(end_)); };
-  const bool may_shrink = end_ == 0 && buffer_.size() > most_kept_idle;
+  const bool may_shrink = end_ == 0 && buffer_.size() > first_size;
   const Deadline lull = may_shrink ? Deadline(longest_lull) : Deadline::never();
   Result<std::size_t> count = may_shrink ? with_timeout(lull, read) : read();
   if (!count && count.error() == Errc::timed_out && lull.has_passed()) {

@@ -25,7 +25,8 @@ class Splicer {
     if (is_possible_) static_cast<void>(allocating([&] { buffer = from_.network().open_kernel_buffer(); }));
     // Each try costs system calls, so one that finds nothing to be had is the last.
     for (is_possible_ = buffer != nullptr; is_possible_;) {
-      POLDER_TRY_ASSIGN(const std::size_t count, with_turn(&from_, Lane::read, "read", [&](StreamHandle&) { return fill(*buffer); }));
+      POLDER_TRY_ASSIGN(const std::size_t count,
+                        with_turn(&from_, Lane::read, "read", [&](StreamHandle&) { return fill(*buffer); }));
       if (count == 0) break;
       POLDER_TRY(with_turn(&to_, Lane::write, "write", [&](StreamHandle&) { return drain(*buffer, count); }));
     }
@@ -52,7 +53,8 @@ class Splicer {
     POLDER_TRY_ASSIGN(const std::intptr_t descriptor, to_.native_handle());
     current_fiber()->budget -= cost_of(count);
     while (count != 0) {
-      const Result<std::size_t> sent = to_.desc().retry(Lane::write, [&] { return buffer.drain_to(descriptor, count); });
+      const Result<std::size_t> sent =
+          to_.desc().retry(Lane::write, [&] { return buffer.drain_to(descriptor, count); });
       if (!sent) note_breakage(to_, sent.error());
       if (!sent) return fail(sent.error());
       count -= *sent;

@@ -162,7 +162,12 @@ Result<std::unique_ptr<Stream>> Http1Wire::switch_protocol(const Headers& header
   append_fields(output_.pending(), headers);
   output_.pending() += "\r\n";
   POLDER_TRY(output_.flush());
-  return std::make_unique<SwitchedStream>(stream_, reader_.input().buffered());
+  auto switched = std::make_unique<SwitchedStream>(stream_, reader_.input().buffered());
+  // The handler may keep the connection for hours.
+  reader_.input().consume(SIZE_MAX);
+  reader_.input().trim(0);
+  output_.pending().shrink_to_fit();
+  return switched;
 }
 
 }  // namespace polder::http::detail

@@ -4,6 +4,8 @@
 #include <polder/file.hpp>
 #include <polder/http/exchange.hpp>
 
+#include "support/host.hpp"
+
 namespace polder::http {
 
 namespace {
@@ -29,7 +31,8 @@ Result<std::string> detail::collect(const Source& read, std::optional<std::uint6
       room = std::min(std::max(2 * size, first_room), goal);
       if (is_known && (size >= goal / 8 || (!make_room && goal <= largest_trusted_size))) room = goal;
       if (make_room) POLDER_TRY(make_room(room, goal));
-      std::string larger;  // Growing `body` itself would double it.
+      std::string larger;                               // Growing `body` itself would double it.
+      if (!make_room) support::expect_blocks_of(room);  // A server would sooner keep to its limit on memory.
       larger.reserve(room);
       body.swap(larger.assign(body));
     }

@@ -61,7 +61,7 @@ Result<> Call::admit() {
   if (expected && !support::equals_ignoring_case(*expected, "100-continue")) {
     return blame_client(417, Error(Errc::protocol_error, "the only expectation here is 100-continue"));
   }
-  expects_100_continue_ = expected && head.body_size != 0U;
+  expects_100_continue_ = expected && wire_.body_size() != 0U;
   return {};
 }
 

@@ -35,14 +35,9 @@ class HostWire final : public BatchingWire {
     http_method_request_get_scheme(request, &scheme);
     caller.is_secure = scheme.is_some && scheme.val.tag == HTTP_SCHEME_HTTPS;
     const std::string authority = text_of(http_method_request_get_authority, request);
-    Result<Headers> headers = from_host(HostFields(http_method_request_get_headers(request)));
-    body_ = IncomingBody::of(task_.request, http_static_request_consume_body);
-
-    POLDER_TRY_ASSIGN(request_.headers, std::move(headers));
+    POLDER_TRY_ASSIGN(request_.headers, from_host(HostFields(http_method_request_get_headers(request))));
     if (!authority.empty() && !request_.headers.get("Host")) POLDER_TRY(request_.headers.add("Host", authority));
     request_.body_size = declared_size(request_.headers);
-    // The host keeps `Transfer-Encoding` to itself, so only a look tells a request with no body.
-    if (!request_.body_size && body_->poll_readable() && body_->is_exhausted() && *body_->end()) request_.body_size = 0;
     return {};
   }
 
@@ -53,16 +48,19 @@ class HostWire final : public BatchingWire {
   }
 
   Head& head() override { return request_; }
-  [[nodiscard]] std::optional<std::uint64_t> body_size() const override { return request_.body_size; }
-  [[nodiscard]] const Headers& trailers() const override { return body_->trailers; }
-  bool has_input() override { return body_->is_readable(); }
-  Result<> wait_for_input() override { return body_->wait_readable(); }
+  [[nodiscard]] std::optional<std::uint64_t> body_size() const override {
+    if (!request_.body_size) body();
+    return is_empty_ ? 0 : request_.body_size;
+  }
+  [[nodiscard]] const Headers& trailers() const override { return body().trailers; }
+  bool has_input() override { return body().is_readable(); }
+  Result<> wait_for_input() override { return body().wait_readable(); }
   Result<> wait_until_gone(Mutex& /*output_turn*/) override { return task_.wait_until_given_up(); }
   // The host sends `100 Continue` at the first read, and has no way to send any other.
   Result<> send_interim(unsigned /*status*/, const Headers& /*headers*/) override { return {}; }
 
   Result<std::size_t> read(std::span<std::byte> into) override {
-    return into.empty() ? Result<std::size_t>(0) : body_->read(into);
+    return into.empty() ? Result<std::size_t>(0) : body().read(into);
   }
 
   Result<> begin(ResponseHead head) override {
@@ -89,6 +87,15 @@ class HostWire final : public BatchingWire {
   }
 
  private:
+  // Taking it costs the host a stream and two futures, so that waits until the handler asks.
+  IncomingBody& body() const {
+    if (body_) return *body_;
+    body_ = IncomingBody::of(task_.request, http_static_request_consume_body);
+    // The host keeps `Transfer-Encoding` to itself, so only a look tells a request with no body.
+    is_empty_ = !request_.body_size && body_->poll_readable() && body_->is_exhausted() && *body_->end();
+    return *body_;
+  }
+
   Result<> commit() override {
     if (!fields_) fields_ = HostFields(http_constructor_fields());
     response_.emplace(has_body(status_, request_.method), write_timeout());
@@ -109,7 +116,8 @@ class HostWire final : public BatchingWire {
 
   wasi::Task& task_;
   Head request_{.is_from_host = true};
-  std::unique_ptr<IncomingBody> body_;
+  mutable std::unique_ptr<IncomingBody> body_;
+  mutable bool is_empty_ = false;
 
   unsigned status_ = 500;
   HostFields fields_;

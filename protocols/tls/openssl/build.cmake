@@ -34,8 +34,7 @@ if(HEADERS) # By what they hold, so that every checkout shares the build.
   file(GLOB_RECURSE header_files "${HEADERS}/*.h")
   list(APPEND FLAGS "-isystem${HEADERS}")
 endif()
-foreach(input ${header_files} "${SOURCE}/VERSION.dat" "${CMAKE_CURRENT_LIST_FILE}" "${CMAKE_CURRENT_LIST_DIR}/wasm32.conf"
-              "${CMAKE_CURRENT_LIST_DIR}/wasm32_gcm.c")
+foreach(input ${header_files} "${SOURCE}/VERSION.dat" "${CMAKE_CURRENT_LIST_FILE}" "${CMAKE_CURRENT_LIST_DIR}/wasm32.conf")
   file(SHA1 "${input}" digest)
   string(SHA1 key "${key};${digest}")
 endforeach()
@@ -61,11 +60,6 @@ if(NOT EXISTS "${result}/openssl.a")
   run("${MAKE}" -j${cores} libcrypto.a libssl.a)
 
   file(GLOB_RECURSE objects RELATIVE "${work}" "${work}/libssl-lib-*.o" "${work}/libssl-lib-*.obj")
-  if(PLATFORM STREQUAL "wasm32") # By its name, this replaces a member of the archive.
-    run("${CC}" ${FLAGS} -Iinclude "-I${SOURCE}/include" "-I${SOURCE}" -c "${CMAKE_CURRENT_LIST_DIR}/wasm32_gcm.c"
-        -o libcrypto-lib-gcm128.o)
-    list(APPEND objects libcrypto-lib-gcm128.o)
-  endif()
   run("${AR}" rs libcrypto.a ${objects})
   file(COPY "${SOURCE}/include/openssl" "${work}/include/openssl" DESTINATION "${result}/include"
     FILES_MATCHING PATTERN *.h)
@@ -74,4 +68,14 @@ if(NOT EXISTS "${result}/openssl.a")
 endif()
 
 file(COPY "${result}/include" DESTINATION "${OUTPUT}")
-file(COPY_FILE "${result}/openssl.a" "${OUTPUT}/openssl.a")
+set(work "${OUTPUT}")
+file(COPY_FILE "${result}/openssl.a" "${work}/unfinished.a")
+if(PLATFORM STREQUAL "wasm32") # By their names, these replace members of the archive.
+  file(GLOB ciphers "${CMAKE_CURRENT_LIST_DIR}/wasm32/*.c")
+  foreach(cipher ${ciphers})
+    cmake_path(GET cipher STEM name)
+    run("${CC}" ${FLAGS} -O2 -msimd128 -w -Iinclude "-I${SOURCE}/include" "-I${SOURCE}" -c "${cipher}" -o libcrypto-lib-${name}.o)
+    run("${AR}" rs unfinished.a libcrypto-lib-${name}.o)
+  endforeach()
+endif()
+file(RENAME "${work}/unfinished.a" "${work}/openssl.a")

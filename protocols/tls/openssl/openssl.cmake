@@ -71,8 +71,9 @@ endif()
 # exported and installed as Polder's own are.
 set(built "${CMAKE_CURRENT_BINARY_DIR}/openssl")
 set(here "${CMAKE_CURRENT_LIST_DIR}")
+file(GLOB ciphers "${here}/wasm32/*.c")
 add_custom_command(OUTPUT "${built}/openssl.a" COMMENT "Building OpenSSL, which takes a few minutes once" VERBATIM
-  DEPENDS "${here}/build.cmake" "${here}/wasm32.conf" "${here}/wasm32_gcm.c" "${POLDER_OPENSSL_DIR}/VERSION.dat"
+  DEPENDS "${here}/build.cmake" "${here}/wasm32.conf" ${ciphers} "${POLDER_OPENSSL_DIR}/VERSION.dat"
           ${header_files}
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${POLDER_OPENSSL_DIR}" "-DOUTPUT=${built}" "-DPLATFORM=${platform}"
           "-DCC=${compiler}" "-DFLAGS=${flags}" "-DAR=${CMAKE_AR}" "-DRANLIB=${CMAKE_RANLIB}" "-DPERL=${POLDER_PERL}"

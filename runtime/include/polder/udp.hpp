@@ -41,8 +41,8 @@ class UdpSocket {
   /// The same to the peer of `dial_udp`, or to the group of `join_multicast`.
   [[nodiscard]] Result<> send(Bytes datagram);
 
-  /// Parks until a datagram arrives, and returns how many of `batch` it has filled. On Linux and FreeBSD one system call
-  /// takes up to 32 that are waiting. Elsewhere it takes one.
+  /// Parks until a datagram arrives, and returns how many of `batch` it has filled. On Linux and FreeBSD one system
+  /// call takes up to 32 that are waiting. Elsewhere it takes one.
   [[nodiscard]] Result<std::size_t> receive_batch(std::span<IncomingDatagram> batch);
   /// Sends them all in order, 32 to a system call on Linux and FreeBSD. It stops at the first that fails, and
   /// `Error::transferred` then counts the datagrams before that one.
