@@ -39,7 +39,7 @@ function(add_suite name)
   endif()
 endfunction()
 
-set(sources borders buffered_reader cancellation channels conformance conventions datagrams_and_pipes event fibers files jumps lifetimes names
+set(sources borders buffered_reader cancellation channels conformance conventions copy datagrams_and_pipes event fibers files jumps lifetimes names
   poll_desc properties rate_limiter scheduler serve simulation sync tcp timeline timers toolbox trigger values watcher)
 if(NOT POLDER_IS_NATIVE) # Natively it comes with the switching tests.
   list(APPEND sources exceptions)
@@ -125,5 +125,5 @@ if(TARGET protocol_suite)
 endif()
 if(POLDER_BUILD_FUZZERS)
   add_executable(fuzz fuzz/fuzz.cpp)
-  target_link_libraries(fuzz PRIVATE polder::http polder::simulation polder_internals -fsanitize=fuzzer)
+  target_link_libraries(fuzz PRIVATE polder::websocket polder::simulation polder_internals -fsanitize=fuzzer)
 endif()

@@ -206,15 +206,19 @@ Result<> SecureStream::send_pieces(std::span<const Bytes> pieces, std::uint64_t&
   if (!sending_.empty()) POLDER_TRY(send_sealed());  // So that it cannot pile up.
 
   std::size_t unsent = 0;
+  std::uint64_t left = 0;
+  for (const Bytes piece : pieces) left += piece.size();
   const auto add_record = [&](Bytes record) -> Result<> {
     POLDER_TRY(seal([&] {
       if (unsent == 0 && record.size() == Engine::record_size)
-        link_.engine->output().prepare(batch_size + batch_overhead);
+        link_.engine->output().prepare((left < 2 * batch_size ? static_cast<std::size_t>(left) : batch_size) +
+                                       batch_overhead);
       return link_.engine->write(record);
     }));
     total += record.size();
     unsent += record.size();
-    if (unsent < batch_size) return {};
+    left -= record.size();
+    if (unsent < batch_size || left < batch_size) return {};  // The last records leave with the batch before them.
     unsent = 0;
     POLDER_TRY(send_sealed());
     static_cast<void>(yield());  // Sealing takes far longer than the runtime allows for in a write.

@@ -10,6 +10,7 @@
 #include <polder/http.hpp>
 #include <polder/polder.hpp>
 #include <polder/simulation.hpp>
+#include <polder/websocket.hpp>
 #include <string>
 
 #include "protocols/http/handlers/conditions.hpp"
@@ -156,6 +157,30 @@ void upstream(std::string_view start, std::string_view text, http::Version versi
 void response(std::string_view text) { upstream("HTTP/1.1 ", text, http::Version::http_1_1); }
 void http2_response(std::string_view text) { upstream(empty_settings, text, http::Version::http_2); }
 
+// What a WebSocket makes of these frames, from a stream that holds so many bytes at a time.
+std::string hear(std::string_view frames, std::size_t capacity, websocket::Socket::Side side) {
+  auto [peer, own] = memory_stream_pair(capacity);
+  websocket::Socket socket(std::move(own), side, {.max_message_size = 10'000});
+  Group group;
+  require(group.spawn([&] { static_cast<void>(peer->write_all(frames) && peer->close_write()); }).has_value());
+  require(group.spawn([&] { static_cast<void>(copy(*peer, FunctionWriter{[](Bytes) { return Result<>(); }})); })
+              .has_value());
+  for (std::string heard;;) {
+    const auto message = socket.receive();
+    if (!message) return heard + (message.error() == Errc::unexpected_end ? "cut" : "refused");
+    if (!*message) return heard + std::to_string(socket.peer_closing()->code) + socket.peer_closing()->reason;
+    require(!socket.is_open() || socket.send((*message)->data, (*message)->kind));  // It refuses what is not UTF-8.
+    heard += std::to_string((*message)->data.size()) + ":" + (*message)->data;
+  }
+}
+
+// How the stream cuts the frames changes nothing.
+void frames(std::string_view text) {
+  const auto side = text.front() % 2 == 0 ? websocket::Socket::Side::server : websocket::Socket::Side::client;
+  require(hear(text.substr(1), 1 + static_cast<unsigned char>(text.front()), side) ==
+          hear(text.substr(1), 65536, side));
+}
+
 template <void (*check)(std::string_view)>
 void simulated(std::string_view text) {
   if (!text.empty()) require(Simulation().run([&] { check(text); }).has_value());
@@ -170,6 +195,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                                                                          {"path", path},
                                                                          {"connection", simulated<connection>},
                                                                          {"http2", simulated<http2>},
+                                                                         {"websocket", simulated<frames>},
                                                                          {"response", simulated<response>},
                                                                          {"http2-response", simulated<http2_response>}};
   const char* name = std::getenv("POLDER_FUZZ");

@@ -10,6 +10,26 @@
 namespace polder::testing {
 namespace {
 
+FIBER_TEST(Posix, UrgentDataDoesNotEndOrStallACopy) {
+  TcpListener listener = must(listen("127.0.0.1:0"));
+  const detail::Descriptor raw = connect_raw(listener);
+  TcpStream from = must(listener.accept());
+  Pipe pipe = must(open_pipe());
+  auto copying = must(spawn([&] { return copy(from, pipe.writer); }));
+  const std::string half = pattern(1'000'000);
+  auto sending = must(spawn([&] {
+    return blocking([&] {
+      EXPECT_EQ(send(raw.get(), half.data(), half.size(), 0), 1'000'000);
+      EXPECT_EQ(send(raw.get(), "!", 1, MSG_OOB), 1);
+      EXPECT_EQ(send(raw.get(), half.data(), half.size(), 0), 1'000'000);
+      shutdown(raw.get(), SHUT_WR);
+    });
+  }));
+  EXPECT_TRUE(read_text(pipe.reader, 2'000'000) == half + half);
+  EXPECT_EQ(must(copying.join()), 2'000'000U);
+  must(sending.join());
+}
+
 FIBER_TEST_WITH(one_thread, Posix, UrgentDataHidesNoBytes) {
   TcpListener listener = must(listen("127.0.0.1:0"));
   for (const bool reader_parks_first : {false, true}) {

@@ -82,6 +82,20 @@ Result<> change_stack_size_at_the_limit() {
   return {};
 }
 
+Result<> start_late_at_the_limit() {
+  constexpr FiberOptions large{.stack_size = std::size_t{16} << 20U};
+  Group hogs;
+  while (hogs.spawn([] { return sleep(1h); }, large)) {
+  }
+  // One that nobody waits for any more must end without a stack.
+  POLDER_TRY(Group().spawn_when(Trigger(0s), [] { std::puts("it ran with no stack"); }, large));
+  Group late;
+  POLDER_TRY(late.spawn_when(Trigger(0s), [] { std::puts("it has started"); }, large));
+  if (!late.wait(120ms)) std::puts("it waits");
+  hogs.cancel();
+  return late.join();
+}
+
 Result<> pass_the_soft_limit() {
   POLDER_TRY_ASSIGN(TcpListener listener, listen("127.0.0.1:0"));
   std::vector<TcpStream> ends;
@@ -216,6 +230,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, std::function<int()>> scenarios{
       {"burst", in_a_run(burst)},
       {"overflow-in-a-crowd", in_a_run([] { return park_a_crowd(true); })},
+      {"start-late", in_a_run(start_late_at_the_limit)},
       {"change-stack-size", in_a_run(change_stack_size_at_the_limit)},
       {"pass-the-soft-limit", in_a_run(pass_the_soft_limit)},
       {"closed-streams", in_a_run(print_with_closed_streams)},

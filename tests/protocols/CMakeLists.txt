@@ -6,7 +6,8 @@ add_custom_command(OUTPUT certificates.cpp DEPENDS certificates.cmake tls_chains
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${CMAKE_CURRENT_BINARY_DIR}/certificates.cpp"
           "-DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/certificates" -P "${CMAKE_CURRENT_SOURCE_DIR}/certificates.cmake")
 
-set(sources client exchange files http2 http2_recovery limits reverse_proxy server tls tls_handshake tls_trust websocket)
+set(sources client codecs exchange files http2 http2_recovery idle limits reverse_proxy room server tls tls_handshake tls_trust
+  websocket)
 list(TRANSFORM sources APPEND _test.cpp)
 add_library(test_certificates STATIC certificates.cpp)
 target_link_libraries(test_certificates PRIVATE polder::polder) # For its compiler flags.

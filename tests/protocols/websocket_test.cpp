@@ -147,6 +147,9 @@ VIRTUAL_TIME_TEST(WebSocket, JoinsFragmentsAndAnswersEachViolationWithItsCode) {
   for (const auto& [code, frames] :
        std::vector<std::pair<int, std::string>>{{1002, "\x81\x01x"},
                                                 {1002, frame(0xC1, "x")},
+                                                {1002, "\x81\xFE\0\1mmmmx"s},
+                                                {1002, "\x82\xFF\x80\0\0\0\0\0\0\0mmmm"s},
+                                                {1002, "\x89\xFE\0\x7Emmmm"s},
                                                 {1002, frame(0x83, "")},
                                                 {1002, frame(0x8B, "")},
                                                 {1002, frame(0x09, "")},
@@ -185,6 +188,22 @@ VIRTUAL_TIME_TEST(WebSocket, APingDuringABlockedWriteIsAnsweredBetweenFrames) {
   EXPECT_EQ(pongs, "latest");
   EXPECT_TRUE(joined == large);
   must(sender.join());
+}
+
+FIBER_TEST(WebSocket, MessagesArriveWholeHoweverTheStreamCutsThem) {
+  for (const std::size_t capacity : {3U, 1001U, 70'001U}) {
+    auto [near, far] = memory_stream_pair(capacity);
+    Socket client(std::move(near), Socket::Side::client);
+    Socket server(std::move(far), Socket::Side::server);
+    for (const std::size_t repeats : {0U, 1U, 500U, 40'000U}) {
+      if (repeats > 200 * capacity) continue;
+      std::string text;
+      while (text.size() < 10 * repeats) text += "a\xC3\xA9\xE4\xB8\x96\xF0\x9F\x98\x80";
+      auto sender = must(spawn([&] { return client.send(text); }));
+      EXPECT_TRUE(must(server.receive())->data == text) << capacity << " " << repeats;
+      must(sender.join());
+    }
+  }
 }
 
 VIRTUAL_TIME_TEST(WebSocket, APeerThatIsSilentOrDeafIsDropped) {

@@ -33,6 +33,35 @@ std::string next_datagram(UdpSocket& socket) {
   return std::string(as_text(std::span(buffer).first(must(socket.receive_from(buffer)).size)));
 }
 
+FIBER_TEST(Udp, BatchesKeepOrderAndStopAtAFailure) {
+  if (!has_udp()) return;
+  UdpSocket sender = must(bind_udp("127.0.0.1:0"));
+  UdpSocket receiver = must(bind_udp("127.0.0.1:0"));
+  const std::string text = pattern(70'000);
+  std::vector<OutgoingDatagram> outgoing;
+  while (outgoing.size() < 40) outgoing.push_back({as_bytes(text).first(outgoing.size()), receiver.address()});
+  must(sender.send_batch(outgoing));
+
+  std::array<std::array<std::byte, 38>, 50> buffers{};
+  std::array<IncomingDatagram, 50> incoming;
+  for (std::size_t index = 0; index < incoming.size(); ++index) incoming[index].buffer = buffers[index];
+  for (std::size_t total = 0; total < 40;) total += must(receiver.receive_batch(std::span(incoming).subspan(total)));
+  for (std::size_t index = 0; index < 40; ++index) {
+    EXPECT_TRUE(as_text(incoming[index].bytes()) == text.substr(0, std::min<std::size_t>(index, 38))) << index;
+    EXPECT_EQ(incoming[index].truncated, index == 39);
+    EXPECT_EQ(incoming[index].sender, sender.address());
+  }
+  EXPECT_EQ(must(receiver.receive_batch({})), 0U);
+
+  for (const auto& [bad, code] : {std::pair(OutgoingDatagram{as_bytes(text), receiver.address()}, Errc::too_large),
+                                  std::pair(OutgoingDatagram{as_bytes("x")}, Errc::not_connected)}) {
+    outgoing[35] = bad;
+    const Result<> sent = sender.send_batch(outgoing);
+    ASSERT_TRUE(fails_with(sent, code));
+    EXPECT_EQ(sent.error().transferred(), 35U);
+  }
+}
+
 FIBER_TEST(Udp, ADialledSocketHearsOnlyItsPeer) {
   if (!has_udp()) return;
   UdpSocket server = must(bind_udp("127.0.0.1:0"));

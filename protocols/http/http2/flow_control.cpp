@@ -129,7 +129,9 @@ std::int64_t Session::window_of(const Http2Stream& stream) const {
   return nghttp2_session_get_remote_settings(engine_, NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
 }
 
+// None until a whole grant fits, or it would cut bodies into odd pieces. See `next_piece_of`.
 std::int64_t Session::connection_room() const {
+  if (std::cmp_greater(unsent_ + largest_grant, most_unsent)) return 0;
   return std::min<std::int64_t>(nghttp2_session_get_remote_window_size(engine_), most_unsent) -
          static_cast<std::int64_t>(unsent_);
 }
@@ -216,7 +218,8 @@ Result<std::size_t> Session::wait_for_room(Held& guard, Http2Stream& stream, std
 Result<> Session::write(Http2Stream& stream, Bytes& bytes, Duration timeout) {
   Held guard(mutex);
   while (!bytes.empty()) {
-    POLDER_TRY_ASSIGN(const std::size_t room, wait_for_room(guard, stream, bytes.size(), bytes.size(), timeout));
+    POLDER_TRY_ASSIGN(const std::size_t room,
+                      wait_for_room(guard, stream, next_piece_of(bytes.size()), bytes.size(), timeout));
     const support::ScopeExit used([&] { return_room(stream); });
     put(stream, bytes.first(room));
     bytes = bytes.subspan(room);
@@ -230,8 +233,7 @@ Result<> Session::write_file(Http2Stream& stream, File& file, std::uint64_t offs
                              Duration timeout) {
   Held guard(mutex);
   for (std::uint64_t total = 0; total < length;) {
-    const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(length - total, largest_grant));
-    const Result<std::size_t> room = wait_for_room(guard, stream, wanted, 0, timeout);
+    const Result<std::size_t> room = wait_for_room(guard, stream, next_piece_of(length - total), 0, timeout);
     if (!room) return fail(room.error().after(total));
     const support::ScopeExit used([&] {
       if (!guard) guard.lock();

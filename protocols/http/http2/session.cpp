@@ -8,7 +8,8 @@ namespace polder::http::detail {
 
 namespace {
 
-constexpr std::size_t largest_batch = std::size_t{64} * 1024;
+// Above what the outboxes hold, so that no write is only the last few bytes of a body.
+constexpr std::size_t largest_batch = std::size_t{160} * 1024;
 
 constexpr std::int32_t connection_window = 1 << 24;
 

@@ -12,9 +12,6 @@ namespace polder::http::detail {
 
 namespace {
 
-// Where a file is copied anyway, so much of it leaves with the head. It is what one write to a WASI socket takes.
-constexpr std::size_t largest_first_write = std::size_t{64} * 1024;
-
 // What held bytes get from a fiber that is cancelled: enough if the socket has room.
 constexpr std::chrono::milliseconds last_moment(100);
 
@@ -115,9 +112,7 @@ Result<> Output::write_file(File& file, std::uint64_t offset, std::uint64_t leng
   // Copying a small file costs less than a second packet. Of a large one, only a plain socket needs no copy.
   const bool is_copied = stream_.security() || support::delays_small_writes();
   const std::size_t start = pending_.size();
-  const std::size_t room = largest_first_write - std::min(start, largest_first_write);
-  const auto first =
-      static_cast<std::size_t>(length <= batch_size ? length : std::min<std::uint64_t>(length, is_copied ? room : 0));
+  const std::size_t first = length <= batch_size || is_copied ? next_piece_of(length) : 0;
   pending_.resize(start + first);
   if (const Result<> read =
           read_exactly(FileRange(file, offset, first), std::as_writable_bytes(std::span(pending_)).subspan(start));

@@ -16,6 +16,13 @@ namespace polder::http::detail {
          error == Errc::not_connected;
 }
 
+/// How much of a body to copy next, when `left` remains. The odd part goes first, with the head, so that the last write
+/// is a large one. Without `TCP_NODELAY`, a small one could wait for the peer's delayed acknowledgement.
+[[nodiscard]] inline std::size_t next_piece_of(std::uint64_t left) {
+  constexpr std::uint64_t whole_piece = std::uint64_t{64} * 1024;
+  return static_cast<std::size_t>(left == 0 ? 0 : (left - 1) % whole_piece + 1);
+}
+
 /// Gathers a connection's small writes into one. A write fails once the peer has taken nothing for a whole
 /// timeout. After a failure the message is broken, so every later write fails too. Only a cancelled `flush`
 /// loses nothing.

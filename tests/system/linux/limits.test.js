@@ -42,6 +42,13 @@ test("stacks leave room under ulimit -v, and make way for another size", async (
   });
 });
 
+test("a pending fiber with no room for a stack starts once there is", async (t) => {
+  assert.deepEqual(await run(t, "start-late", { limits: ["--as=400000000"] }), {
+    status: 0,
+    output: "it waits\nit has started\n",
+  });
+});
+
 test("sockets pass the soft limit, which still holds for select and for children", async (t) => {
   assert.deepEqual(await run(t, "pass-the-soft-limit", { limits: ["--nofile=1024:4096"] }), {
     status: 0,
