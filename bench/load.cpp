@@ -1,7 +1,10 @@
 // The load generator. It checks every answer, and runs one slice of load for each line of its input, so
 // that the runner can let servers take turns.
 //
-// usage: load echo|churn|http PORT:PID CONNECTIONS ACTIVE BYTES|PATH [EXPECTED_FILE]
+// usage: load echo|churn PORT:PID CONNECTIONS ACTIVE BYTES
+//        load udp PORT:PID SOCKETS ACTIVE BYTES    a request is eight datagrams
+//        load http PORT:PID CONNECTIONS ACTIVE PATH EXPECTED_FILE [DEPTH]    a request is a pipeline of that depth
+//        load ws|room PORT:PID CONNECTIONS ACTIVE FRAMES_FILE EXPECTED_FILE    in a room, all get each answer
 //        load ask PORT:PID CONNECTIONS ACTIVE REQUEST ANSWER...    each connection makes the requests in turn
 // in:    SECONDS RATE    RATE is requests a second, or 0 for as fast as answers come
 // out:   REQUESTS SECONDS SERVER_CPU_SECONDS P99_MICROSECONDS MEDIAN_MICROSECONDS MEDIAN_IDLE_MICROSECONDS
@@ -26,6 +29,8 @@
 
 namespace {
 
+constexpr int datagrams = 8;
+
 double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
 void require(bool holds, const char* otherwise) {
@@ -40,11 +45,15 @@ void require_call(bool succeeded, const char* name) {
   std::exit(1);
 }
 
+std::string contents_of(const std::string& path) { return (std::ostringstream() << std::ifstream(path).rdbuf()).str(); }
+
 struct Link {
   int socket = -1;
   std::string_view unsent;
+  std::string_view answer;
   std::string_view unanswered;  // What is still to come back.
   bool awaits_head = false;
+  std::size_t answers_left = 0;  // Of a pipeline, after this one.
   std::size_t requests = 0;
   double began = 0;
 };
@@ -59,8 +68,13 @@ class Load {
     require(clock_getcpuclockid(std::stoi(words[1].substr(words[1].find(':') + 1)), &server_clock_) == 0,
             "no such process");
     if (mode_ == "http") {
-      request_ = "GET " + words.at(4) + " HTTP/1.1\r\nHost: localhost\r\n\r\n";
-      bytes_ = (std::ostringstream() << std::ifstream(words.at(5)).rdbuf()).str();
+      depth_ = words.size() > 6 ? std::stoul(words[6]) : 1;
+      for (std::size_t index = 0; index < depth_; ++index)
+        request_ += "GET " + words.at(4) + " HTTP/1.1\r\nHost: localhost\r\n\r\n";
+      bytes_ = contents_of(words.at(5));
+    } else if (mode_ == "ws" || mode_ == "room") {
+      dialogue_ = {contents_of(words.at(4)), contents_of(words.at(5))};
+      size_ = dialogue_.front().size();
     } else if (mode_ == "ask") {
       dialogue_.assign(words.begin() + 4, words.end());
       require(dialogue_.size() % 2 == 0, "a request lacks its answer");
@@ -68,6 +82,11 @@ class Load {
       size_ = std::stoul(words.at(4));
       for (unsigned seed = 1; bytes_.size() < size_ + 251;)
         bytes_ += static_cast<char>((seed = seed * 69069 + 1) >> 24U);
+    }
+    if (mode_ == "room") {
+      for (Link& link : links_) connect_link(link);
+      usleep(100'000);  // For the last to join.
+      return;
     }
     // In small groups, since a backlog may hold as few as 128.
     for (std::size_t first = 0; first < links_.size(); first += 50) {
@@ -122,14 +141,23 @@ class Load {
 
   // One at a time and seldom, to see how long a quiet connection waits among the busy ones.
   void rouse_an_idle_link() {
-    if (links_.size() == active_ || roused_ || now() < next_rousing_) return;
+    if (links_.size() == active_ || mode_ == "room" || roused_ || now() < next_rousing_) return;
     roused_ = &links_[active_ + rousings_++ * 37 % (links_.size() - active_)];
     begin(*roused_, now());
     next_rousing_ = roused_->began + 0.02;
   }
 
+  void upgrade(const Link& link) const {
+    std::string text = "GET /" + mode_ +
+                       " HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+                       "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
+    require_call(send(link.socket, text.data(), text.size(), 0) > 0, "send");
+    text.resize(1024);
+    require(recv(link.socket, text.data(), text.size(), 0) > 0 && text.starts_with("HTTP/1.1 101"), "no upgrade");
+  }
+
   void connect_link(Link& link) const {
-    link.socket = socket(AF_INET, SOCK_STREAM, 0);
+    link.socket = socket(AF_INET, mode_ == "udp" ? SOCK_DGRAM : SOCK_STREAM, 0);
     require_call(link.socket >= 0, "socket");
     const int on = 1;
     const linger reset{.l_onoff = 1, .l_linger = 0};  // So that no port waits in TIME_WAIT.
@@ -137,6 +165,7 @@ class Load {
     setsockopt(link.socket, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
     const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port_), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     require_call(connect(link.socket, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0, "connect");
+    if (mode_ == "ws" || mode_ == "room") upgrade(link);
     epoll_event event{.events = EPOLLIN | EPOLLET | (size_ > 4096 ? EPOLLOUT : 0U), .data = {.ptr = &link}};
     epoll_ctl(poller_, EPOLL_CTL_ADD, link.socket, &event);
   }
@@ -145,6 +174,11 @@ class Load {
     if (link.socket < 0) connect_link(link);
     link.began = time;
     link.awaits_head = mode_ == "http";
+    link.answers_left = mode_ == "udp" ? datagrams - 1 : depth_ - 1;
+    if (mode_ == "room") {
+      for (Link& each : links_) each.unanswered = dialogue_[1];
+      members_left_ = links_.size();
+    }
     if (dialogue_.empty()) {
       link.unanswered = link.awaits_head ? bytes_ : std::string_view(bytes_).substr(++serial_ % 251, size_);
       link.unsent = link.awaits_head ? request_ : link.unanswered;
@@ -153,7 +187,17 @@ class Load {
       link.unsent = dialogue_[turn];
       link.unanswered = dialogue_[turn + 1];
     }
+    link.answer = link.unanswered;
+    if (mode_ == "udp") send_datagrams(link);
     send_more(link);
+  }
+
+  static void send_datagrams(Link& link) {
+    const std::string_view bytes = std::exchange(link.unsent, {});
+    iovec vector{const_cast<char*>(bytes.data()), bytes.size()};
+    std::array<mmsghdr, datagrams> messages{};
+    messages.fill({{nullptr, 0, &vector, 1, nullptr, 0, 0}, 0});
+    require_call(sendmmsg(link.socket, messages.data(), datagrams, 0) == datagrams, "sendmmsg");
   }
 
   static void send_more(Link& link) {
@@ -161,6 +205,23 @@ class Load {
     const ssize_t count = send(link.socket, link.unsent.data(), link.unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     require_call(count >= 0 || errno == EAGAIN, "send");
     link.unsent.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  }
+
+  // Takes one answer from `piece`, or as much as is there.
+  void check(Link& link, std::string_view& piece) const {
+    if (std::exchange(link.awaits_head, false)) {
+      const std::size_t end = piece.find("\r\n\r\n");
+      require(piece.starts_with("HTTP/1.1 200 ") && end != std::string_view::npos, "a wrong head");
+      piece.remove_prefix(end + 4);
+    }
+    const std::size_t count = std::min(piece.size(), link.unanswered.size());
+    require(!link.unanswered.empty() && piece.substr(0, count) == link.unanswered.substr(0, count), "wrong bytes");
+    link.unanswered.remove_prefix(count);
+    piece.remove_prefix(count);
+    if (!link.unanswered.empty() || link.answers_left == 0) return;
+    --link.answers_left;
+    link.unanswered = link.answer;
+    link.awaits_head = mode_ == "http";
   }
 
   // Returns true once the whole answer is in.
@@ -171,13 +232,7 @@ class Load {
       require_call(count >= 0, "recv");
       require(count > 0, "the server closed a connection");
       std::string_view piece(inbox_.data(), static_cast<std::size_t>(count));
-      if (std::exchange(link.awaits_head, false)) {
-        const std::size_t end = piece.find("\r\n\r\n");
-        require(piece.starts_with("HTTP/1.1 200 ") && end != std::string_view::npos, "a wrong head");
-        piece.remove_prefix(end + 4);
-      }
-      require(link.unanswered.starts_with(piece), "wrong bytes");
-      link.unanswered.remove_prefix(piece.size());
+      while (!piece.empty()) check(link, piece);
       if (link.unanswered.empty()) return true;
     }
     return false;
@@ -189,9 +244,10 @@ class Load {
     require(count > 0 || patience_ms == 0, "no answer in 10 s");
     answered_.clear();
     for (const epoll_event& event : std::span(events_).first(static_cast<std::size_t>(std::max(count, 0)))) {
-      Link& link = *static_cast<Link*>(event.data.ptr);
-      send_more(link);
-      if (!receive_more(link)) continue;
+      Link& ready = *static_cast<Link*>(event.data.ptr);
+      send_more(ready);
+      if (!receive_more(ready) || (mode_ == "room" && --members_left_ != 0)) continue;
+      Link& link = mode_ == "room" ? links_.front() : ready;
       if (&link == roused_) {
         idle_latencies_.push_back(now() - std::exchange(roused_, nullptr)->began);
         continue;
@@ -209,6 +265,8 @@ class Load {
   std::vector<Link> links_;
   std::size_t active_;
   std::size_t size_ = 0;
+  std::size_t depth_ = 1;
+  std::size_t members_left_ = 0;
   std::size_t serial_ = 0;
   Link* roused_ = nullptr;
   std::size_t rousings_ = 0;
@@ -227,7 +285,8 @@ class Load {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 6) return std::puts("usage: load echo|churn|http|ask PORT:PID CONNECTIONS ACTIVE ARGUMENT..."), 2;
+  if (argc < 6)
+    return std::puts("usage: load echo|churn|udp|http|ws|room|ask PORT:PID CONNECTIONS ACTIVE ARGUMENT..."), 2;
   Load load({argv + 1, argv + argc});
   std::cout << "ready\n" << std::flush;
   for (double seconds = 0, rate = 0; std::cin >> seconds >> rate;) load.run_slice(seconds, rate);

@@ -13,9 +13,10 @@ need_rust
 need_packages libhiredis-dev nghttp2-client nginx-light redis-server
 need_node
 need_component_wasmtime
-./dev build linux echo hiredis_clients http_server load loops micro primitives reverse_proxy >&2
-./dev build wasip2 echo http_server micro wasip2_loop >&2
-./dev build wasip3 echo >&2
+./dev build linux echo hiredis_clients http_server load loops micro primitives reverse_proxy services features >&2
+./dev build wasip2 echo micro wasip2_loop >&2
+./dev build wasip3 echo features http_server >&2
+./dev build wasihttp http_server >&2
 for name in wasip2 wasip2-no-exceptions; do ./dev build $name json_work micro >&2; done
 
 if [[ $# == 0 || $* == *sdk-* ]]; then

@@ -1,8 +1,8 @@
 // Echo servers with no runtime under them: a bare epoll loop, a bare io_uring loop, a thread for each
-// connection, and Asio's coroutines. The bare loops assume that a send never falls short, so they take
+// connection, Asio's coroutines, and a loop for UDP. The bare loops assume that a send never falls short, so they take
 // small messages only.
 //
-// usage: loops epoll|uring|threads|asio PORT
+// usage: loops epoll|uring|threads|asio|recvmmsg PORT
 #include <liburing.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -94,6 +94,27 @@ bool echo_once(int link, Buffer& buffer) {
   }
 }
 
+// The TCP listener is only a sign of life.
+[[noreturn]] void serve_datagrams(const sockaddr_in& address) {
+  const int link = socket(AF_INET, SOCK_DGRAM, 0);
+  if (link < 0 || bind(link, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) std::abort();
+  constexpr std::size_t batch = 32;
+  std::array<Buffer, batch> buffers{};
+  std::array<sockaddr_in, batch> senders{};
+  std::array<iovec, batch> vectors{};
+  std::array<mmsghdr, batch> messages{};
+  for (;;) {
+    for (std::size_t index = 0; index < batch; ++index) {
+      vectors[index] = {buffers[index].data(), buffers[index].size()};
+      messages[index].msg_hdr = {&senders[index], sizeof senders[index], &vectors[index], 1, nullptr, 0, 0};
+    }
+    const auto count =
+        static_cast<unsigned>(std::max(recvmmsg(link, messages.data(), batch, MSG_WAITFORONE, nullptr), 0));
+    for (unsigned index = 0; index < count; ++index) vectors[index].iov_len = messages[index].msg_len;
+    sendmmsg(link, messages.data(), count, 0);
+  }
+}
+
 namespace asio = boost::asio;
 
 asio::awaitable<void> echo(asio::ip::tcp::socket link) {
@@ -119,7 +140,7 @@ void serve_with_asio(int listener) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) return std::puts("usage: loops epoll|uring|threads|asio PORT"), 2;
+  if (argc != 3) return std::puts("usage: loops epoll|uring|threads|asio|recvmmsg PORT"), 2;
   const int listener = socket(AF_INET, SOCK_STREAM, 0);
   const int on = 1;
   const sockaddr_in address{.sin_family = AF_INET,
@@ -133,5 +154,6 @@ int main(int argc, char** argv) {
   if (kind == "epoll") serve_with_epoll(listener);
   if (kind == "uring") serve_with_uring(listener);
   if (kind == "threads") serve_with_threads(listener);
+  if (kind == "recvmmsg") serve_datagrams(address);
   serve_with_asio(listener);
 }

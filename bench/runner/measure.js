@@ -14,6 +14,7 @@ const rounds = 11;
 /**
  * @typedef {Record<string, number>} Figures
  * @typedef {Record<string, Figures[]>} Samples Each contender's figures, round by round.
+ * @typedef {{ share?: number, rate?: number, seconds?: number, units?: number }} Pace
  * @typedef {(port: number) => string[]} Server The command that listens on the port.
  * @typedef {{ server: Server, load: (string | number)[] }} Contender `load` lacks only its second word.
  */
@@ -37,7 +38,7 @@ async function awaitListener(port) {
  * @param {Server} server
  * @param {import("node:child_process").ChildProcess[]} children Gets the process, for the caller to end.
  */
-async function startServer(server, children, cpu = "0") {
+export async function startServer(server, children, cpu = "0") {
   const port = await freePort();
   const host = spawn("taskset", ["-c", cpu, ...server(port)], {
     stdio: ["ignore", "ignore", "inherit"],
@@ -48,12 +49,16 @@ async function startServer(server, children, cpu = "0") {
 }
 
 /**
- * Loads each server in slices. With `share`, the rate is fixed at that share of the slowest one's best.
+ * Loads each server in slices. `share` fixes the rate at that share of the slowest one's best, and `rate` fixes it
+ * outright. A request counts as `units`.
  * @param {Record<string, Contender>} contenders
- * @param {number} [share]
+ * @param {Pace} [pace]
  * @returns {Promise<Samples>}
  */
-export async function underLoad(contenders, share) {
+export async function underLoad(
+  contenders,
+  { share, rate: fixedRate = 0, seconds: length = 0.2, units = 1 } = {},
+) {
   /** @type {import("node:child_process").ChildProcess[]} */
   const children = [];
   /** @type {Record<string, (rate: number) => Promise<Figures>>} */
@@ -71,29 +76,39 @@ export async function underLoad(contenders, share) {
         (await lines.next()).value ?? Promise.reject(new Error(`${name} failed under load`));
       await nextLine();
       slices[name] = async (rate) => {
-        client.stdin.write(`0.2 ${rate}\n`);
+        client.stdin.write(`${length} ${rate}\n`);
         const [requests, seconds, cpu, p99, busy, quiet] = (await nextLine())
           .split(" ")
           .map(Number);
         return {
-          cpu_us: (cpu * 1e6) / requests,
+          cpu_us: (cpu * 1e6) / requests / units,
           rate: requests / seconds,
           p99_us: p99,
           answer_us: quiet || busy, // A quiet connection's, if there is one.
         };
       };
     }
-    const warmUp = await inTurns(Object.keys(slices), 3, (name) => slices[name](0));
+    const warmUp = await inTurns(Object.keys(slices), 3, (name) => slices[name](fixedRate));
     const slowest = Math.min(
       ...Object.values(warmUp).map((each) => median(each.map(({ rate }) => rate))),
     );
     return await inTurns(Object.keys(slices), rounds, (name) =>
-      slices[name](share ? share * slowest : 0),
+      slices[name](share ? share * slowest : fixedRate),
     );
   } finally {
     for (const child of children) child.kill("SIGKILL");
   }
 }
+
+/**
+ * The same load on each server.
+ * @type {(servers: Record<string, Server>, load: (string | number)[], pace?: Pace) => Promise<Samples>}
+ */
+export const compare = (servers, load, pace) =>
+  underLoad(
+    Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, { server, load }])),
+    pace,
+  );
 
 /**
  * Measures beside a server that shares the load generator's CPU.

@@ -1,34 +1,28 @@
 // What is measured, and beside whom. In each workload the first contender is the one that the rest are
 // divided by, and lower is better.
-import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { resolve } from "node:path";
+import { readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 
 import { exceptionWorkloads } from "./exceptions.js";
-import { byRunning, underHttpsLoad, underLoad, withUpstream } from "./measure.js";
+import { featureWorkloads } from "./features.js";
+import { byRunning, compare, underHttpsLoad, underLoad, withUpstream } from "./measure.js";
 import { portedWorkloads } from "./ported.js";
+import { serviceWorkloads } from "./services.js";
+import {
+  bin,
+  certificate,
+  key,
+  makeCertificate,
+  oneCore,
+  peer,
+  peers,
+  polder,
+  site,
+  wasmtime,
+} from "./setting.js";
 
 /** @import { Samples, Server } from "./measure.js" */
-
-const bin = "build/linux/bin";
-const peers = resolve("build/bench");
-const site = `${peers}/site`;
-mkdirSync(site, { recursive: true });
-const [certificate, key] = [`${peers}/site.pem`, `${peers}/site.key`];
-const wasmtime = [process.env.WASMTIME ?? "wasmtime", "run", "-S", "inherit-network"];
-const oneCore = ["taskset", "-c", "0"];
-
-/** @type {(command: string[], poller?: string) => Server} */
-const polder =
-  (command, poller = "uring") =>
-  (port) => ["env", `POLDER_POLLER=${poller}`, ...command, "--listen", `127.0.0.1:${port}`];
-
-/** @type {(...command: string[]) => Server} */
-const peer =
-  (...command) =>
-  (port) => [...command, String(port)];
 
 const echo = polder([`${bin}/echo`]);
 const wasip2Echo = polder([...wasmtime, "build/wasip2/bin/echo.wasm"]);
@@ -36,7 +30,7 @@ const wasip3Echo = polder([...wasmtime, "build/wasip3/bin/echo.wasm"]);
 const httpServer = polder([`${bin}/http_server`, "--root", site]);
 const secureSite = ["--root", site, "--cert", certificate, "--key", key];
 const httpsServer = polder([`${bin}/http_server`, ...secureSite]);
-const wasmHttpServer = "build/wasip2/bin/http_server.wasm";
+const wasmHttpServer = "build/wasip3/bin/http_server.wasm";
 const runtimes = {
   Go: peer(`${peers}/go`, "echo"),
   Polder: echo,
@@ -70,13 +64,6 @@ const nginxHttps = (port) =>
     `ssl http2; ssl_protocols TLSv1.3; ssl_certificate ${certificate}; ssl_certificate_key ${key};`,
   );
 
-/** @type {(servers: Record<string, Server>, load: (string | number)[], share?: number) => Promise<Samples>} */
-const compare = (servers, load, share) =>
-  underLoad(
-    Object.fromEntries(Object.entries(servers).map(([name, server]) => [name, { server, load }])),
-    share,
-  );
-
 /** @type {(servers: Record<string, Server>, path: string, body: string | Buffer) => Promise<Samples>} */
 function compareHttp(servers, path, body) {
   writeFileSync(site + path, body);
@@ -87,11 +74,7 @@ function compareHttp(servers, path, body) {
 function compareHttps(servers, loads) {
   writeFileSync(`${site}/hello`, "Hello, World!");
   writeFileSync(`${site}/large`, randomBytes(1 << 20));
-  const request =
-    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost";
-  execFileSync("openssl", [...request.split(" "), "-out", certificate, "-keyout", key], {
-    stdio: "pipe",
-  });
+  makeCertificate();
   return underHttpsLoad(servers, loads);
 }
 
@@ -118,7 +101,9 @@ const secureCpu = {
   file: "µs of CPU a 1 MiB file",
 };
 
-/** @type {Record<string, { title: string, figures: Record<string, string>, run: () => Promise<Samples> }>} */
+/** @typedef {{ title: string, figures: Record<string, string>, run: () => Promise<Samples> }} Workload */
+
+/** @type {Record<string, Workload>} */
 export const workloads = {
   echo: {
     title: "Echo, 512 B, 1,000 connections",
@@ -158,11 +143,9 @@ export const workloads = {
     title: "Echo at half load",
     figures: { p99_us: "µs, 99th percentile" },
     run: () =>
-      compare(
-        { Go: runtimes.Go, Polder: echo, Tokio: runtimes.Tokio },
-        ["echo", 100, 100, 512],
-        0.5,
-      ),
+      compare({ Go: runtimes.Go, Polder: echo, Tokio: runtimes.Tokio }, ["echo", 100, 100, 512], {
+        share: 0.5,
+      }),
   },
   idle: { title: "100 busy connections", figures: besideIdle, run: () => amongIdle(echo, 15_000) },
   http: {
@@ -353,6 +336,8 @@ export const workloads = {
         3,
       ),
   },
+  ...serviceWorkloads,
+  ...featureWorkloads,
   ...exceptionWorkloads,
   ...portedWorkloads,
   "wasm-echo": {
@@ -367,6 +352,34 @@ export const workloads = {
         },
         ["echo", 100, 100, 512],
       ),
+  },
+  "wasm-http": {
+    title: "HTTP hello in Wasmtime",
+    figures: cpu,
+    run: () =>
+      compareHttp(
+        {
+          "Go, native": peer(`${peers}/go`, "http"),
+          "Polder, wasip3": polder([...wasmtime, wasmHttpServer]),
+          "Polder, wasihttp": polder(["./dev", "run", "wasihttp", "http_server"]),
+        },
+        "/hello",
+        "Hello, World!",
+      ),
+  },
+  "wasm-files": {
+    title: "A 20 KB file, one request at a time",
+    figures: { answer_us: "median µs for an answer" },
+    run() {
+      writeFileSync(`${site}/small`, randomBytes(20_000));
+      return compare(
+        {
+          "Polder, native": httpServer,
+          "Polder, wasip3": polder([...wasmtime, "--dir", peers, wasmHttpServer, "--root", site]),
+        },
+        ["http", 1, 1, "/small", `${site}/small`],
+      );
+    },
   },
   "wasm-https": {
     title: "HTTPS in Wasmtime",

@@ -65,15 +65,18 @@ Result<> Sender::send_fragments(Opcode opcode, std::string_view& data) {
   std::array<std::string, frames_per_write> starts;
   std::array<Bytes, 2 * frames_per_write> pieces;
   std::size_t count = 0;
-  for (; count < frames_per_write && !data.empty(); ++count, opcode = Opcode::continuation) {
-    const std::string_view payload = data.substr(0, largest_frame);
-    data.remove_prefix(payload.size());
-    POLDER_TRY_ASSIGN(const FrameHead head, head_for(opcode, payload, data.empty()));
+  for (std::string_view rest = data; count < frames_per_write && !rest.empty();
+       ++count, opcode = Opcode::continuation) {
+    const std::string_view payload = rest.substr(0, largest_frame);
+    rest.remove_prefix(payload.size());
+    POLDER_TRY_ASSIGN(const FrameHead head, head_for(opcode, payload, rest.empty()));
     append_frame(starts[count], head, masks_ ? payload : "");
     pieces[2 * count] = as_bytes(starts[count]);
     pieces[2 * count + 1] = as_bytes(masks_ ? "" : payload);
   }
-  return write(std::span(pieces).first(2 * count));
+  POLDER_TRY_ASSIGN(const std::size_t written, write(std::span(pieces).first(2 * count)));
+  data.remove_prefix(std::min(data.size(), written / 2 * largest_frame));
+  return {};
 }
 
 Result<> Sender::send_close(std::string_view payload) {
@@ -110,7 +113,7 @@ std::size_t Sender::queue(const SharedFrame& frame, std::size_t most) {
 void Sender::queue_control(std::optional<std::string> Control::* frame, std::string payload) {
   const std::lock_guard guard(notes_);
   control_.*frame = std::move(payload);
-  has_control_ = true;
+  has_control_.set();
   static_cast<void>(start_background());
 }
 
@@ -128,14 +131,14 @@ void Sender::send_in_background() {
   for (bool has_more = true; has_more;) {
     const Result<> sent = support::guarded([this]() -> Result<> {
       if (backlog_ != 0) POLDER_TRY(flush());
-      if (!has_control_) return {};
+      if (!has_control_.is_set()) return {};
       POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
       return send_control();
     });
     if (!sent && (overrun() != Errc{} || sent.error() == Errc::out_of_memory || sent.error() == Errc::exception))
       drop();
     const std::lock_guard guard(notes_);
-    has_more = has_background_ = sent && (has_control_ || backlog_ != 0);
+    has_more = has_background_ = sent && (has_control_.is_set() || backlog_ != 0);
   }
 }
 
@@ -160,7 +163,7 @@ Result<> Sender::send_queued() {
       POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
       if (!is_open_) return closed_socket();
       POLDER_TRY(send_control());
-      POLDER_TRY(write({&bytes, 1}));
+      POLDER_TRY(write_whole(bytes));
       std::size_t weight = 0;
       for (SharedFrame& frame : rest.first(count)) weight += weight_of(std::exchange(frame, {}));
       backlog_ -= weight;
@@ -174,9 +177,9 @@ Result<> Sender::send_queued() {
 
 // With the wire held. A frame whose write is cancelled before it starts is queued again.
 Result<> Sender::send_control() {
-  if (!has_control_) return {};
+  if (!has_control_.is_set()) return {};
   std::unique_lock guard(notes_);
-  has_control_ = false;
+  has_control_.reset();
   const Control taken = std::exchange(control_, {});
   guard.unlock();
   if (has_sent_close_) return {};
@@ -185,7 +188,7 @@ Result<> Sender::send_control() {
   if (sent || !is_open_) return sent;
   guard.lock();
   control_ = {control_.ping ? control_.ping : taken.ping, control_.pong ? control_.pong : taken.pong};
-  has_control_ = true;
+  has_control_.set();
   return sent;
 }
 
@@ -193,28 +196,36 @@ Result<> Sender::write_frame(Opcode opcode, std::string_view payload) {
   POLDER_TRY_ASSIGN(const FrameHead head, head_for(opcode, payload, true));
   std::string frame;
   append_frame(frame, head, payload);
-  const Bytes bytes = as_bytes(frame);
-  return write({&bytes, 1});
+  return write_whole(as_bytes(frame));
 }
 
-// With the wire held. It goes on after each timeout in which a frame's worth has left.
-Result<> Sender::write(std::span<const Bytes> pieces) {
-  std::vector<Bytes> rest;
-  for (bool has_begun = false;; has_begun = true) {
+Result<> Sender::write_whole(Bytes frames) {
+  POLDER_TRY(write({&frames, 1}));
+  return {};
+}
+
+// With the wire held. It goes on after each timeout in which a frame's worth has left. Several frames are two pieces
+// each, and it stops after the one in which a control frame has found it waiting. It gives how many pieces it wrote.
+Result<std::size_t> Sender::write(std::span<Bytes> pieces) {
+  const auto attempt = [&] { return stream_.write_vectored(pieces); };
+  const auto when = [this] { return has_control_.when_set(); };
+  const auto watch = [this] { return has_control_.wait(); };
+  for (bool may_give_way = pieces.size() > 2, has_begun = false;; has_begun = true) {
     stream_.set_write_deadline(write_timeout_);
-    Result<> written = stream_.write_vectored(pieces);
-    if (written) return {};
+    const Result<> written = may_give_way ? with_watcher(when, watch, attempt) : attempt();
+    if (written) return pieces.size();
     auto sent = static_cast<std::size_t>(written.error().transferred());
-    if (written.error() != Errc::timed_out || sent < largest_frame) {
+    const bool gives_way = may_give_way && written.error() == Errc::cancelled && !is_cancelled();
+    if (!gives_way && (written.error() != Errc::timed_out || sent < largest_frame)) {
       if (written.error() != Errc::cancelled || sent != 0 || has_begun) drop();
-      return written;
+      return fail(written.error());
     }
-    pieces = rest = std::vector(pieces.begin(), pieces.end());
-    for (Bytes& piece : rest) {
-      const std::size_t count = std::min(sent, piece.size());
-      piece = piece.subspan(count);
-      sent -= count;
-    }
+    std::size_t index = 0;
+    for (; index + 1 < pieces.size() && sent >= pieces[index].size(); ++index)
+      sent -= std::exchange(pieces[index], {}).size();
+    pieces[index] = pieces[index].subspan(sent);
+    if (gives_way) pieces = pieces.first(index / 2 * 2 + 2);
+    may_give_way &= !gives_way;
   }
 }
 

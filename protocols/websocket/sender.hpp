@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <polder/event.hpp>
 #include <polder/group.hpp>
 #include <polder/sync.hpp>
 #include <vector>
@@ -63,7 +64,8 @@ class Sender {
   Result<> send_fragments(Opcode opcode, std::string_view& data);
   Result<> send_control();
   Result<> write_frame(Opcode opcode, std::string_view payload);
-  Result<> write(std::span<const Bytes> pieces);
+  Result<> write_whole(Bytes frames);
+  Result<std::size_t> write(std::span<Bytes> pieces);
 
   Stream& stream_;
   const bool masks_;
@@ -83,7 +85,7 @@ class Sender {
   Control control_;
   std::vector<SharedFrame> queued_;
   bool has_background_ = false;
-  std::atomic<bool> has_control_ = false;
+  polder::Event has_control_;
 
   Group background_;  // Last, since it borrows the rest.
 };
