@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <polder/gate.hpp>
 
 #include "websocket/sender.hpp"
 
@@ -12,7 +13,7 @@ struct Roster {
   std::list<Sender*> members;
 };
 
-/// The rooms of one socket. Destroying it leaves them all.
+/// The rooms of one socket. Destroying it waits for the calls under way, and leaves them all.
 class Memberships {
  public:
   explicit Memberships(Sender& sender) : sender_(sender) {}
@@ -34,6 +35,7 @@ class Memberships {
   static void vacate(const Place& place);
 
   Sender& sender_;
+  Gate calls_;
   Mutex mutex_;  // Taken before a roster's.
   std::vector<Place> places_;
 };

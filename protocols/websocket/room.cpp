@@ -16,6 +16,7 @@ constexpr std::size_t largest_burst = std::size_t{64} * 1024;
 }  // namespace
 
 Memberships::~Memberships() {
+  calls_.drain();
   for (const Place& place : places_) vacate(place);
 }
 
@@ -25,6 +26,7 @@ void Memberships::vacate(const Place& place) {
 }
 
 void Memberships::join(const std::shared_ptr<Roster>& roster) {
+  const Gate::Hold call(calls_);
   const std::lock_guard own(mutex_);
   if (std::ranges::count(places_, roster, &Place::roster) != 0) return;
   std::list<Sender*> entry{&sender_};
@@ -34,6 +36,7 @@ void Memberships::join(const std::shared_ptr<Roster>& roster) {
 }
 
 void Memberships::leave(const Roster& roster) {
+  const Gate::Hold call(calls_);
   const std::lock_guard own(mutex_);
   const auto place = std::ranges::find_if(places_, [&](const Place& each) { return each.roster.get() == &roster; });
   if (place == places_.end()) return;
@@ -59,11 +62,7 @@ std::size_t Room::size() const {
 Result<> Room::broadcast(std::string_view data, Kind kind, const Socket* except) {
   if (!in_fiber()) return fail(Error(Errc::not_in_fiber).during("broadcast"));
   POLDER_TRY_ASSIGN(const Opcode opcode, opcode_for(data, kind));
-  POLDER_TRY_ASSIGN(const SharedFrame frame, allocating([&]() -> Result<SharedFrame> {
-                      auto framed = std::make_shared<std::string>();
-                      append_frame(*framed, {.opcode = opcode, .length = data.size()}, data);
-                      return framed;
-                    }));
+  POLDER_TRY_ASSIGN(const SharedFrame frame, allocating([&] { return Sender::frame_for_all(opcode, data); }));
   const Sender* const left_out = except ? &except->memberships().sender() : nullptr;
   bool ends_burst = false;
   {

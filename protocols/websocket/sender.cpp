@@ -9,7 +9,8 @@ namespace polder::websocket::detail {
 namespace {
 
 constexpr std::size_t largest_frame = std::size_t{64} * 1024;
-constexpr std::size_t frames_per_write = 16;  // With one, a large message costs nearly twice the CPU.
+constexpr std::size_t head_of_largest_frame = 10;  // With no mask.
+constexpr std::size_t frames_per_write = 16;       // With one, a large message costs nearly twice the CPU.
 
 // Up to this, copying a payload behind its head costs less than a write of two pieces.
 constexpr std::size_t largest_copied = 4096;
@@ -36,6 +37,18 @@ Result<FrameHead> Sender::head_for(Opcode opcode, std::string_view payload, bool
   return head;
 }
 
+Result<SharedFrame> Sender::frame_for_all(Opcode opcode, std::string_view data) {
+  const auto frames = std::make_shared<std::string>();
+  frames->reserve(data.size() + (1 + data.size() / largest_frame) * head_of_largest_frame);
+  for (bool is_final = false; !is_final; opcode = Opcode::continuation) {
+    const std::string_view payload = data.substr(0, largest_frame);
+    data.remove_prefix(payload.size());
+    is_final = data.empty();
+    append_frame(*frames, {opcode, is_final, payload.size()}, payload);
+  }
+  return frames;
+}
+
 Result<> Sender::send(Opcode opcode, std::string_view data) {
   POLDER_TRY_ASSIGN(const auto turn, turn_.acquire());
   if (support::delays_small_writes() && in_fiber() && backlog_ + data.size() < most_held) return hold(opcode, data);
@@ -60,8 +73,11 @@ Result<> Sender::send_fragments(Opcode opcode, std::string_view& data) {
   POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
   if (!is_open_) return closed_socket();
   POLDER_TRY(send_control());
-  if (data.size() <= largest_copied) return write_frame(opcode, std::exchange(data, {}));
+  return data.size() <= largest_frame ? write_frame(opcode, std::exchange(data, {})) : write_several(opcode, data);
+}
 
+// Out of line, so that only a large message deepens its fiber's stack.
+[[gnu::noinline]] Result<> Sender::write_several(Opcode opcode, std::string_view& data) {
   std::array<std::string, frames_per_write> starts;
   std::array<Bytes, 2 * frames_per_write> pieces;
   std::size_t count = 0;
@@ -83,6 +99,7 @@ Result<> Sender::send_close(std::string_view payload) {
   const Result<> flushed = backlog_ != 0 && is_open_ ? flush() : Result<>();
   is_open_ = false;
   if (!flushed && flushed.error() != Errc::closed) return flushed;
+  has_control_.set();  // So that a large message gives way.
   POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
   if (has_sent_close_) return {};
   POLDER_TRY(send_control());
@@ -158,12 +175,7 @@ Result<> Sender::send_queued() {
       std::string joined;
       if (count > 1) joined.reserve(size);
       for (const SharedFrame& frame : rest.first(count > 1 ? count : 0)) joined += *frame;
-      const Bytes bytes = as_bytes(count > 1 ? joined : *rest.front());
-
-      POLDER_TRY_ASSIGN(const auto wire, wire_.acquire());
-      if (!is_open_) return closed_socket();
-      POLDER_TRY(send_control());
-      POLDER_TRY(write_whole(bytes));
+      POLDER_TRY(send_framed(count > 1 ? joined : *rest.front()));
       std::size_t weight = 0;
       for (SharedFrame& frame : rest.first(count)) weight += weight_of(std::exchange(frame, {}));
       backlog_ -= weight;
@@ -171,6 +183,20 @@ Result<> Sender::send_queued() {
     }
     taken_ = std::vector<SharedFrame>();
     sent_of_taken_ = 0;
+  }
+  return {};
+}
+
+// Small frames that are joined, or one message's. Control frames go between those of a large one.
+Result<> Sender::send_framed(std::string_view frames) {
+  for (bool has_begun = false; !frames.empty(); has_begun = true) {
+    const std::string_view part = frames.substr(0, head_of_largest_frame + largest_frame);
+    const auto wire = wire_.acquire();
+    Result<> sent = !wire ? fail(wire.error()) : !is_open_ ? closed_socket() : send_control();
+    if (sent) sent = write_whole(as_bytes(part));
+    if (!sent && has_begun && is_open_) drop();
+    if (!sent) return sent;
+    frames.remove_prefix(part.size());
   }
   return {};
 }
@@ -195,8 +221,11 @@ Result<> Sender::send_control() {
 Result<> Sender::write_frame(Opcode opcode, std::string_view payload) {
   POLDER_TRY_ASSIGN(const FrameHead head, head_for(opcode, payload, true));
   std::string frame;
-  append_frame(frame, head, payload);
-  return write_whole(as_bytes(frame));
+  const bool is_copied = masks_ || payload.size() <= largest_copied;
+  append_frame(frame, head, is_copied ? payload : "");
+  std::array pieces{as_bytes(frame), as_bytes(payload)};
+  POLDER_TRY(write(std::span(pieces).first(is_copied ? 1 : 2)));
+  return {};
 }
 
 Result<> Sender::write_whole(Bytes frames) {

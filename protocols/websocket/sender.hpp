@@ -12,7 +12,7 @@
 
 namespace polder::websocket::detail {
 
-/// A whole message as it goes on the wire.
+/// A whole message as it goes on the wire, in one frame or several.
 using SharedFrame = std::shared_ptr<const std::string>;
 
 // The output of one WebSocket.
@@ -24,6 +24,9 @@ class Sender {
  public:
   Sender(Stream& stream, bool masks, Duration write_timeout)
       : stream_(stream), masks_(masks), write_timeout_(write_timeout) {}
+
+  /// For the queues of a server's senders.
+  [[nodiscard]] static Result<SharedFrame> frame_for_all(Opcode opcode, std::string_view data);
 
   [[nodiscard]] Result<> send(Opcode opcode, std::string_view data);
   /// After the messages that are queued.
@@ -61,7 +64,9 @@ class Sender {
   bool start_background();
   void send_in_background();
   Result<> send_queued();
+  Result<> send_framed(std::string_view frames);
   Result<> send_fragments(Opcode opcode, std::string_view& data);
+  Result<> write_several(Opcode opcode, std::string_view& data);
   Result<> send_control();
   Result<> write_frame(Opcode opcode, std::string_view payload);
   Result<> write_whole(Bytes frames);

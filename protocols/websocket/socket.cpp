@@ -184,9 +184,9 @@ class Socket::State {
   // What `send` has accepted leaves even if the fiber is cancelled.
   void deliver_held() {
     if (!sender_.holds_sent_messages()) return;
-    const Duration limit = is_cancelled() ? last_moment : close_timeout_;
-    static_cast<void>(shielded(
-        [&] { return with_timeout(limit, [this] { return support::guarded([this] { return sender_.flush(); }); }); }));
+    const auto flush = [this] { return support::guarded([this] { return sender_.flush(); }); };
+    if (!with_timeout(close_timeout_, flush) && is_cancelled())
+      static_cast<void>(shielded([&] { return with_timeout(last_moment, flush); }));
   }
 
   const std::unique_ptr<Stream> stream_;

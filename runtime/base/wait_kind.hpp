@@ -26,12 +26,14 @@ enum class WaitKind : std::uint8_t {
   read,
   write,
   hang_up,
+  select_on_streams,
 };
 
 inline std::string_view name_of(WaitKind kind) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"channel send", "channel receive", "select", "mutex", "semaphore", "condition", "event", "join",
-       "a turn on a stream", "memory stream", "sleep", "blocking call", "name lookup", "read", "write", "hang-up"});
+  static constexpr auto names =
+      std::to_array<std::string_view>({"channel send", "channel receive", "select", "mutex", "semaphore", "condition",
+                                       "event", "join", "a turn on a stream", "memory stream", "sleep", "blocking call",
+                                       "name lookup", "read", "write", "hang-up", "select"});
   return names[static_cast<std::size_t>(kind)];
 }
 

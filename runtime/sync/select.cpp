@@ -132,7 +132,8 @@ class ChannelCore::Selection {
 
   // With every lock held, which it releases.
   Status wait_for_one(Deadline deadline, bool is_due, const Transfer*& chosen) const {
-    Wait wait({.kind = WaitKind::select, .deadline = deadline});
+    const bool is_external = std::ranges::any_of(cases_, &Transfer::is_external);
+    Wait wait({.kind = is_external ? WaitKind::select_on_streams : WaitKind::select, .deadline = deadline});
     Status status = is_due ? Errc::timed_out : wait.arm();
     for (Transfer* each : status ? shuffled_ : std::span<Transfer*>())
       wait.enlist(waiters_of(each), *each, *lock_of(each));

@@ -105,6 +105,17 @@ Result<> copy_input() {
   return copier.join();
 }
 
+// Its only wait is a select on its input, which is no deadlock.
+Result<> select_input() {
+  POLDER_TRY_ASSIGN(HostStream input, open_standard_input());
+  Group announcer;
+  POLDER_TRY(announcer.spawn_when(Trigger(Deadline(20ms)), [] {
+    std::printf("waiting\n");
+    std::fflush(stdout);
+  }));
+  return select(on_readable(input, [](const Result<>& ready) { return ready; }));
+}
+
 // Sends a file to its first client.
 Result<> send_file() {
   POLDER_TRY_ASSIGN(File file, File::open(arguments.at(1)));
@@ -194,6 +205,7 @@ int main(int argc, char** argv) {
       {"deadlock", deadlock},
       {"sleep-exactly", sleep_exactly},
       {"copy-input", copy_input},
+      {"select-input", select_input},
       {"send-file", send_file},
       {"flood-clients", flood_clients},
       {"open", [] { return only_error(File::open(arguments.at(1))); }},

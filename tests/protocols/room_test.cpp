@@ -42,6 +42,20 @@ FIBER_TEST(Room, MembersGetEachMessageInOrderWithTheirOwn) {
   EXPECT_EQ(second.next(), "alone");
 }
 
+VIRTUAL_TIME_TEST(Room, APingIsAnsweredInsideALargeBroadcast) {
+  websocket::Room room;
+  auto [peer, far] = memory_stream_pair(1000);
+  websocket::Socket socket(std::move(far), websocket::Socket::Side::server);
+  must(room.join(socket));
+  const auto receiver = must(spawn([&] { return socket.receive(); }));
+  must(room.broadcast(std::string(500'000, 'x')));
+  must(sleep(1ms));
+  must(peer->write_all("\x89\x80mask"));
+  must(sleep(1ms));
+  read_text(*peer, 10 + 65536);
+  EXPECT_EQ(read_text(*peer, 2), std::string("\x8A\0", 2));
+}
+
 FIBER_TEST(Room, RefusesWhatItCannotSend) {
   websocket::Room room;
   Member member(room);

@@ -206,6 +206,16 @@ FIBER_TEST(WebSocket, MessagesArriveWholeHoweverTheStreamCutsThem) {
   }
 }
 
+VIRTUAL_TIME_TEST(WebSocket, ACloseDuringABlockedWriteFollowsTheFrameInHand) {
+  auto [peer, far] = memory_stream_pair(1000);
+  Socket socket(std::move(far), Socket::Side::server);
+  auto sender = spawn_parked([&] { return socket.send(pattern(500'000), Kind::binary); });
+  const auto closer = spawn_parked([&] { return socket.close(); }, "closer");
+  EXPECT_EQ(read_frame(*peer).first, 0x02U);
+  EXPECT_EQ(read_frame(*peer).first, 0x88U);
+  EXPECT_TRUE(fails_with(sender.join(), Errc::closed));
+}
+
 VIRTUAL_TIME_TEST(WebSocket, APeerThatIsSilentOrDeafIsDropped) {
   const auto check = [](const websocket::Options& options, const std::function<Result<>(Socket&)>& wait) {
     auto [peer, far] = memory_stream_pair();

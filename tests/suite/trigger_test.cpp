@@ -98,6 +98,20 @@ FIBER_TEST(Triggers, ASelectWaitsForAStreamWithNoFiber) {
   must(selecting.join());
 }
 
+FIBER_TEST(Triggers, ASelectGoesOnBesideAReaderThatTakesEverything) {
+  auto [near, far] = memory_stream_pair();
+  Event stop;
+  auto selecting = spawn_parked([&] {
+    for (bool is_over = false; !is_over;)
+      must(select(on_readable(*near, [](const Result<>&) {}), stop.on_set([&] { is_over = true; })));
+  });
+  const auto reader = spawn_parked([&] { return copy(*near, *near); }, "reader");
+  must(far->write_all("x"));
+  EXPECT_EQ(read_text(*far, 1), "x");
+  stop.set();
+  must(selecting.join());
+}
+
 FIBER_TEST(Triggers, TwoSelectsOnOneStreamBothRest) {
   auto [near, far] = tcp_pair();
   const auto wait = [&] { return select(on_readable(near, [](const Result<>& ready) { return ready; })); };

@@ -40,6 +40,15 @@ test("reading standard input parks only its fiber", async (t) => {
   assert.equal(status, 0);
 });
 
+test("a select that waits only for input is no deadlock", async (t) => {
+  const program = start(t, "scenarios", ["select-input"]);
+  await program.waitFor(/waiting\n/);
+  program.child.stdin.end("x");
+  const { status, output } = await program.ended;
+  assert.match(output, /waiting\n$/);
+  assert.equal(status, 0);
+});
+
 test("all of a burst of input arrives, though no more follows it", async (t) => {
   const program = start(t, "scenarios", ["copy-input"]);
   await program.waitFor(/waiting\n/);

@@ -49,7 +49,7 @@ class GzipFilter final : public Filter {
     if (!may_vary || !is_accepted_ || !has_whole_body || head.body_size.value_or(UINT64_MAX) < options_.least_size)
       return next().begin(head);
 
-    POLDER_TRY_ASSIGN(encoder_, detail::GzipEncoder::make(options_.level));
+    POLDER_TRY_ASSIGN(encoder_, detail::GzipEncoder::make(options_.level, head.body_size));
     POLDER_TRY(headers.set("Content-Encoding", "gzip"));
     // These are other bytes than the tag and the ranges were promised for.
     if (const auto tag = headers.get("ETag"); tag && !tag->starts_with("W/"))

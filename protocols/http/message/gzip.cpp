@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <bit>
 #include <polder/fiber.hpp>
 
 namespace polder::http::detail {
@@ -43,12 +44,15 @@ void set_output(z_stream& stream, std::span<std::byte> room) {
 
 }  // namespace
 
-Result<GzipEncoder> GzipEncoder::make(int level) {
+// zlib's full tables take longer to set up than a small body takes to encode. It looks 262 bytes ahead.
+Result<GzipEncoder> GzipEncoder::make(int level, std::optional<std::uint64_t> size) {
+  const auto span = static_cast<std::size_t>(std::min<std::uint64_t>(size.value_or(UINT32_MAX), UINT16_MAX)) + 262;
+  const int bits_saved = MAX_WBITS - std::clamp(static_cast<int>(std::bit_width(span)), 10, MAX_WBITS);
   GzipEncoder encoder;
   encoder.stream_ = new_stream(deflateEnd);
-  encoder.output_.resize(zlib_buffer_size);
-  const int status = deflateInit2(encoder.stream_.get(), level, Z_DEFLATED, gzip_window_bits, default_memory_level,
-                                  Z_DEFAULT_STRATEGY);
+  encoder.output_.resize(std::min(span, zlib_buffer_size));
+  const int status = deflateInit2(encoder.stream_.get(), level, Z_DEFLATED, gzip_window_bits - bits_saved,
+                                  default_memory_level - bits_saved, Z_DEFAULT_STRATEGY);
   if (status == Z_STREAM_ERROR) return fail(Errc::invalid_argument, "gzip's level is from 1 to 9");
   if (status != Z_OK) return fail(Errc::out_of_memory);
   return encoder;

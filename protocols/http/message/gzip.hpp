@@ -1,6 +1,8 @@
 // gzip, through zlib.
 #pragma once
 
+#include <optional>
+
 #include "http/message/bodies.hpp"
 
 struct z_stream_s;
@@ -11,7 +13,7 @@ class GzipEncoder {
  public:
   enum class Step : std::uint8_t { more, flush, finish };
 
-  static Result<GzipEncoder> make(int level);
+  static Result<GzipEncoder> make(int level, std::optional<std::uint64_t> size);
 
   /// Passes to `sink` whatever is ready after taking `bytes`.
   [[nodiscard]] Result<> encode(Bytes bytes, Step step, const std::function<Result<>(Bytes)>& sink);

@@ -26,7 +26,11 @@ struct Access {
   static Transfer hint(const Trigger& trigger) {
     if (!trigger || trigger.sources_[1].event) return {};
     const auto [event, times_set] = trigger.sources_[0];
-    return {.is_hint = true, .times_set = times_set, .deadline = trigger.deadline_, .event = event};
+    return {.is_hint = true,
+            .is_external = trigger.is_external_,
+            .times_set = times_set,
+            .deadline = trigger.deadline_,
+            .event = event};
   }
 
   template <class T, class... Arguments>

@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <optional>
 #include <polder/detail/event_core.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
 #include <span>
+#include <string>
+#include <vector>
 
 namespace polder::detail {
 
@@ -20,6 +23,7 @@ struct Transfer : WaitNode {
   bool sends = false;
   bool competes = false;        // A passed deadline counts as ready, not only as the last resort.
   bool is_hint = false;         // From a `Trigger`, so the case may turn out not to be ready.
+  bool is_external = false;     // The outside world can fire that.
   std::uint32_t times_set = 0;  // Of `event`, when that was made or the fiber gave way.
   Deadline deadline = Deadline::never();
   EventCore* event = nullptr;
@@ -56,12 +60,19 @@ struct CellOf : Cell {
 };
 
 template <class T>
-inline constexpr ItemType item_type{std::is_trivially_copyable_v<T> && sizeof(T) <= 128,
-                                    CellOf<T>::hand_over,
-                                    CellOf<T>::store,
-                                    CellOf<T>::load,
-                                    CellOf<T>::make,
-                                    CellOf<T>::destroy};
+inline constexpr bool moves_plainly = std::is_trivially_copyable_v<T> && sizeof(T) <= 128;
+template <>
+inline constexpr bool moves_plainly<std::string> = true;
+template <class T>
+inline constexpr bool moves_plainly<std::vector<T>> = true;
+template <class T>
+inline constexpr bool moves_plainly<std::unique_ptr<T>> = true;
+template <class T>
+inline constexpr bool moves_plainly<std::shared_ptr<T>> = true;
+
+template <class T>
+inline constexpr ItemType item_type{moves_plainly<T>, CellOf<T>::hand_over, CellOf<T>::store,
+                                    CellOf<T>::load,  CellOf<T>::make,      CellOf<T>::destroy};
 
 // The part of `Channel<T>` that does not depend on `T`.
 //

@@ -8,6 +8,7 @@
 #include <memory>
 #include <polder/allocating.hpp>
 #include <polder/detail/channel_core.hpp>
+#include <polder/fiber.hpp>
 #include <polder/group.hpp>
 #include <polder/stream.hpp>
 
@@ -58,8 +59,19 @@ struct ReadyCase {
   Result<bool> readiness = false;
   std::unique_ptr<Group> waiter{};
 
+  // A look waits for its turn, which another fiber's read may hold for ever. Then there is nothing to read.
+  // The first try may also spend its time giving way to other fibers. The second has a fresh budget.
+  Result<bool> look() {
+    for (int tries = 0; tries < 2; ++tries) {
+      const Deadline limit = std::chrono::milliseconds(1);
+      Result<bool> seen = with_timeout(limit, [this] { return wait(Deadline(Time())); });
+      if (seen || seen.error() != Errc::timed_out || !limit.has_passed()) return seen;
+    }
+    return false;
+  }
+
   Transfer describe() {
-    readiness = wait(Deadline(Time()));
+    readiness = look();
     if (!readiness.value_or(true)) {
       if (Transfer hint = stream ? Access::hint<Transfer>(stream->when_readable()) : Transfer(); hint.event)
         return hint;
@@ -74,7 +86,7 @@ struct ReadyCase {
   }
   void withdraw() { waiter.reset(); }
   bool confirm() {
-    if (!readiness.value_or(true)) readiness = wait(Deadline(Time()));
+    if (!readiness.value_or(true)) readiness = look();
     if (!readiness.value_or(true)) stream = nullptr;  // Two selects on one stream would fire each other for ever.
     return readiness.value_or(true);
   }
