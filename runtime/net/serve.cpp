@@ -220,7 +220,11 @@ Result<> serve_streams(Listener& listener, const std::function<Result<>(std::uni
 Result<> serve_resumable(Listener& listener,
                          const std::function<std::unique_ptr<ResumableConnection>(std::unique_ptr<Stream>)>& open,
                          const ServeOptions& options) {
-  return Server(listener, open, options).run();
+  using Opened = Result<std::unique_ptr<ResumableConnection>>;
+  const std::function<Opened(std::unique_ptr<Stream>)> opener = [&open](std::unique_ptr<Stream> stream) {
+    return allocating([&]() -> Opened { return open(std::move(stream)); });
+  };
+  return Server(listener, opener, options).run();
 }
 
 Result<> serve(std::string_view host_and_port, const std::function<Result<>(TcpStream)>& handler,
