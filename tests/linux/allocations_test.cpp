@@ -38,6 +38,7 @@ FIBER_TEST(FailingAllocations, FailOneConnectionAndLeaveTheServerWhole) {
   auto server = must(spawn([&] { return serve(listener, echo, quiet); }));
   const std::string address = listener.address().to_string();
   const std::ptrdiff_t descriptors = open_descriptors();
+  wait_until_parked("watchdog");
   const std::uint64_t fibers = counters().fibers;
   const auto check = [&](const Result<>& outcome) {
     expect_only_a_shortage(outcome);

@@ -7,7 +7,7 @@ bool is_listed(std::string_view name) { return std::ranges::count(list_fibers(),
 
 FIBER_TEST(Triggers, APendingFiberIsNoFiberUntilItStarts) {
   Event go;
-  must(yield());  // The test's own watchdog has started.
+  wait_until_parked("watchdog");  // The test may start first.
   const std::uint64_t before = counters().fibers;
   Group group;
   must(group.spawn_when(go.when_set(), [] { EXPECT_TRUE(is_listed("late")); }, {.name = "late"}));
