@@ -62,6 +62,7 @@ Result<> channels(std::size_t count) {
 
   std::vector<Channel<int>> inputs(count);
   std::vector<Case> cases;
+  cases.reserve(inputs.size());
   for (Channel<int>& input : inputs) cases.emplace_back(input.on_receive([](const Result<int>&) {}));
   return measure_beside("select", count, [&] { return inputs.back().send(1); }, [&] { return select(cases); });
 }

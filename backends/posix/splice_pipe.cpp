@@ -24,8 +24,9 @@ class SplicePipe final : public KernelBuffer {
 
   bool open() {
     auto ends = is_allowed_ ? open_pipe_ends() : fail(Errc::limit_reached);
-    if (ends) std::tie(reader_, writer_) = *std::move(ends);
-    return ends && fcntl(writer_.get(), F_SETPIPE_SZ, splice_pipe_size) >= 0;
+    if (!ends) return false;
+    std::tie(reader_, writer_) = *std::move(ends);
+    return fcntl(writer_.get(), F_SETPIPE_SZ, splice_pipe_size) >= 0;
   }
 
   Result<std::size_t> fill_from(std::intptr_t descriptor) override {

@@ -260,7 +260,7 @@ FIBER_TEST_WITH(one_thread, WebSocket, TheDestructorWaitsForCallsThatAreUnderWay
     auto socket = std::make_unique<Socket>(std::move(far), Socket::Side::server);
     bool has_returned = false;
     const auto other = spawn_parked([&, &borrowed = *socket] {
-      EXPECT_FALSE(closes ? borrowed.close() : borrowed.send("no room"));
+      EXPECT_FALSE(closes ? borrowed.close() : borrowed.send(std::string(20'000, 'x')));  // Too large to hold.
       has_returned = true;
     });
     socket.reset();
