@@ -37,7 +37,8 @@ void apply_mask(std::span<char> bytes, Mask mask) {
       std::memcpy(&bytes[index], &masked, sizeof masked);
     }
   }
-  for (std::size_t index = 0; index < bytes.size(); ++index) bytes[index] ^= block[index];
+  for (std::size_t index = 0; index < bytes.size(); ++index)
+    bytes[index] = static_cast<char>(bytes[index] ^ block[index]);
 }
 
 std::optional<Violation> check_close(std::string_view payload) {

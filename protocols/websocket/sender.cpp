@@ -38,7 +38,7 @@ Result<FrameHead> Sender::head_for(Opcode opcode, std::string_view payload, bool
 }
 
 Result<SharedFrame> Sender::frame_for_all(Opcode opcode, std::string_view data) {
-  const auto frames = std::make_shared<std::string>();
+  auto frames = std::make_shared<std::string>();
   frames->reserve(data.size() + (1 + data.size() / largest_frame) * head_of_largest_frame);
   for (bool is_final = false; !is_final; opcode = Opcode::continuation) {
     const std::string_view payload = data.substr(0, largest_frame);

@@ -156,7 +156,10 @@ class Socket::State {
   }
 
   void take_control(Item item) {
-    if (item.opcode == Opcode::ping) sender_.queue_pong(std::move(item.payload));
+    if (item.opcode == Opcode::ping) {
+      sender_.queue_pong(std::move(item.payload));
+      return;
+    }
     if (item.opcode != Opcode::close) return;
     const Closing closing = closing_in(item.payload);
     {

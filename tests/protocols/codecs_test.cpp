@@ -55,7 +55,7 @@ TEST(Codecs, Utf8AtEveryBorderOfTheTableAndOfTheBlocks) {
   const std::array<std::size_t, 12> places{0, 1, 17, 255, 257, 258, 1024, 1025, 1026, 1281, 1297, 1300};
   std::size_t turn = 0;
   std::string text(1304, 'a');
-  for (std::size_t index = 0; index < 24 * 24 * 24 * 24; index += index % 24 == 23 ? 1 : 1 + turn % 2) {
+  for (std::size_t index = 0; index < std::size_t{24} * 24 * 24 * 24; index += index % 24 == 23 ? 1 : 1 + turn % 2) {
     const std::string four{borders[index / 13824], borders[index / 576 % 24], borders[index / 24 % 24],
                            borders[index % 24]};
     const std::size_t place = places[turn++ / 2 % places.size()];

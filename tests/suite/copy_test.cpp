@@ -42,7 +42,7 @@ FIBER_TEST(Copy, EitherEndMayLeaveOrBeClosed) {
     auto copying = must(spawn([&] { return copy(from, to); }));
     read_text(reader, 1'000'000);
     const auto reading = must(spawn([&] {
-      while (read_some(reader, 65536).value_or("") != "") {
+      while (!read_some(reader, 65536).value_or("").empty()) {
       }
     }));
     const bool resets = writer.can_abort();
