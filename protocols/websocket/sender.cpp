@@ -15,6 +15,9 @@ constexpr std::size_t frames_per_write = 16;       // With one, a large message 
 // Up to this, copying a payload behind its head costs less than a write of two pieces.
 constexpr std::size_t largest_copied = 4096;
 
+// RFC 6455 lets one pong answer all the pings before it, so a flood of them costs no more memory than this.
+constexpr std::size_t most_pongs = 64;
+
 // What `send` may hold, where it holds any.
 constexpr std::size_t most_held = std::size_t{16} * 1024;
 
@@ -127,9 +130,21 @@ std::size_t Sender::queue(const SharedFrame& frame, std::size_t most) {
   return 0;
 }
 
-void Sender::queue_control(std::optional<std::string> Control::* frame, std::string payload) {
+void Sender::queue_ping() {
   const std::lock_guard guard(notes_);
-  control_.*frame = std::move(payload);
+  control_.has_ping = true;
+  announce_control();
+}
+
+void Sender::queue_pong(std::string payload) {
+  const std::lock_guard guard(notes_);
+  control_.pongs.push_back(std::move(payload));
+  while (control_.pongs.size() > most_pongs) control_.pongs.pop_front();
+  announce_control();
+}
+
+// With `notes_` held.
+void Sender::announce_control() {
   has_control_.set();
   static_cast<void>(start_background());
 }
@@ -206,14 +221,19 @@ Result<> Sender::send_control() {
   if (!has_control_.is_set()) return {};
   std::unique_lock guard(notes_);
   has_control_.reset();
-  const Control taken = std::exchange(control_, {});
+  Control taken = std::exchange(control_, {});
   guard.unlock();
   if (has_sent_close_) return {};
-  Result<> sent = taken.pong ? write_frame(Opcode::pong, *taken.pong) : Result<>();
-  if (sent && taken.ping) sent = write_frame(Opcode::ping, *taken.ping);
+  Result<> sent;
+  while (sent && !taken.pongs.empty()) {
+    sent = write_frame(Opcode::pong, taken.pongs.front());
+    if (sent) taken.pongs.pop_front();
+  }
+  if (sent && taken.has_ping) sent = write_frame(Opcode::ping, "");
   if (sent || !is_open_) return sent;
   guard.lock();
-  control_ = {control_.ping ? control_.ping : taken.ping, control_.pong ? control_.pong : taken.pong};
+  control_.has_ping |= taken.has_ping;
+  control_.pongs.splice(control_.pongs.begin(), taken.pongs);
   has_control_.set();
   return sent;
 }

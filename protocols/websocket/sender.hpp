@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <memory>
 #include <polder/event.hpp>
 #include <polder/group.hpp>
@@ -36,8 +37,8 @@ class Sender {
 
   // These never wait.
 
-  void queue_ping() { queue_control(&Control::ping, {}); }
-  void queue_pong(std::string payload) { queue_control(&Control::pong, std::move(payload)); }
+  void queue_ping();
+  void queue_pong(std::string payload);
   /// Gives how many bytes now wait. If that would be over `most`, or there is no memory, it ends the connection.
   std::size_t queue(const SharedFrame& frame, std::size_t most);
 
@@ -52,15 +53,14 @@ class Sender {
   [[nodiscard]] Errc overrun() const { return overrun_; }
 
  private:
-  // RFC 6455 lets one pong answer all the pings before it, so a flood of them costs no memory.
   struct Control {
-    std::optional<std::string> ping;
-    std::optional<std::string> pong;
+    bool has_ping = false;
+    std::list<std::string> pongs;
   };
 
   Result<FrameHead> head_for(Opcode opcode, std::string_view payload, bool is_final) const;
   Result<> hold(Opcode opcode, std::string_view data);
-  void queue_control(std::optional<std::string> Control::* frame, std::string payload);
+  void announce_control();
   bool start_background();
   void send_in_background();
   Result<> send_queued();

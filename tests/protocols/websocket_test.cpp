@@ -185,7 +185,7 @@ VIRTUAL_TIME_TEST(WebSocket, APingDuringABlockedWriteIsAnsweredBetweenFrames) {
     std::tie(first_byte, payload) = read_frame(*peer);
     (first_byte == 0x8A ? pongs : joined) += payload;
   }
-  EXPECT_EQ(pongs, "latest");
+  EXPECT_EQ(pongs, "earlylatest");
   EXPECT_TRUE(joined == large);
   must(sender.join());
 }
@@ -204,6 +204,17 @@ FIBER_TEST(WebSocket, MessagesArriveWholeHoweverTheStreamCutsThem) {
       must(sender.join());
     }
   }
+}
+
+VIRTUAL_TIME_TEST(WebSocket, AnswersTheLast64OfAFloodOfPings) {
+  auto [peer, far] = memory_stream_pair(1000);
+  Socket socket(std::move(far), Socket::Side::server);
+  const auto sender = spawn_parked([&] { return socket.send(pattern(20'000), Kind::binary); });
+  const auto receiver = must(spawn([&] { return socket.receive(); }));
+  for (int ping = 0; ping < 100; ++ping) must(peer->write_all(frame(0x89, std::to_string(ping))));
+  must(sleep(1ms));
+  EXPECT_EQ(read_frame(*peer).first, 0x82U);
+  for (int ping = 36; ping < 100; ++ping) EXPECT_EQ(read_frame(*peer), std::pair(0x8AU, std::to_string(ping)));
 }
 
 VIRTUAL_TIME_TEST(WebSocket, ACloseDuringABlockedWriteFollowsTheFrameInHand) {
