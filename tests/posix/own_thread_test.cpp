@@ -1,7 +1,6 @@
 // A call has its thread to itself, on every native host. So what is right on threads is right in it.
 #include <condition_variable>
 #include <future>
-#include <latch>
 #include <mutex>
 #include <polder/posix.hpp>
 #include <random>
@@ -15,6 +14,23 @@ namespace polder::testing {
 namespace {
 
 using std::this_thread::get_id;
+
+// MinGW 12's `std::latch` loses a wake-up now and then, even between plain threads.
+class Latch {
+ public:
+  explicit Latch(int count) : missing_(count) {}
+
+  void arrive_and_wait() {
+    std::unique_lock guard(mutex_);
+    if (--missing_ == 0) complete_.notify_all();
+    complete_.wait(guard, [this] { return missing_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable complete_;
+  int missing_;
+};
 
 // One site for all, which `make_quick` can have run in place.
 Result<> call(const std::function<void()>& body) { return cooperative(body); }
@@ -50,7 +66,7 @@ FIBER_TEST_WITH(one_thread, OwnThread, AFiberComesBackToItsThread) {
 }
 
 FIBER_TEST_WITH((RuntimeOptions{.processors = 1}), OwnThread, PinnedFibersKeepTheirThreadsAroundACall) {
-  std::latch all(3);
+  Latch all(3);
   Group group;
   for (int index = 0; index < 3; ++index) {
     must(group.spawn([&] {
@@ -70,7 +86,7 @@ FIBER_TEST_WITH((RuntimeOptions{.processors = 1, .stall_limit = Duration::foreve
   constexpr int count = 50;
   const std::uint64_t at_first = counters().threads;
   make_quick();
-  std::latch all(count);
+  Latch all(count);
   Group group;
   for (int index = 0; index < count; ++index) must(group.spawn([&] { return call([&] { all.arrive_and_wait(); }); }));
   must(group.join());
