@@ -12,7 +12,7 @@ import (
 	"sync"
 )
 
-func echo(address string) error {
+func serveTCP(address string, handle func(net.Conn)) error {
 	listener, err := net.Listen("tcp", address)
 	for err == nil {
 		var link net.Conn
@@ -21,18 +21,24 @@ func echo(address string) error {
 		}
 		go func() {
 			defer link.Close()
-			for buffer := make([]byte, 1024); ; {
-				count, err := link.Read(buffer)
-				if err == nil {
-					_, err = link.Write(buffer[:count])
-				}
-				if err != nil {
-					return
-				}
-			}
+			handle(link)
 		}()
 	}
 	return err
+}
+
+func echo(address string) error {
+	return serveTCP(address, func(link net.Conn) {
+		for buffer := make([]byte, 1024); ; {
+			count, err := link.Read(buffer)
+			if err == nil {
+				_, err = link.Write(buffer[:count])
+			}
+			if err != nil {
+				return
+			}
+		}
+	})
 }
 
 func hello(reply http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(reply, "Hello, World!") }

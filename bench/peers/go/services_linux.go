@@ -98,20 +98,11 @@ func forward(to, from net.Conn) {
 }
 
 func proxyTCP(address, upstreamAddress string) error {
-	listener, err := net.Listen("tcp", address)
-	for err == nil {
-		var client net.Conn
-		if client, err = listener.Accept(); err != nil {
-			break
+	return serveTCP(address, func(client net.Conn) {
+		if upstream, err := net.Dial("tcp", upstreamAddress); err == nil {
+			defer upstream.Close()
+			go forward(upstream, client)
+			forward(client, upstream)
 		}
-		go func() {
-			defer client.Close()
-			if upstream, err := net.Dial("tcp", upstreamAddress); err == nil {
-				defer upstream.Close()
-				go forward(upstream, client)
-				forward(client, upstream)
-			}
-		}()
-	}
-	return err
+	})
 }
