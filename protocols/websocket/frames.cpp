@@ -65,16 +65,12 @@ Result<Opcode> opcode_for(std::string_view data, Kind kind) {
   return Opcode::text;
 }
 
-void append_head(std::string& wire, const FrameHead& head) {
+void append_frame(std::string& wire, const FrameHead& head, std::string_view payload) {
   const std::size_t width = width_of(head.length);
   wire += static_cast<char>((head.is_final ? final_bit : 0) | std::to_underlying(head.opcode));
   wire += static_cast<char>((head.mask ? mask_bit : 0) | (width == 0 ? head.length : width == 2 ? 126 : 127));
   for (std::size_t left = width; left != 0; --left) wire += static_cast<char>(head.length >> (8 * (left - 1)));
   if (head.mask) wire.append(head.mask->data(), head.mask->size());
-}
-
-void append_frame(std::string& wire, const FrameHead& head, std::string_view payload) {
-  append_head(wire, head);
   wire += payload;
   if (head.mask) apply_mask(std::span(wire).last(payload.size()), *head.mask);
 }

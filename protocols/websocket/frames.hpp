@@ -28,8 +28,7 @@ struct FrameHead {
   std::optional<Mask> mask{};
 };
 
-void append_head(std::string& wire, const FrameHead& head);
-/// With its payload, masked if the head says so.
+/// The payload is masked if the head says so. It may also be left out, to be written separately.
 void append_frame(std::string& wire, const FrameHead& head, std::string_view payload);
 
 /// A whole message, or a control frame.

@@ -7,6 +7,7 @@
 
 #include "support/base64.hpp"
 #include "support/host.hpp"
+#include "support/last_moment.hpp"
 #include "support/text.hpp"
 #include "websocket/sha1.hpp"
 
@@ -124,9 +125,7 @@ http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Opt
                                    [&] { return catching([&] { return talk(request, socket); }); });
     if (is_going_away && !talked && talked.error() == Errc::cancelled) talked = {};
     if (is_cancelled()) {
-      // The server is being stopped, and has only a moment to say so.
-      const auto say_goodbye = [&] { return socket.close({1001}); };
-      static_cast<void>(shielded([&] { return with_timeout(std::chrono::milliseconds(100), say_goodbye); }));
+      support::send_despite_cancel([&] { return socket.close({1001}); });
       return talked;
     }
     const bool is_routine = !talked && is_caused_by_peer(talked.error(), socket);

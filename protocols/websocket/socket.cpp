@@ -7,6 +7,7 @@
 #include <polder/websocket.hpp>
 
 #include "support/guarded.hpp"
+#include "support/last_moment.hpp"
 #include "support/linger.hpp"
 #include "websocket/membership.hpp"
 #include "websocket/utf8.hpp"
@@ -21,9 +22,6 @@ constexpr std::uint16_t no_code = 1005;
 
 // How long `close_when_idle` lets the program deal with a message.
 constexpr std::chrono::seconds longest_busy_time(1);
-
-// What held messages get from a fiber that is cancelled: enough if the socket has room.
-constexpr Duration last_moment = std::chrono::milliseconds(100);
 
 std::string payload_of(const Closing& closing) {
   if (closing.code == no_code) return {};
@@ -188,8 +186,7 @@ class Socket::State {
   void deliver_held() {
     if (!sender_.holds_sent_messages()) return;
     const auto flush = [this] { return support::guarded([this] { return sender_.flush(); }); };
-    if (!with_timeout(close_timeout_, flush) && is_cancelled())
-      static_cast<void>(shielded([&] { return with_timeout(last_moment, flush); }));
+    if (!with_timeout(close_timeout_, flush)) support::send_despite_cancel(flush);
   }
 
   const std::unique_ptr<Stream> stream_;

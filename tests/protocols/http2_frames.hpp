@@ -35,7 +35,7 @@ inline std::string encoded(const Frame& frame) {
          big_endian(frame.stream) + frame.payload;
 }
 
-inline Frame next_frame(Stream& stream, FrameType wanted) {
+inline Frame next_frame(Stream& stream, std::optional<FrameType> wanted = {}) {
   for (;;) {
     const auto number = [&](std::size_t size) {
       std::uint32_t value = 0;
@@ -44,7 +44,7 @@ inline Frame next_frame(Stream& stream, FrameType wanted) {
     };
     const std::uint32_t size = number(3);
     Frame frame{static_cast<FrameType>(number(1)), number(1), number(4), read_text(stream, size)};
-    if (frame.type == wanted) return frame;
+    if (!wanted || frame.type == wanted) return frame;
   }
 }
 

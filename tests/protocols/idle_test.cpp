@@ -4,14 +4,16 @@
 namespace polder::testing {
 namespace {
 
-/// Passes on only what every stream must have, and counts its writes.
+/// Passes on only what every stream must have, and notes its writes.
 class PlainStream final : public Stream {
  public:
-  PlainStream(std::unique_ptr<Stream> inner, std::atomic<int>& writes) : inner_(std::move(inner)), writes_(writes) {}
+  PlainStream(std::unique_ptr<Stream> inner, std::vector<std::size_t>& writes)
+      : inner_(std::move(inner)), writes_(writes) {}
 
   Result<std::size_t> read(std::span<std::byte> into) override { return inner_->read(into); }
   Result<> write_vectored(std::span<const Bytes> pieces) override {
-    ++writes_;
+    writes_.push_back(0);
+    for (const Bytes piece : pieces) writes_.back() += piece.size();
     return inner_->write_vectored(pieces);
   }
   Result<> close_write() override { return inner_->close_write(); }
@@ -21,7 +23,7 @@ class PlainStream final : public Stream {
 
  private:
   std::unique_ptr<Stream> inner_;
-  std::atomic<int>& writes_;
+  std::vector<std::size_t>& writes_;
 };
 
 /// `http::serve` on the target's own sockets, or in memory where it has none.
@@ -50,7 +52,7 @@ class Station final : public Listener {
   http::ServerOptions options_;
 
  public:
-  std::atomic<int> writes = 0;
+  std::vector<std::size_t> writes;  // Their sizes, on one plain connection.
   Channel<std::unique_ptr<Stream>> arrivals;
   Task<> server;
 };
@@ -162,7 +164,37 @@ FIBER_TEST_WITH(one_thread, Pipelines, AnswersLeaveInOneWriteAndInOrder) {
     read_through(*client);
     EXPECT_EQ(read_text(*client, 2), "/" + std::to_string(index));
   }
-  EXPECT_EQ(station.writes, 1);
+  EXPECT_EQ(station.writes.size(), 1U);
+}
+
+FIBER_TEST_WITH(one_thread, SmallWrites, ALongStreamedBodyDoesNotEndInOne) {
+  for (const std::size_t size : {20'000U, 131'000U, 300'001U}) {
+    const std::string body = pattern(size);
+    Station station([&](http::Request&, http::Response& response) -> Result<> {
+      for (std::size_t start = 0; start < size; start += 7000) POLDER_TRY(response.write(body.substr(start, 7000)));
+      return {};
+    });
+    const http::Client client({.dial = [&](std::string_view) { return station.connect(true); }});
+    EXPECT_TRUE(must(text_of(client.get("http://site/"))) == body);
+    const bool ends_well = station.writes.size() == 1 || station.writes.back() >= 65536;
+    EXPECT_TRUE(ends_well || supports(Capability::no_delay)) << size;
+  }
+}
+
+FIBER_TEST_WITH(one_thread, SmallWrites, AnUploadThatFitsItsWindowGetsNoUpdate) {
+  Station station(echo_body);
+  const auto client = station.connect();
+  const std::string piece = encoded({data_frame, 0, 1, std::string(15'000, 'x')});
+  must(client->write_all(preface + no_settings + post_on(1, "\x0f\x0d\x05" + std::string("60000"))));
+  for (int count = 0; count < 4; ++count) {
+    must(client->write_all(piece + encoded({ping_frame, 0, 0, "12345678"})));
+    for (Frame frame{data_frame}; frame.type != ping_frame;) {
+      frame = next_frame(*client);
+      EXPECT_FALSE(frame.type == window_frame && frame.stream == 1);
+    }
+  }
+  must(client->write_all(encoded({data_frame, 1, 1})));
+  EXPECT_EQ(next_frame(*client, headers_frame).stream, 1U);
 }
 
 FIBER_TEST(Pipelines, NoAnswerWaitsForWhatFollowsIt) {

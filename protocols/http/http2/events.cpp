@@ -206,6 +206,7 @@ void Session::on_fields_ended(Http2Stream& stream) {
   }
   stream.is_oversized = is_oversized;
   stream.head.version = Version::http_2;
+  stream.declared_size = stream.head.body_size;
   stream.has_head = true;
   if (!is_server) return;
   join_cookies(stream.head.headers);
@@ -255,7 +256,14 @@ void Session::on_frame(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_HEADERS || ends_stream(frame)) stream->changed.notify_all();
 }
 
+// The connection's window opens again when half is used, so the peer still has 8 MiB.
+bool Session::is_awaited(const nghttp2_frame_hd& frame) {
+  if (frame.type == NGHTTP2_SETTINGS) return (frame.flags & NGHTTP2_FLAG_ACK) == 0;
+  return frame.type != NGHTTP2_WINDOW_UPDATE || frame.stream_id != 0;
+}
+
 void Session::on_frame_sent(const nghttp2_frame& frame) {
+  is_awaited_ |= is_awaited(frame.hd);
   if (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) earn_credit();
   if (frame.hd.type == NGHTTP2_DATA) window_updates_due_ += frame.hd.length / bytes_per_window_update;
   if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR && !goaway_error_) {

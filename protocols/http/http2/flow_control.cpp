@@ -76,6 +76,12 @@ void Session::show_progress(Http2Stream& stream) {
   stream.progress_due = progress_interval;
 }
 
+// Then the peer needs no WINDOW_UPDATE, unless its padding uses up the window after all.
+bool Session::has_window_for_the_rest(const Http2Stream& stream) const {
+  return stream.declared_size && std::cmp_less(*stream.declared_size - stream.received,
+                                               nghttp2_session_get_stream_local_window_size(engine_, stream.id));
+}
+
 void Session::widen_window(Http2Stream& stream) {
   if (stream.has_wide_window || stream.received < bulk_size || wide_windows_ == most_wide_windows) return;
   ++wide_windows_;
@@ -110,7 +116,9 @@ Result<std::size_t> Session::read(Http2Stream& stream, std::span<std::byte> into
     return count == 0 && !stream.input_has_ended ? fail(*stream.closed) : Result<std::size_t>(count);
   }
   settle_input_quota();
-  if (nghttp2_session_consume_stream(engine_, stream.id, count) != 0)
+  stream.uncredited += count;
+  if (has_window_for_the_rest(stream)) return count;
+  if (nghttp2_session_consume_stream(engine_, stream.id, std::exchange(stream.uncredited, 0)) != 0)
     reset_locked(stream, NGHTTP2_INTERNAL_ERROR, Error(Errc::out_of_memory));
   if (stream.inbox.empty()) {
     widen_window(stream);

@@ -3,6 +3,7 @@
 #include <polder/fiber.hpp>
 
 #include "support/guarded.hpp"
+#include "support/host.hpp"
 
 namespace polder::http::detail {
 
@@ -21,6 +22,8 @@ constexpr std::size_t largest_field_block = std::size_t{1} << 20U;
 constexpr std::size_t most_continuations = 1024;
 constexpr std::chrono::seconds goaway_timeout(2);
 constexpr std::chrono::milliseconds time_for_last_input(100);
+
+constexpr std::chrono::milliseconds longest_wait_for_more(100);
 
 // How many streams past the limit are refused one by one, before nghttp2 ends the connection.
 constexpr std::uint32_t spare_streams = 128;
@@ -216,19 +219,31 @@ Result<> Session::start_writer(const Trigger& trigger) {
   return writer_.spawn_when(trigger, write, {.name = "http2 writer"});
 }
 
+// The peer sends nothing in answer to some frames. Without `TCP_NODELAY`, the next write would then wait for its
+// delayed acknowledgement. So those frames wait a moment for others.
+bool Session::may_keep_output() {
+  if (output_.pending().empty() || !support::delays_small_writes()) return false;
+  const std::lock_guard guard(mutex);
+  send_by_ = std::min(send_by_, Deadline(longest_wait_for_more));
+  if (!is_awaited_ && !send_by_.has_passed()) return true;
+  is_awaited_ = false;
+  send_by_ = Deadline::never();
+  return false;
+}
+
 // Gives false if it has left the rest to a pending fiber.
 Result<bool> Session::write_frames() {
   for (;;) {
     POLDER_TRY(yield());  // The other streams that are ready add their part, and one write takes it all.
     POLDER_TRY_ASSIGN(const bool goes_on, gather_output());
-    POLDER_TRY(output_.flush());
+    if (!goes_on || !may_keep_output()) POLDER_TRY(output_.flush());
     if (!goes_on) return true;
     const std::lock_guard guard(mutex);
     is_flushing_ = false;
     if (wants_write_) continue;
-    if (users_ == 0) output_.restart();
+    if (users_ == 0 && output_.pending().empty()) output_.restart();
     writer_woken_.reset();
-    POLDER_TRY(start_writer(writer_woken_.when_set()));
+    POLDER_TRY(start_writer(writer_woken_.when_set() | Trigger(send_by_)));
     return false;
   }
 }

@@ -123,6 +123,7 @@ class Session {
   Result<> start_writer(const Trigger& trigger);
   Result<bool> write_frames();
   Result<bool> gather_output();
+  bool may_keep_output();
   void stop_writing(const Result<>& written);
   [[nodiscard]] bool has_nothing_left() const;
   void finish(const Error& why);
@@ -134,6 +135,7 @@ class Session {
   void drop_input(Http2Stream& stream);
   bool settle_input_quota(std::size_t part = 1);
   void show_progress(Http2Stream& stream);
+  [[nodiscard]] bool has_window_for_the_rest(const Http2Stream& stream) const;
   void widen_window(Http2Stream& stream);
   void free_wide_window(Http2Stream& stream);
   [[nodiscard]] std::int64_t window_of(const Http2Stream& stream) const;
@@ -157,6 +159,7 @@ class Session {
   void on_fields_ended(Http2Stream& stream);
   void on_data(std::int32_t id, Bytes bytes);
   void on_frame(const nghttp2_frame& frame);
+  [[nodiscard]] static bool is_awaited(const nghttp2_frame_hd& frame);
   void on_frame_sent(const nghttp2_frame& frame);
   void on_closed(std::int32_t id, std::uint32_t code);
 
@@ -169,6 +172,8 @@ class Session {
   bool has_peer_settings_ = false;
   bool wants_write_ = true;
   bool is_flushing_ = false;
+  bool is_awaited_ = true;                // Whether the peer may be waiting for the pending output.
+  Deadline send_by_ = Deadline::never();  // If it is not.
   bool has_started_ = false;
   polder::Event writer_woken_;
   std::optional<Error> ended_;

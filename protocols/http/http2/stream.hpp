@@ -24,7 +24,9 @@ struct Http2Stream {
   bool is_oversized = false;
 
   ByteBuffer inbox;
+  std::optional<std::uint64_t> declared_size;
   std::uint64_t received = 0;
+  std::size_t uncredited = 0;  // Read, and not yet given back to the window.
   Deadline progress_due = Deadline::never();
   bool input_has_ended = false;
   bool has_wide_window = false;

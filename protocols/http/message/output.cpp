@@ -1,21 +1,14 @@
 #include "http/message/output.hpp"
 
-#include <polder/fiber.hpp>
 #include <polder/file.hpp>
 
 #include "http/message/head.hpp"
 #include "http/message/patient_write.hpp"
 #include "support/host.hpp"
+#include "support/last_moment.hpp"
 #include "support/text.hpp"
 
 namespace polder::http::detail {
-
-namespace {
-
-// What held bytes get from a fiber that is cancelled: enough if the socket has room.
-constexpr std::chrono::milliseconds last_moment(100);
-
-}  // namespace
 
 template <class Attempt>
 Result<> Output::persist(Attempt attempt) {
@@ -50,8 +43,8 @@ Result<> Output::flush() {
 }
 
 void Output::send_held() {
-  if (const Result<> flushed = flush_held(); flushed || flushed.error() != Errc::cancelled) return;
-  static_cast<void>(shielded([this] { return with_timeout(last_moment, [this] { return flush_held(); }); }));
+  const auto send = [this] { return flush_held(); };
+  if (!send()) support::send_despite_cancel(send);
 }
 
 void Output::restart() {
@@ -94,8 +87,23 @@ Result<> Output::send_ahead(std::string_view message) {
   return persist([&](std::uint64_t sent) { return stream_.write_all(message.substr(static_cast<std::size_t>(sent))); });
 }
 
+// So that the message's last write is a whole piece, however it ends.
+Result<> Output::send_all_but_a_piece(Bytes tail) {
+  const std::size_t of_tail = std::min(tail.size(), whole_piece);
+  const std::size_t start = pending_.size() - (whole_piece - of_tail);
+  std::string kept;
+  support::append_all(kept, std::string_view(pending_).substr(start), as_text(tail.last(of_tail)));
+  pending_.resize(start);
+  Result<> sent = send_with(tail.first(tail.size() - of_tail));
+  if (!sent) failure_ = sent.error();
+  pending_ = std::move(kept);
+  return sent;
+}
+
 Result<> Output::write(Bytes bytes) {
-  if (pending_.size() + bytes.size() >= batch_size || failure_) return send_with(bytes);
+  const std::size_t size = pending_.size() + bytes.size();
+  if (failure_ || (size >= batch_size && !support::delays_small_writes())) return send_with(bytes);
+  if (size >= std::max(batch_size, 2 * whole_piece)) return send_all_but_a_piece(bytes);
   support::append_all(pending_, as_text(bytes));
   return {};
 }

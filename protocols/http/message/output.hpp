@@ -16,10 +16,12 @@ namespace polder::http::detail {
          error == Errc::not_connected;
 }
 
-/// How much of a body to copy next, when `left` remains. The odd part goes first, with the head, so that the last write
-/// is a large one. Without `TCP_NODELAY`, a small one could wait for the peer's delayed acknowledgement.
+/// Without `TCP_NODELAY`, a message whose last write is smaller could wait for the peer's delayed acknowledgement. This
+/// is more than a segment, even on loopback.
+inline constexpr std::size_t whole_piece = std::size_t{64} * 1024;
+
+/// How much of a body to copy next, when `left` remains. The odd part goes first, with the head.
 [[nodiscard]] inline std::size_t next_piece_of(std::uint64_t left) {
-  constexpr std::uint64_t whole_piece = std::uint64_t{64} * 1024;
   return static_cast<std::size_t>(left == 0 ? 0 : (left - 1) % whole_piece + 1);
 }
 
@@ -65,6 +67,7 @@ class Output {
 
  private:
   Result<> send_with(Bytes tail);
+  Result<> send_all_but_a_piece(Bytes tail);
   bool try_to_hold();
   Result<> flush_held();
   template <class Attempt>
