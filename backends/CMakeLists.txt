@@ -27,6 +27,9 @@ include(targets/${POLDER_TARGET}.cmake OPTIONAL RESULT_VARIABLE found)
 if(NOT found)
   message(FATAL_ERROR "Polder has no backend for the target \"${POLDER_TARGET}\".")
 endif()
+if(NOT host STREQUAL "web")
+  target_sources(polder PRIVATE browser/no_page.cpp)
+endif()
 
 set_source_files_properties(../runtime/base/capabilities.cpp TARGET_DIRECTORY polder
   PROPERTIES COMPILE_DEFINITIONS POLDER_HOST=${host})

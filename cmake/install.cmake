@@ -31,11 +31,12 @@ foreach(file
     cmake/polder-toolchain-checks.cmake cmake/toolchain.cmake
     tools/gdb/polder.py wasm/compile.mjs wasm/component.mjs wasm/emscripten-toolchain.cmake
     wasm/exception-phis.mjs wasm/flags.cmake wasm/launcher.cmake wasm/link.mjs wasm/set-arguments.mjs
-    wasm/wasi-toolchain.cmake)
+    wasm/wasi-toolchain.cmake web/package.json)
   cmake_path(GET file PARENT_PATH folder)
   install(FILES ${file} DESTINATION share/polder/${folder})
 endforeach()
-install(DIRECTORY wasm/prepare wasm/sysroot DESTINATION share/polder/wasm)
+install(DIRECTORY wasm/debug wasm/prepare wasm/sysroot DESTINATION share/polder/wasm)
+install(DIRECTORY tools/wasm DESTINATION share/polder/tools)
 install(DIRECTORY posix/wasm/wasi/include DESTINATION share/polder/posix/wasm/wasi)
 if(POLDER_SYSROOT)
   install(DIRECTORY "${POLDER_SYSROOT}/" DESTINATION share/polder/sysroot)

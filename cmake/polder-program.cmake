@@ -2,19 +2,19 @@ if(WASI OR EMSCRIPTEN) # For a toolchain file that is not Polder's.
   include("${CMAKE_CURRENT_LIST_DIR}/../wasm/launcher.cmake")
 endif()
 
-# polder_program(TARGET [OPTIMISE LEVEL] [WEB_FILES FILE...])
+# polder_program(TARGET [OPTIMISE LEVEL] [NO_ENVIRONMENT] [WEB_FILES FILE...])
 #
 # Makes an executable target a Polder program for the toolchain in use: a native program, a WASI module,
 # a component or a module for the web. LEVEL is what Binaryen gets after the Asyncify pass;
 # the default is -Oz. For the web, WEB_FILES are copied beside the module, and so is the host script, as
-# polder/host/polder.js.
+# polder/host/polder.js. With NO_ENVIRONMENT, a wasi:http service does not ask its host for variables.
 #
 # A static C library with the property POLDER_NEVER_PARKS is left out of Asyncify, wherever the program links it.
 # The variable POLDER_CHECK_PARKING makes programs check every call in all that is left out.
 function(polder_program target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIMISE WEB_FILES)
+  cmake_parse_arguments(PARSE_ARGV 1 arg NO_ENVIRONMENT OPTIMISE WEB_FILES)
   if(arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "polder_program takes OPTIMISE and WEB_FILES, and not: ${arg_UNPARSED_ARGUMENTS}")
+    message(FATAL_ERROR "polder_program takes OPTIMISE, NO_ENVIRONMENT and WEB_FILES, and not: ${arg_UNPARSED_ARGUMENTS}")
   endif()
   target_link_libraries(${target} PRIVATE polder::polder)
   get_target_property(kind polder::polder POLDER_TARGET)
@@ -27,8 +27,10 @@ function(polder_program target)
     set(arg_OPTIMISE -Oz)
   endif()
   _polder_find_tool(POLDER_WASM_OPT wasm-opt binaryen)
-  file(GLOB inputs "${root}/wasm/*.mjs" "${root}/wasm/prepare/*.mjs")
+  file(GLOB inputs "${root}/wasm/*.mjs" "${root}/wasm/*/*.mjs")
   list(TRANSFORM arg_OPTIMISE PREPEND --optimise= OUTPUT_VARIABLE options)
+  _polder_find_llvm(llvm)
+  list(APPEND options "--llvm=${llvm}" $<$<CONFIG:Debug>:--check-null>)
   if(POLDER_CHECK_PARKING)
     list(APPEND options --check-parking)
   endif()
@@ -38,6 +40,10 @@ function(polder_program target)
     list(APPEND options "--jco=${POLDER_JCO}")
   elseif(kind STREQUAL "web" AND arg_WEB_FILES)
     _polder_copy_web_files(${target} "${root}" ${arg_WEB_FILES})
+  endif()
+
+  if(kind STREQUAL "wasihttp" AND arg_NO_ENVIRONMENT)
+    target_link_options(${target} PRIVATE LINKER:--undefined=polder_no_environment)
   endif()
 
   set_target_properties(${target} PROPERTIES SUFFIX .wasm)
@@ -89,4 +95,14 @@ function(_polder_find_tool variable name package)
     message(FATAL_ERROR "Polder needs ${name} to build for wasm. Install it with `npm install --global ${package}`, "
                         "or set ${variable} to its path.")
   endif()
+endfunction()
+
+# The folder of llvm-symbolizer and llvm-dwarfdump, which only a program with -g needs. Empty leaves it to the PATH.
+function(_polder_find_llvm variable)
+  file(REAL_PATH "${CMAKE_CXX_COMPILER}" compiler)
+  cmake_path(GET compiler PARENT_PATH folder)
+  # An emsdk and conda-forge each keep LLVM somewhere above emcc.
+  find_program(POLDER_LLVM_SYMBOLIZER llvm-symbolizer HINTS "${folder}" "${folder}/../bin" "${folder}/../../bin")
+  cmake_path(GET POLDER_LLVM_SYMBOLIZER PARENT_PATH folder)
+  set(${variable} "${folder}" PARENT_SCOPE)
 endfunction()

@@ -3,7 +3,6 @@
 // Each member has an outbox and a fiber that writes it out, so speaking never waits for a listener.
 // A member who lets the outbox fill is dropped.
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,6 +10,7 @@
 #include <string>
 #include <utility>
 
+#include "chat_text.hpp"
 #include "goodbye.hpp"
 #include "server.hpp"
 
@@ -20,6 +20,7 @@ using namespace std::chrono_literals;
 using Message = std::shared_ptr<const std::string>;
 
 constexpr std::size_t longest_line = 4096;
+constexpr std::string_view line_too_long = "* a line has at most 4096 bytes\n";
 constexpr std::size_t longest_name = 32;  // In characters.
 
 struct Member {
@@ -28,13 +29,6 @@ struct Member {
   polder::Channel<Message> outbox{4096};
 };
 
-// What is left of a name when its case and its spaces are ignored.
-std::string essence(std::string name) {
-  std::erase(name, ' ');
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return name;
-}
-
 class Room {
  public:
   /// Keeps a member in the room for as long as it lives, unless another has that name.
@@ -42,7 +36,7 @@ class Room {
    public:
     Seat(Room& room, Member& member) : room_(room) {
       const std::lock_guard guard(room_.mutex_);
-      const auto [place, is_new] = room_.members_.emplace(essence(member.name), &member);
+      const auto [place, is_new] = room_.members_.emplace(example::essence(member.name), &member);
       if (!is_new) return;
       place_ = place;
       room_.post("* " + member.name + " joined");
@@ -80,13 +74,6 @@ class Room {
   std::map<std::string, Member*> members_;
 };
 
-// Control characters would let one member drive the others' terminals.
-std::string printable(std::string_view text) {
-  std::string kept(text);
-  std::erase_if(kept, [](unsigned char letter) { return (letter < ' ' && letter != '\t') || letter == 0x7f; });
-  return kept;
-}
-
 polder::Result<> write_outbox(Member& member) {
   while (const auto first = member.outbox.receive()) {
     // One write for all that is waiting lets a listener keep up with many speakers.
@@ -106,7 +93,7 @@ polder::Result<std::optional<std::string>> read_text(polder::BufferedReader& rea
   for (;;) {
     POLDER_TRY_ASSIGN(const auto line, reader.read_line());
     if (!line) return std::nullopt;
-    if (std::string text = printable(*line); text.find_first_not_of(" \t") != std::string::npos) return text;
+    if (std::string text = example::printable(*line); text.find_first_not_of(" \t") != std::string::npos) return text;
     POLDER_TRY(polder::yield());
   }
 }
@@ -122,6 +109,8 @@ polder::Result<std::optional<std::string>> read_name(polder::BufferedReader& rea
   if (std::cmp_greater(characters, longest_name) || name->size() > 4 * longest_name) {
     return polder::fail(polder::Errc::invalid_argument, "a name has at most 32 characters");
   }
+  if (example::essence(*name).empty())
+    return polder::fail(polder::Errc::invalid_argument, "a name needs a character that can be seen");
   // With these, its lines could pass for notices, or for another member's.
   if (name->find_first_of("*:") != std::string::npos) {
     return polder::fail(polder::Errc::invalid_argument, "a name cannot have * or : in it");
@@ -129,13 +118,30 @@ polder::Result<std::optional<std::string>> read_name(polder::BufferedReader& rea
   return name;
 }
 
+polder::Result<> skip_line(polder::BufferedReader& reader) {
+  for (;;) {
+    const std::string_view text = polder::as_text(reader.buffered());
+    const std::size_t end = text.find('\n');
+    reader.consume(end == std::string_view::npos ? text.size() : end + 1);
+    if (end != std::string_view::npos) return {};
+    POLDER_TRY_ASSIGN(const std::size_t count, reader.fill());
+    if (count == 0) return {};
+  }
+}
+
 polder::Result<> converse(Room& room, Member& member, polder::BufferedReader& reader) {
   const Room::Seat seat(room, member);
   if (!seat.was_free()) return polder::fail(polder::Errc::invalid_argument, "somebody here has that name");
   for (;;) {
-    POLDER_TRY_ASSIGN(const auto text, read_text(reader));
-    if (!text) return {};
-    room.say(member.name + ": " + *text);
+    const auto text = read_text(reader);
+    if (!text && text.error() == polder::Errc::too_large) {
+      POLDER_TRY(member.outbox.send(std::make_shared<const std::string>(line_too_long)));
+      POLDER_TRY(skip_line(reader));
+      continue;
+    }
+    if (!text) return polder::fail(text.error());
+    if (!*text) return {};
+    room.say(member.name + ": " + **text);
     POLDER_TRY(polder::yield());  // Gives the writers a turn, so that a flood fills no healthy outbox.
   }
 }
@@ -160,7 +166,7 @@ polder::Result<> host(Room& room, polder::TcpStream stream) {
   polder::Result<> ended = attend(room, stream);
   if (ended) return ended;
   const polder::Error& error = ended.error();
-  if (error == polder::Errc::too_large) return example::say_goodbye(stream, "* a line has at most 4096 bytes\n");
+  if (error == polder::Errc::too_large) return example::say_goodbye(stream, line_too_long);
   if (error == polder::Errc::invalid_argument) return example::say_goodbye(stream, "* " + error.message() + "\n");
   return ended;
 }

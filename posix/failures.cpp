@@ -5,6 +5,7 @@
 #include <polder/fiber.hpp>
 
 #include "posix/libc.hpp"
+#include "runtime/base/fatal.hpp"
 
 namespace polder::detail {
 
@@ -46,6 +47,10 @@ int errno_for(const Error& error) {
     const bool insists = call && ++refusals_of(*call).count > refusals_per_doubling;
     static_cast<void>(insists ? shielded([&] { return polder::sleep(pause_for(call->refusals)); }) : yield());
     return ECANCELED;
+  }
+  if (error == Errc::not_in_fiber) {
+    print_diagnostic(error);  // No errno says it well.
+    return EDEADLK;
   }
   const std::error_code hosts = error.error_code();
   if (hosts && hosts.category() == std::generic_category()) return hosts.value();

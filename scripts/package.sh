@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# ./dev package [TARGET...]: one archive with Polder for each of the targets, and one with the bridge.
+# ./dev package [TARGET...]: one archive with Polder for each of the targets, one with the bridge, and one with the
+# host script.
 # ./dev package sdk: one with the SDK.
 
 if [[ $* == sdk ]]; then
@@ -23,4 +24,5 @@ rm -rf "$root/build/archives"
 quietly cpack --config "$root/build/${1,,}/CPackConfig.cmake" -B "$root/build/archives" -D "CPACK_INSTALL_CMAKE_PROJECTS=${projects%;}"
 rm -rf "$root/build/archives/_CPack_Packages"
 quietly npm pack --pack-destination "$root/build/archives" "$root/web/bridge"
+pack_host_script "$root/build/archives"
 ls "$root"/build/archives/*

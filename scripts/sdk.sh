@@ -18,9 +18,9 @@ bundle() {
 copy() { cp -RLl "$@" 2>/dev/null || cp -RL --remove-destination "$@"; }
 
 bundle_llvm() {
-  local clang=clang-22 others=(wasm-ld-22 llvm-{ar,nm,ranlib}-22) resources
+  local clang=clang-22 others=(wasm-ld-22 llvm-{ar,dwarfdump,nm,ranlib,symbolizer}-22) resources
   if [[ -n ${WASI_SDK_PATH:-} ]]; then
-    clang=$WASI_SDK_PATH/bin/clang others=("$WASI_SDK_PATH"/bin/{wasm-ld,llvm-{ar,nm,ranlib}})
+    clang=$WASI_SDK_PATH/bin/clang others=("$WASI_SDK_PATH"/bin/{wasm-ld,llvm-{ar,dwarfdump,nm,ranlib,symbolizer}})
     copy "$WASI_SDK_PATH/share/wasi-sysroot" "$sdk/share/polder/sysroot"
   fi
   bundle llvm "$clang" "${others[@]}"
@@ -42,7 +42,7 @@ bundle_tools() {
   rm -rf "$sdk"/tools/node_modules/{binaryen,.bin/wasm*}
   mkdir "$sdk/share/polder/web/node_modules"
   copy "${root:?}/node_modules/ws" "$sdk/share/polder/web/node_modules"
-  echo '{ "type": "module" }' >"$sdk/share/polder/web/package.json"
+  pack_host_script "$sdk/share/polder"
 }
 
 # offer PACKAGE VERSION REQUIRES [LIBRARY POLDERS_NAME]: gives one of Polder's libraries the names that others know.

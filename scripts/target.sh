@@ -50,6 +50,13 @@ build_quietly() {
 # become PROGRAM ARGUMENT...: replaces this process with the program or its host.
 become() { exec "$bin/$1" "${@:2}"; }
 
+# become_wasmtime FILE ARGUMENT...: with $grants, and under a supervisor if the program has source lines for a crash.
+become_wasmtime() {
+  local supervisor=()
+  [[ ! -e $1.map ]] || supervisor=(node "$root/tools/wasm/supervise.mjs" "$1")
+  exec "${supervisor[@]}" "$WASMTIME" run "${grants[@]}" "$@"
+}
+
 # flag_values FLAG ARGUMENT...: prints each value that the arguments give the flag.
 flag_values() {
   local flag=$1

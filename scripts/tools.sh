@@ -147,6 +147,18 @@ need_node_modules() {
     ln -sfn "$cache/$name/node_modules" "$root/node_modules"
 }
 
+# pack_host_script FOLDER: makes its npm package there, with types from its comments.
+pack_host_script() {
+  need_node_modules
+  local work
+  work=$(mktemp -d)
+  cp "$root/LICENSE" "$work"
+  (cd "$root/web" && cp -R --parents package.json host bridge/protocol "$work")
+  quietly "$root/node_modules/.bin/tsc" --project "$root/web/tsconfig.types.json" --outDir "$work"
+  quietly npm pack --pack-destination "$1" "$work"
+  rm -rf "$work"
+}
+
 need_micromamba() {
   command -v micromamba >/dev/null ||
     die "$1 would come from conda-forge. Put micromamba on the PATH: see https://mamba.readthedocs.io"
@@ -228,7 +240,7 @@ build_wasmtime() {
   [[ $1 != "$wasip1_wasmtime" ]] ||
     level=0 tuning=(--config=profile.release.package.{cranelift-codegen,regalloc2}.opt-level=1)
   CARGO_PROFILE_RELEASE_OPT_LEVEL=$level cargo install wasmtime-cli --version "$1" --locked --root . "${tuning[@]}" \
-    --no-default-features --features "run,cranelift,component-model,parallel-compilation,cache${2:+,$2}" >&2
+    --no-default-features --features "run,cranelift,component-model,parallel-compilation,cache,coredump${2:+,$2}" >&2
 }
 
 # The last line with preview 1 sockets.
@@ -236,13 +248,13 @@ wasip1_wasmtime=36.0.20
 
 # need_wasmtime VERSION [FEATURES]: sets $WASMTIME to that version's command.
 need_wasmtime() {
-  local name=wasmtime-$1${2:+-${2%%,*}}
+  local name=wasmtime-$1-coredump${2:+-${2%%,*}}
   cached "$name" "Wasmtime $1 (a Rust build of about five minutes)" build_wasmtime "$@"
   export WASMTIME=$cache/$name/bin/wasmtime
 }
 
 # One build hosts WASI 0.2, WASI 0.3 and wasi:http.
-need_component_wasmtime() { need_wasmtime 48.0.8 serve,component-model-async; }
+need_component_wasmtime() { need_wasmtime 48.0.8 serve,component-model-async,pooling-allocator; }
 
 build_wit_bindgen() {
   need_rust

@@ -21,5 +21,5 @@ choose_target() {
 # finish MODULE OPTION...: makes a program of the linker's output.
 finish() {
   PATH=$tools/node/bin:$PATH "$tools/node/bin/node" "$sdk/share/polder/wasm/link.mjs" "$@" "--target=$target" \
-    "--wasm-opt=$tools/binaryen/bin/wasm-opt" "--jco=$tools/node_modules/.bin/jco"
+    "--llvm=$tools/llvm/bin" "--wasm-opt=$tools/binaryen/bin/wasm-opt" "--jco=$tools/node_modules/.bin/jco"
 }

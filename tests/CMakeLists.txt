@@ -105,6 +105,10 @@ if(TARGET polder::http AND POLDER_TARGET STREQUAL "wasihttp")
   add_executable(service_scenarios programs/service_scenarios.cpp)
   target_link_libraries(service_scenarios PRIVATE polder::http)
   polder_program(service_scenarios OPTIMISE -O0)
+
+  add_executable(plain_service programs/service_scenarios.cpp)
+  target_link_libraries(plain_service PRIVATE polder::http)
+  polder_program(plain_service OPTIMISE -O0 NO_ENVIRONMENT)
 endif()
 
 add_subdirectory(ports)

@@ -1,4 +1,4 @@
-target_sources(polder PRIVATE context.cpp entry.cpp platform.cpp thread_locals.cpp)
+target_sources(polder PRIVATE context.cpp crash.cpp entry.cpp platform.cpp thread_locals.cpp)
 target_include_directories(polder_internals INTERFACE .)
 
 # Unoptimised, these functions would keep frames on the very stack that they swap.

@@ -1,12 +1,11 @@
 // Makes a component of a module, with jco.
 import { readFileSync, writeFileSync } from "node:fs";
 
-import { joinSections, splitSections } from "./prepare/bytes.mjs";
+import { joinSections, preambleSize, splitSections } from "./prepare/bytes.mjs";
 
 /** jco's options for the preview 1 adapter. On WASI 0.3 the backend has the entry. */
 const adapters = { wasip2: ["--wasi-command"], wasip3: ["--wasi-reactor"], wasihttp: [] };
 
-const preambleSize = 8;
 const customSection = 0;
 const moduleSection = 1; // In a component.
 

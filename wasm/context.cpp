@@ -14,6 +14,7 @@
 
 #include "runtime/base/fatal.hpp"
 #include "wasm/asyncify.hpp"
+#include "wasm/crash.hpp"
 #include "wasm/intrinsics.hpp"
 #include "wasm/stack_pointer.hpp"
 
@@ -146,6 +147,14 @@ POLDER_EXPORT("polder_on_uncaught") void polder_on_uncaught([[maybe_unused]] voi
   }
 #endif
   polder::detail::die("longjmp to a function that has returned");
+}
+
+/// For the host, after a trap. The stack may be full, and nothing will unwind any more.
+POLDER_EXPORT("polder_describe_crash") const char* polder_describe_crash() {
+  polder_set_stack_limit(nullptr);
+  polder::platform::set_stack_pointer(scratch + scratch_size);
+  const ExceptionState& exceptions = live_exceptions();
+  return polder::platform::describe_crash(exceptions.caught || exceptions.uncaught_count != 0);
 }
 
 POLDER_EXPORT("polder_on_stack_overflow") void polder_on_stack_overflow() {

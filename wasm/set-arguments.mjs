@@ -1,4 +1,4 @@
-// Copies a `wasihttp` component with a command line and an environment in it, since its world has neither.
+// Copies a `wasihttp` component with a command line and an environment in it, since its world has no arguments.
 // `backends/wasihttp/c_library.cpp` has the format.
 import { readFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";

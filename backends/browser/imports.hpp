@@ -79,6 +79,26 @@ Outcome POLDER_FROM_HOST(open_file)(const char* root, std::size_t root_size, con
 Outcome POLDER_FROM_HOST(read_file)(Id id, double offset, std::byte* into, std::size_t size);
 void POLDER_FROM_HOST(close_file)(Id id);
 
+// Calls between the program and its page. Each has a handle, for `watch` and `close`, and one message each way. The
+// page's call is its arguments, and the program's has a name before those. An answer is true and a result, or false and
+// a message; or nothing and a message, if the page has no such function.
+
+/// In the order of `page::Value`.
+enum class Kind : std::uint8_t { nothing, boolean, number, bigint, string, bytes };
+
+/// Gives a handle that has an event whenever the page calls.
+Id POLDER_FROM_HOST(listen_for_calls)();
+/// Its text is the function's name.
+Outcome POLDER_FROM_HOST(accept_call)();
+Id POLDER_FROM_HOST(open_call)();
+bool POLDER_FROM_HOST(is_aborted)(Id id);
+std::size_t POLDER_FROM_HOST(count_values)(Id id);
+/// Gives the next value's kind, and in `number` a boolean, a number, or the size of anything else.
+Kind POLDER_FROM_HOST(peek_value)(Id id, double* number);
+void POLDER_FROM_HOST(take_value)(Id id, void* into);
+void POLDER_FROM_HOST(put_value)(Id id, Kind kind, const void* from, std::size_t size);
+void POLDER_FROM_HOST(send_message)(Id id);
+
 std::string last_text();
 
 /// The count or handle, or the failure as an `Error`.

@@ -1,5 +1,5 @@
 set(host web)
-target_sources(polder PRIVATE browser/browser_network.cpp browser/imports.cpp)
+target_sources(polder PRIVATE browser/browser_network.cpp browser/imports.cpp browser/page.cpp)
 if(WASI)
   target_sources(polder PRIVATE files/posix_file.cpp)
   target_compile_definitions(polder PRIVATE POLDER_WEB_HAS_FILES)

@@ -1,5 +1,5 @@
 // The calls of WASI preview 1, which the C library makes, on what the `service` world has. The usual adapter would
-// import a file system and an environment, which other hosts need not offer.
+// import a file system, which other hosts need not offer.
 //
 // The library names each of its imports, so defining that name takes the import's place.
 #include <wasi/api.h>
@@ -7,9 +7,15 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 #include "backends/waitables/byte_streams.hpp"
+
+// `no_environment.cpp` may take its place.
+extern "C" [[gnu::weak]] void polder_get_environment(host_list_tuple2_string_string_t* variables) {
+  wasi_cli_environment_get_environment(variables);
+}
 
 namespace polder::wasi {
 
@@ -30,6 +36,11 @@ constinit std::array<char, 8192> settings = [] {
 template <class Visit>
 void for_each_setting(char kind, Visit visit) {
   if (kind == 'a') visit("service");
+  Returned<host_list_tuple2_string_string_t, host_list_tuple2_string_string_free> given;
+  if (kind == 'e') polder_get_environment(&given);
+  // These come first, and so `getenv` prefers them.
+  for (const auto& [name, value] : std::span(given.ptr, given.len))
+    visit(std::string(to_view(name)).append("=").append(to_view(value)).c_str());
   const char* volatile const unseen = settings.data();  // The compiler must not know what it holds.
   for (const char* entry = unseen + mark.size(); *entry != '.'; entry += std::strlen(entry) + 1) {
     if (*entry == kind) visit(entry + 1);

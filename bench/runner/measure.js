@@ -45,7 +45,10 @@ export async function startServer(server, children, cpu = "0") {
   });
   children.push(host);
   await awaitListener(port);
-  return { port, pid: host.pid };
+  // polder-run leaves the work to a child.
+  const child = () =>
+    Number.parseInt(readFileSync(`/proc/${host.pid}/task/${host.pid}/children`, "utf8"));
+  return { port, pid: host.spawnargs.includes("polder-run") ? child() : host.pid };
 }
 
 /**

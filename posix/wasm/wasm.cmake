@@ -22,7 +22,8 @@ target_include_directories(polder PRIVATE include)
 set(threads attributes call_stack locks sleeps thread values wait_queue)
 list(TRANSFORM threads REPLACE ".+" "wasm/threads/\\0.cpp")
 set(always_linked call.cpp failures.cpp sleeps.cpp ${threads})
-add_wrapping_sources(polder ${always_linked} wasm/threads/alarm.cpp wasm/threads/process.cpp wasm/threads/signals.cpp)
+add_wrapping_sources(polder ${always_linked} wasm/threads/alarm.cpp wasm/threads/outside_signals.cpp
+  wasm/threads/process.cpp wasm/threads/signals.cpp)
 set_source_files_properties(${always_linked} TARGET_DIRECTORY polder PROPERTIES UNITY_GROUP threads)
 
 set(descriptors acceptor datagrams description descriptor_calls epoll eventfd files names polling preview1 pumps socket_calls

@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <polder/allocating.hpp>
 #include <polder/capabilities.hpp>
 #include <string>
+
+#include "runtime/base/signal_relay.hpp"
 
 namespace polder {
 
@@ -65,7 +68,14 @@ std::span<const CapabilityRow> capability_table() { return rows; }
 
 Host this_host() { return Host::POLDER_HOST; }
 
-bool supports(Capability capability) { return row_of(capability).holds_on(this_host()); }
+const char* detail::signal_relay() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): these hosts have one thread.
+  return (bit(Host::POLDER_HOST) & (wasi_sockets | web)) != 0 ? std::getenv("POLDER_SIGNALS") : nullptr;
+}
+
+bool supports(Capability capability) {
+  return row_of(capability).holds_on(this_host()) || (capability == Capability::signals && detail::signal_relay());
+}
 
 std::unexpected<Error> unsupported(Capability capability) {
   const CapabilityRow& row = row_of(capability);

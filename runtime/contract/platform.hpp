@@ -12,6 +12,7 @@
 //   WorkerThreadScope   readies the calling thread to run fibers, for as long as it lives
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -102,5 +103,9 @@ void die_if_stack_overflow(const void* address);
 
 /// For the same: if this thread is running a fiber, prints that `fault` happened in it.
 void name_crashed_fiber(const char* fault);
+
+using FaultText = std::array<char, 640>;
+/// The text of that message, or none.
+FaultText describe_crashed_fiber(const char* fault);
 
 }  // namespace polder::detail

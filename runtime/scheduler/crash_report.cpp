@@ -9,8 +9,6 @@ namespace polder::detail {
 
 namespace {
 
-using FaultText = std::array<char, 640>;
-
 FaultText describe_fault(const char* fault, const Fiber& fiber) {
   FaultText text{};
   std::snprintf(text.data(), text.size(), "%s in fiber %llu \"%.*s\", spawned at %s:%u", fault,
@@ -25,15 +23,20 @@ FaultText describe_fault(const char* fault, const Fiber& fiber) {
   const std::size_t used = std::string_view(text.data()).size();
   std::snprintf(text.data() + used, text.size() - used,
                 ". Its stack has %u KiB; give it more with FiberOptions::stack_size.",
-                static_cast<unsigned>(fiber.stack_size() / 1024));
-  platform::set_current_worker(nullptr);  // Or the abort would name the fiber again.
+                static_cast<unsigned>(fiber.context.stack.size() / 1024));  // A `cooperative` call has its own.
+  platform::set_current_worker(nullptr);                                    // Or the abort would name the fiber again.
   die(text.data());
 }
 
 }  // namespace
 
+FaultText describe_crashed_fiber(const char* fault) {
+  const Fiber* fiber = current_fiber();
+  return fiber ? describe_fault(fault, *fiber) : FaultText();
+}
+
 void name_crashed_fiber(const char* fault) {
-  if (const Fiber* fiber = current_fiber()) print_diagnostic(describe_fault(fault, *fiber).data());
+  if (current_fiber()) print_diagnostic(describe_crashed_fiber(fault).data());
 }
 
 void die_if_stack_overflow(const void* address) {

@@ -21,7 +21,7 @@ run_tests() {
   run_node_tests sdk
   [[ $POLDER_SDK_TARGETS == *web* ]] || return 0
 
-  need_packages chromium mosquitto-clients postgresql-15 redis-tools
+  need_packages chromium firefox-esr mosquitto-clients postgresql-15 redis-server
   need_ported redis mosquitto postgresql-17 cpp-httplib
   run_node_tests sdk/more
 }

@@ -19,7 +19,9 @@ become() {
   find "$bin/../runs" -type f -mmin +60 -delete
   node "${root:?}/wasm/set-arguments.mjs" "$bin/$1.wasm" "$copy.$$" -- "${@:2}"
   mv "$copy.$$" "$copy"
-  exec "$WASMTIME" serve -O pooling-allocator=n --addr "${address:-127.0.0.1:9000}" "$copy" 2> >(announce_address)
+  local filter=(cat)
+  [[ ! -e $bin/$1.wasm.map ]] || filter=(node "$root/tools/wasm/symbolize.mjs" "$bin/$1.wasm")
+  exec "$WASMTIME" serve -O pooling-allocator=n --addr "${address:-127.0.0.1:9000}" "$copy" 2> >("${filter[@]}" | announce_address)
 }
 
 announce_address() {
@@ -34,7 +36,7 @@ announce_address() {
 }
 
 run_tests() {
-  build http_server reverse_proxy protocol_suite service_scenarios
+  build http_server reverse_proxy plain_service protocol_suite service_scenarios
   need_component_wasmtime
   run_node_tests wasihttp
 }

@@ -20,7 +20,8 @@ become() {
     # The guest explains a malformed address better than the host does.
     [[ ! $address =~ :[0-9]+$ ]] || grants+=(-S "tcplisten=$address")
   done
-  exec "$WASMTIME" run -S preview2=n "${grants[@]}" "$bin/$1.wasm" "${@:2}"
+  grants+=(-S preview2=n)
+  become_wasmtime "$bin/$1.wasm" "${@:2}"
 }
 
 # It needs the relay of tests/system/wasip1/.

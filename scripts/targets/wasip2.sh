@@ -11,7 +11,7 @@ become() {
   grant_files "$@"
   # Wasmtime's command line grants the whole network or none of it.
   grants+=(-S inherit-network -S allow-ip-name-lookup)
-  exec "$WASMTIME" run "${grants[@]}" "${bin:?}/$1.wasm" "${@:2}"
+  become_wasmtime "${bin:?}/$1.wasm" "${@:2}"
 }
 
 run_tests() {

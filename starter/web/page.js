@@ -11,4 +11,4 @@ const program = await start("mailbox.wasm", {
   stdout: lines(show),
   stderr: lines(show),
 });
-show(`ended: ${await program.exited.catch(String)}`);
+show(`ended: ${await program.exited.catch((error) => error.stack)}`);

@@ -67,6 +67,13 @@ test("chat tells a client that its line is too long, however much more it sends"
   }
 });
 
+test("chat keeps a member whose line is too long, and drops what turns a line around", async (t) => {
+  const { port } = await serve(t, "chat");
+  const sent = `ada\n${"x".repeat(4097)}\nstill\u202e here\n`;
+  const answer = String(await exchange(t, port, sent));
+  assert.match(answer, /joined\n\* a line has at most 4096 bytes\nada: still here\n$/);
+});
+
 test("chat drops a member who does not read, and holds up nobody", async (t) => {
   const { port } = await serve(t, "chat");
   const ada = await join(t, port, "ada");

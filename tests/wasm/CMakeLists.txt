@@ -41,6 +41,11 @@ if(POLDER_TARGET STREQUAL "wasip1")
   target_link_options(random_exceptions_unprepared PRIVATE LINKER:-Map=bin/random_exceptions_unprepared.map)
 endif()
 
+add_executable(crashes crashes.cpp)
+target_compile_options(crashes PRIVATE -g)
+target_link_options(crashes PRIVATE -g) # Or Emscripten would strip it.
+polder_program(crashes)
+
 # The mark must be found through another library's private link.
 add_library(never_parks STATIC never_parks.cpp)
 set_target_properties(never_parks PROPERTIES POLDER_NEVER_PARKS TRUE)

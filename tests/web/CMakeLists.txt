@@ -5,6 +5,9 @@ endif()
 add_executable(page_scenarios page_scenarios.cpp)
 polder_program(page_scenarios OPTIMISE -O0)
 
+add_executable(page_calls page_calls.cpp)
+polder_program(page_calls OPTIMISE -O0)
+
 # These must fail to build. tests/system/web/link.test.js checks what they say.
 add_executable(with_tail_calls EXCLUDE_FROM_ALL mistake.cpp)
 target_compile_options(with_tail_calls PRIVATE -mtail-call)

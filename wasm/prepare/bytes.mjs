@@ -29,6 +29,14 @@ export class Reader {
     return value >>> 0;
   }
 
+  /** Signed LEB128, of 32 bits. */
+  signed() {
+    const start = this.position;
+    const value = this.number();
+    const unused = Math.max(0, 32 - 7 * (this.position - start));
+    return (value << unused) >> unused;
+  }
+
   /** Bytes that follow their count. */
   sized() {
     const size = this.number();
@@ -136,3 +144,25 @@ export function joinSections(sections) {
     ]),
   );
 }
+
+export const preambleSize = 8;
+
+/**
+ * The program's module. In a component, that is the first.
+ * @param {Buffer} binary
+ */
+export function findModule(binary) {
+  const [moduleVersion, moduleSection] = [1, 1];
+  if (binary[4] === moduleVersion) return binary;
+  return findSection(binary, moduleSection);
+}
+
+/** @type {(binary: Buffer, wanted: number) => Buffer} */
+export function findSection(binary, wanted) {
+  const section = splitSections(binary.subarray(preambleSize)).find(({ id }) => id === wanted);
+  if (!section) throw new Refusal(`it has no section of type ${wanted}`);
+  return section.content;
+}
+
+/** @param {Buffer} binary A module or a component. */
+export const findCode = (binary) => findSection(findModule(binary), 10);

@@ -30,11 +30,15 @@ export const Op = {
   localTee: 0x22,
   globalGet: 0x23,
   globalSet: 0x24,
+  i32Load: 0x28,
+  i32Store: 0x36,
+  i64Store32: 0x3e,
   i32Const: 0x41,
   i64Const: 0x42,
   i32Ne: 0x47,
   i32LtU: 0x49,
   i32Sub: 0x6b,
+  i32And: 0x71,
   i64Or: 0x84,
   i64Shl: 0x86,
   i64ShrU: 0x88,
@@ -42,6 +46,8 @@ export const Op = {
   i64ExtendI32U: 0xad,
   refNull: 0xd0,
   refFunc: 0xd2,
+  bulk: 0xfc,
+  vector: 0xfd,
   atomic: 0xfe,
 };
 
@@ -95,8 +101,9 @@ export const makeInstruction = (op, start, end, operand) => ({
 /**
  * The instructions that matter here, in order. What lies between them can be copied.
  * @param {Buffer} code
+ * @param {{ accesses?: boolean }} wanted With `accesses`, it gives the loads, stores, copies and fills instead.
  */
-export function findInstructions(code) {
+export function findInstructions(code, { accesses = false } = {}) {
   const found = [];
   for (const reader = new Reader(code); !reader.isAtEnd;) {
     const start = reader.position;
@@ -148,14 +155,25 @@ export function findInstructions(code) {
         break;
       default:
         skipOperands(reader, op);
+        if (accesses && isAccess(op, code[start + 1]))
+          found.push(makeInstruction(op, start, reader.position, 0));
         continue;
     }
+    if (accesses) continue;
     const instruction = makeInstruction(op, start, reader.position, operand);
     instruction.labels = labels;
     instruction.clauses = clauses;
     found.push(instruction);
   }
   return found;
+}
+
+/** @type {(op: number, next: number) => boolean} */
+function isAccess(op, next) {
+  const [memoryCopy, memoryFill, v128Load, v128Store] = [10, 11, 0, 11];
+  if (op === Op.bulk) return next === memoryCopy || next === memoryFill;
+  if (op === Op.vector) return next === v128Load || next === v128Store;
+  return op >= Op.i32Load && op <= Op.i64Store32;
 }
 
 /** @param {Reader} reader */
@@ -179,14 +197,14 @@ const readClauses = (reader) =>
 function skipOperands(reader, op) {
   if (op >= 0x20 && op <= 0x26)
     reader.number(); // Variables and tables.
-  else if (op >= 0x28 && op <= 0x3e) skipMemoryOperand(reader);
+  else if (op >= Op.i32Load && op <= Op.i64Store32) skipMemoryOperand(reader);
   else if (op >= 0x3f && op <= Op.i64Const) reader.number();
   else if (op === 0x43) reader.position += 4;
   else if (op === 0x44) reader.position += 8;
   else if (op >= 0x45 && op <= 0xc4)
     return; // Arithmetic.
-  else if (op === 0xfc) skipBulkOperands(reader);
-  else if (op === 0xfd) skipVectorOperands(reader);
+  else if (op === Op.bulk) skipBulkOperands(reader);
+  else if (op === Op.vector) skipVectorOperands(reader);
   else if (op === 0x12 || op === 0x13) {
     throw new Refusal(
       "it uses tail calls, which Asyncify cannot take. Build every part without -mtail-call",

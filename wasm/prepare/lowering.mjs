@@ -4,7 +4,7 @@
 // It is zero at all other times. To throw is to set it and branch to the nearest handler. Each call that may
 // throw is followed by a test and the same branch. A function's outermost handler returns zeros.
 //
-// No call is made while the global is set, so no fiber parks then, and all fibers can share it. A caught
+// No fiber parks while the global is set, and all fibers can share it. A caught
 // exception lives in a local, which Asyncify saves. An `exnref` is the same 64 bits.
 //
 // Both encodings get one shape, in which the body and each clause end by leaving the whole:
@@ -17,12 +17,19 @@
 //   end
 import { Refusal, Writer } from "./bytes.mjs";
 import { Op, Type } from "./instructions.mjs";
-import { countLocals } from "./module.mjs";
+import { countLocals, makeFunction } from "./module.mjs";
 import { findThrowing } from "./throwing.mjs";
 
 /** @import { CallGraph } from "./call-graph.mjs" */
 /** @import { Clause, Instruction } from "./instructions.mjs" */
 /** @import { Func, Module, Signature } from "./module.mjs" */
+
+/**
+ * @typedef {object} Hooks Functions of the program.
+ * @property {number} onUncaught Takes the payload of an exception that would reach the host.
+ * @property {number} onThrow This and the next are called only from code that has `places`.
+ * @property {number} onUnwind Takes the frame of each call that an exception leaves.
+ */
 
 const mostTags = 62; // So that a tag's constant takes one byte. C++ and longjmp have one each.
 
@@ -48,9 +55,9 @@ const lowerType = (type) => (type === Type.exnref ? Type.i64 : type);
  * Writes each function's code anew from its instructions.
  * @param {Module} module
  * @param {CallGraph} graph
- * @param {number} onUncaught The function that takes the payload of an exception that would reach the host.
+ * @param {Hooks} hooks
  */
-export function lowerExceptions(module, graph, onUncaught) {
+export function lowerExceptions(module, graph, hooks) {
   const { tags, types, functions } = module;
   if (tags.length > mostTags || tags.some(({ parameters }) => `${parameters}` !== `${Type.i32}`)) {
     throw new Refusal(
@@ -63,14 +70,14 @@ export function lowerExceptions(module, graph, onUncaught) {
   }
 
   const throwing = findThrowing(module, graph);
-  const context = { module, graph, throwing, inFlight: module.addGlobal(Type.i64) };
+  const context = { module, graph, hooks, throwing, inFlight: module.addGlobal(Type.i64) };
   for (const func of functions.slice(module.importCount)) new Lowering(context, func).run();
 
   for (const exported of module.exportedFunctions.filter(({ index }) => throwing.has(index))) {
     const { type } = functions[exported.index];
-    const code = guardedCall(exported.index, types[type], context.inFlight, onUncaught);
+    const code = guardedCall(exported.index, types[type], context.inFlight, hooks.onUncaught);
     const name = `${exported.name}.guard`;
-    exported.index = functions.push({ name, type, locals: [], code, instructions: [] }) - 1;
+    exported.index = functions.push(makeFunction(name, type, code)) - 1;
   }
 }
 
@@ -99,6 +106,7 @@ class Lowering {
   #out = new Writer();
   #level = 0;
   #mostHeld = 0;
+  #placesMoved = 0;
   /** @type {Block[]} */
   #blocks = [];
   #context;
@@ -106,7 +114,7 @@ class Lowering {
   #firstNewLocal;
 
   /**
-   * @param {{ module: Module, graph: CallGraph, throwing: Set<number>, inFlight: number }} context
+   * @param {{ module: Module, graph: CallGraph, hooks: Hooks, throwing: Set<number>, inFlight: number }} context
    * @param {Func} func
    */
   constructor(context, func) {
@@ -121,13 +129,26 @@ class Lowering {
     this.#blocks.push({ op: Op.block, level: 0, handler: 1, held: 0, clauses: undefined });
     let copied = 0;
     for (const instruction of func.instructions) {
-      this.#out.copy(func.code, copied, instruction.start);
+      this.#copy(copied, instruction.start);
       this.#lower(instruction);
       copied = instruction.end;
     }
     func.code = this.#out.bytes;
     func.locals = func.locals.map(({ count, type }) => ({ count, type: lowerType(type) }));
     if (this.#mostHeld > 0) func.locals.push({ count: this.#mostHeld, type: Type.i64 });
+  }
+
+  /**
+   * Copies code that stays as it is, and moves the places in it and at its end.
+   * @type {(start: number, end: number) => void}
+   */
+  #copy(start, end) {
+    const { code, places } = this.#func;
+    for (; places[this.#placesMoved]?.position <= end; this.#placesMoved++) {
+      const place = places[this.#placesMoved];
+      place.position = this.#out.bytes.length + Math.max(0, place.position - start);
+    }
+    this.#out.copy(code, start, end);
   }
 
   /** @param {Instruction} instruction */
@@ -161,6 +182,7 @@ class Lowering {
         out.copy(this.#func.code, instruction.start, instruction.end);
         return this.#testAfter(instruction);
       case Op.throw:
+        if (this.#placesMoved > 0) out.byte(Op.call).number(this.#context.hooks.onThrow);
         out.copy([
           Op.i64ExtendI32U,
           Op.i64Const,
@@ -249,10 +271,14 @@ class Lowering {
 
   /** @param {Instruction} call */
   #testAfter(call) {
-    const { graph, throwing } = this.#context;
+    const { graph, hooks, throwing } = this.#context;
     if (!throwing.has(/** @type {number} */ (graph.calleeOf(call)))) return;
     this.#getInFlight().byte(Op.i32WrapI64);
-    this.#branch(Op.brIf, this.#at(0).handler);
+    const place = this.#func.places[this.#placesMoved - 1];
+    if (!place) return this.#branch(Op.brIf, this.#at(0).handler);
+    this.#open(Op.if, -Type.none);
+    this.#out.byte(Op.i32Const).signed(place.frame).byte(Op.call).number(hooks.onUnwind);
+    this.#leave(this.#at(0).handler);
   }
 
   /** Throws the exception that is on the stack. */

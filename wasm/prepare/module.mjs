@@ -27,8 +27,10 @@ const functionType = 0x60;
  * @property {string} name An import's is "module.name".
  * @property {number} type
  * @property {{ count: number, type: number }[]} locals
+ * @property {number} start Of its body in the linker's code section, which is its address in DWARF.
  * @property {Buffer} code Empty for an import.
  * @property {import("./instructions.mjs").Instruction[]} instructions
+ * @property {{ position: number, frame: number }[]} places Where in the code each source line begins, in order.
  */
 
 export class Module {
@@ -54,7 +56,7 @@ export class Module {
     const types = this.#read(Section.function, (reader) => reader.number());
     this.#read(Section.code, (reader) => {
       const type = types[this.functions.length - this.importCount];
-      this.functions.push(readFunction(new Reader(reader.sized()), type));
+      this.functions.push(readFunction(reader, type));
     });
     this.tags = this.#read(Section.tag, (reader) => {
       reader.byte(); // Its attribute.
@@ -70,6 +72,11 @@ export class Module {
     for (const section of this.#sections) {
       if (section.id === Section.custom) this.#readNames(new Reader(section.content));
     }
+  }
+
+  /** The section, as the linker wrote it. */
+  get code() {
+    return this.#sections.find(({ id }) => id === Section.code)?.content ?? Buffer.alloc(0);
   }
 
   get exportedFunctions() {
@@ -101,16 +108,21 @@ export class Module {
     return this.globalNames.indexOf(name);
   }
 
+  /** @param {string} name */
+  findCustom(name) {
+    return this.#sections
+      .flatMap(({ id, content }) => (id === Section.custom ? new Reader(content) : []))
+      .find((each) => each.name() === name);
+  }
+
   /**
    * The places in the code that have this type of relocation.
    * @param {number} type
    */
   *relocations(type) {
-    const reader = this.#sections
-      .flatMap(({ id, content }) => (id === Section.custom ? new Reader(content) : []))
-      .find((each) => each.name() === "reloc.CODE");
+    const reader = this.findCustom("reloc.CODE");
     if (!reader) return;
-    const codeStart = this.#sections.find(({ id }) => id === Section.code)?.content.byteOffset ?? 0;
+    const codeStart = this.code.byteOffset;
     reader.number(); // The section.
     // They are in the order of their offsets.
     for (let left = reader.number(), index = this.importCount; left > 0; left--) {
@@ -164,8 +176,7 @@ export class Module {
     const name = `${reader.name()}.${reader.name()}`;
     const kind = reader.byte();
     if (kind === Kind.function) {
-      const code = Buffer.alloc(0);
-      this.functions.push({ name, type: reader.number(), locals: [], code, instructions: [] });
+      this.functions.push(makeFunction(name, reader.number(), Buffer.alloc(0)));
     } else if (kind === Kind.global) {
       readType(reader);
       reader.byte(); // Whether it is mutable.
@@ -251,6 +262,11 @@ export class Module {
   }
 }
 
+/** @type {(name: string, type: number, code: Buffer) => Func} */
+export function makeFunction(name, type, code) {
+  return { name, type, start: 0, locals: [], code, instructions: [], places: [] };
+}
+
 /** @type {(module: Module, func: Func) => number} */
 export const countLocals = ({ types }, { type, locals }) =>
   locals.reduce((sum, { count }) => sum + count, types[type].parameters.length);
@@ -285,11 +301,13 @@ function readSignature(reader) {
   return { parameters: readTypes(), results: readTypes() };
 }
 
-/** @type {(reader: Reader, type: number) => Func} */
-function readFunction(reader, type) {
+/** @type {(section: Reader, type: number) => Func} */
+function readFunction(section, type) {
+  const reader = new Reader(section.sized());
+  const start = section.position - reader.bytes.length;
   const locals = reader.vector(() => ({ count: reader.number(), type: readType(reader) }));
   const code = reader.rest();
-  return { name: "", type, locals, code, instructions: findInstructions(code) };
+  return { name: "", type, start, locals, code, instructions: findInstructions(code), places: [] };
 }
 
 /** @param {Func} func */

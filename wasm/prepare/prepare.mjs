@@ -5,22 +5,24 @@ import { CallGraph } from "./call-graph.mjs";
 import { expandIntrinsics } from "./intrinsics.mjs";
 import { findTrusted } from "./libraries.mjs";
 import { lowerExceptions } from "./lowering.mjs";
-import { Module } from "./module.mjs";
+import { checkNullPointers } from "./null-checks.mjs";
 import { markParking } from "./parking.mjs";
 import { freeThreadLocals } from "./thread-locals.mjs";
 
+/** @import { Module } from "./module.mjs" */
+
 /**
- * @param {Buffer} binary
+ * @param {Module} module
  * @param {object} options
  * @param {string} options.linkMap What wasm-ld's `-Map` wrote. Without it, more code is instrumented.
  * @param {string[]} options.neverParks The file names of the libraries that have POLDER_NEVER_PARKS.
  * @param {boolean} options.checksParking Whether to check every call in what Asyncify skips.
+ * @param {boolean} options.checksNull Whether to check every access for a null pointer.
  */
-export function prepare(binary, { linkMap, neverParks, checksParking }) {
-  const module = new Module(binary);
+export function prepare(module, { linkMap, neverParks, checksParking, checksNull }) {
   refuseMistakes(module);
   const graph = new CallGraph(module);
-  // `../entry.cpp` and `../context.cpp` have the hooks.
+  // `../entry.cpp`, `../context.cpp` and `../crash.cpp` have the hooks.
   const entry = module.takeExport("polder_start");
   for (const each of module.exportedFunctions) if (each.name === "_start") each.index = entry;
   markParking(module, graph, {
@@ -31,7 +33,13 @@ export function prepare(binary, { linkMap, neverParks, checksParking }) {
   expandIntrinsics(module, module.takeExport("polder_on_stack_overflow"));
   freeThreadLocals(module);
   lowerAtomics(module);
-  lowerExceptions(module, graph, module.takeExport("polder_on_uncaught"));
+  const onNull = module.takeExport("polder_on_null_pointer");
+  if (checksNull) checkNullPointers(module, onNull);
+  lowerExceptions(module, graph, {
+    onUncaught: module.takeExport("polder_on_uncaught"),
+    onThrow: module.takeExport("polder_on_throw"),
+    onUnwind: module.takeExport("polder_on_unwind"),
+  });
   return module.toBinary();
 }
 

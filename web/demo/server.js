@@ -47,11 +47,15 @@ function readSite() {
  */
 async function startInWasmtime(name) {
   const command = ["scripts/run_component.py", `build/wasip2/bin/${name}.wasm`];
-  const child = spawn("python3", [...command, "--listen", `${LOOPBACK}:0`], {
-    cwd: root,
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  process.on("exit", () => child.kill());
+  // The kernel ends it with this process, however that ends.
+  const child = spawn(
+    "setpriv",
+    ["--pdeathsig", "KILL", "python3", ...command, "--listen", `${LOOPBACK}:0`],
+    {
+      cwd: root,
+      stdio: ["ignore", "pipe", "inherit"],
+    },
+  );
   child.on("error", (error) => quit(`cannot start Wasmtime: ${error.message}`));
   child.on("exit", () => quit(`the ${name} server has ended`));
   const [line] = await once(createInterface({ input: child.stdout }), "line");

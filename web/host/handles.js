@@ -1,3 +1,4 @@
+import { nextId } from "../bridge/protocol/ids.js";
 import { BridgeClient, HUNG_UP, NetError, READABLE, WOULD_BLOCK } from "./bridge-client.js";
 import { Input } from "./input.js";
 
@@ -14,8 +15,12 @@ export class Handles {
   #descs = new Map();
   /** @type {Map<number, number>} The events that the program has not taken yet. */
   #events = new Map();
-  /** @type {Set<number>} These are even, and the client's handles are odd. */
+  /** @type {Map<number, () => void>} What closing each does. These are even, and the client's handles are odd. */
+  #locals = new Map();
+  #lastLocal = 0;
+  /** @type {Set<number>} */
   #inputHandles = new Set();
+  #onReady;
   #guest;
   #client;
   #input;
@@ -31,11 +36,27 @@ export class Handles {
       this.#events.set(handle, (this.#events.get(handle) ?? 0) | events);
       onEvent();
     };
+    this.#onReady = onReady;
     this.#guest = guest;
     this.#client = new BridgeClient({ url, WebSocket, onReady });
     this.#input = new Input(stdin, () => {
       for (const handle of this.#inputHandles) onReady(handle, READABLE | HUNG_UP);
     });
+  }
+
+  /**
+   * Gives a handle for something that needs no bridge.
+   * @param {() => void} onClose
+   */
+  openLocal(onClose) {
+    this.#lastLocal = nextId(this.#lastLocal, this.#locals);
+    this.#locals.set(this.#lastLocal, onClose);
+    return this.#lastLocal;
+  }
+
+  /** @param {number} handle */
+  markReadable(handle) {
+    this.#onReady(handle, READABLE);
   }
 
   /**
@@ -59,7 +80,9 @@ export class Handles {
       close: (handle, resets) => {
         this.#descs.delete(handle);
         this.#events.delete(handle);
-        if (!this.#inputHandles.delete(handle)) void client.close(handle, { reset: resets !== 0 });
+        if (handle % 2 === 1) return void client.close(handle, { reset: resets !== 0 });
+        this.#locals.get(handle)?.();
+        this.#locals.delete(handle);
       },
       dial: (ip, size, port) => guest.outcome(client.dial(guest.string(ip, size), port)),
       listen: (ip, size, port, backlog) =>
@@ -95,8 +118,7 @@ export class Handles {
       set_keep_alive: (handle, keepAliveSeconds) =>
         guest.outcome(client.setOptions(handle, { keepAliveSeconds })),
       open_input: () => {
-        let handle = 2;
-        while (this.#inputHandles.has(handle)) handle += 2;
+        const handle = this.openLocal(() => this.#inputHandles.delete(handle));
         this.#inputHandles.add(handle);
         return handle;
       },

@@ -1,6 +1,8 @@
 // Starts a Polder program in a page, a worker or Node.js. docs/browser.md is the manual.
 
 import { Alarm } from "./alarm.js";
+import { Calls } from "./calls.js";
+import { explainCrash, findSourceMap } from "./crash.js";
 import { fileImports } from "./file-imports.js";
 import { memoryFileSystem, withFiles } from "./file-system.js";
 import { Guest } from "./guest.js";
@@ -25,9 +27,15 @@ export { memoryFiles } from "./memory-files.js";
  * @property {Output} [stderr]
  * @property {import("./file-imports.js").Files} [files] What `File` can read.
  * @property {import("./file-system.js").FileSystem} [fileSystem] For `run.js`, which has a disk.
+ * @property {import("./calls.js").Functions} [functions] What `polder::page::call` can call. Each gets
+ *   `{ signal }` after its arguments.
+ * @property {() => Promise<import("./backtrace.js").SourceMap>} [sourceMap] Loads the map of a program
+ *   that was built with `-g`, after a crash. The default fetches it from beside the program.
  * @property {WebAssembly.Imports} [imports] Functions that the program's own code imports.
  * @property {import("./link.js").LinkOptions["WebSocket"]} [WebSocket] Node.js 20 has no global.
  *
+ * @typedef {import("./values.js").Value} Value
+ * @typedef {import("./calls.js").CallOptions} CallOptions
  * @typedef {string | URL | BufferSource | WebAssembly.Module} Source
  */
 
@@ -36,6 +44,8 @@ const DEFAULT_BRIDGE = "ws://127.0.0.1:8765";
 /** A peer that never reads would otherwise hold up `exited`. A bridge that lives on keeps trying. */
 const LONGEST_DRAIN_MS = 10_000;
 
+const MOST_FRAMES = 100;
+
 /**
  * Loads a program, and starts its `main` on the event loop's next turn.
  * @param {Source} source A URL to fetch, the module's bytes, or the compiled module.
@@ -43,7 +53,7 @@ const LONGEST_DRAIN_MS = 10_000;
  */
 export async function start(source, options = {}) {
   const module = await compile(source);
-  return Program.launch(module, options);
+  return Program.launch(module, { sourceMap: findSourceMap(module, source), ...options });
 }
 
 /** @param {Source} source */
@@ -52,7 +62,9 @@ async function compile(source) {
   if (typeof source !== "string" && !(source instanceof URL)) return WebAssembly.compile(source);
   const response = await fetch(source);
   if (!response.ok) throw new Error(`cannot load ${source}: HTTP status ${response.status}`);
-  // Streaming would fail on servers that do not know the type of a .wasm file.
+  // Only streaming tells a debugger the URL. It fails on servers that do not know the type of a .wasm file.
+  if (response.headers.get("Content-Type") === "application/wasm")
+    return WebAssembly.compileStreaming(response);
   return WebAssembly.compile(await response.arrayBuffer());
 }
 
@@ -65,6 +77,21 @@ export class Program {
    * @type {Promise<number | null>}
    */
   exited;
+  /**
+   * The functions that the program gives to `polder::page::serve`. The last argument may be
+   * `{ signal }`. A call waits until the program serves, and rejects once it has ended.
+   * @type {Readonly<Record<string, (...args: (Value | CallOptions | AbortSignal)[]) => Promise<any>>>}
+   */
+  exports = new Proxy(
+    {},
+    {
+      // With a `then`, it would pass for a promise.
+      get: (_, name) =>
+        typeof name === "string" && name !== "then"
+          ? (/** @type {unknown[]} */ ...args) => this.#calls.callProgram(name, args)
+          : undefined,
+    },
+  );
   /** @type {(outcome: Promise<number | null>) => void} */
   #settle = () => {};
   /** @type {"new" | "parked" | "running" | "ended"} */
@@ -74,6 +101,8 @@ export class Program {
   /** @type {Record<string, any>} */
   #exports = {};
   #handles;
+  #calls;
+  #sourceMap;
   #files;
   #outputs;
 
@@ -95,10 +124,21 @@ export class Program {
   }
 
   /** @param {StartOptions} options */
-  constructor({ bridge = DEFAULT_BRIDGE, WebSocket, stdin, stdout, stderr, files }) {
+  constructor({
+    bridge = DEFAULT_BRIDGE,
+    WebSocket,
+    stdin,
+    stdout,
+    stderr,
+    files,
+    functions = {},
+    sourceMap,
+  }) {
     this.exited = new Promise((resolve) => (this.#settle = resolve));
     const onEvent = () => this.#alarm.set(0);
     this.#handles = new Handles(this.#guest, { url: bridge, WebSocket, stdin, onEvent });
+    this.#calls = new Calls(this.#guest, this.#handles, functions);
+    this.#sourceMap = sourceMap;
     this.#files = fileImports(this.#guest, files);
     /** @type {Output[]} */
     this.#outputs = [stdout ?? lines(console.log), stderr ?? lines(console.error)];
@@ -135,26 +175,35 @@ export class Program {
   /** @param {() => any} run */
   #enter(run) {
     this.#state = "running";
+    const { stackTraceLimit } = Error; // V8 keeps only ten frames.
+    if (this.#sourceMap) Error.stackTraceLimit = MOST_FRAMES;
     try {
       const result = run();
       this.#state = "parked";
       return result;
     } catch (error) {
       if (error instanceof Exit) return this.#end(() => error.status, { reset: false });
-      return this.#end(() => Promise.reject(error), { reset: true });
+      const explained = explainCrash(error, this.#exports, this.#sourceMap);
+      return this.#end(() => explained.then(() => Promise.reject(error)), {
+        reset: true,
+        cause: error,
+      });
+    } finally {
+      if (this.#sourceMap) Error.stackTraceLimit = stackTraceLimit;
     }
   }
 
   /**
    * @param {() => number | null | Promise<never>} outcome
-   * @param {{ reset: boolean }} closing A program that is cut short leaves its streams cut short.
+   * @param {{ reset: boolean, cause?: unknown }} closing A program that is cut short leaves its streams cut short.
    */
-  #end(outcome, closing) {
+  #end(outcome, { reset, cause }) {
     if (this.#state === "ended") return;
     this.#state = "ended";
     this.#alarm.dispose();
     this.#files.closeAll();
-    this.#settle(this.#handles.closeAll(LONGEST_DRAIN_MS, closing).then(outcome));
+    this.#calls.closeAll(new Error(`the program has ${cause ? "crashed" : "ended"}`, { cause }));
+    this.#settle(this.#handles.closeAll(LONGEST_DRAIN_MS, { reset }).then(outcome));
     for (const output of this.#outputs) output.end?.();
   }
 
@@ -175,7 +224,12 @@ export class Program {
     /** @type {WebAssembly.Imports} */
     const provided = {
       ...libc,
-      polder: { ...this.#guest.imports(), ...this.#handles.imports(), ...this.#files.imports },
+      polder: {
+        ...this.#guest.imports(),
+        ...this.#handles.imports(),
+        ...this.#calls.imports(),
+        ...this.#files.imports,
+      },
     };
     /** @type {WebAssembly.Imports} */
     const imports = {};

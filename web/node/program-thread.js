@@ -2,10 +2,12 @@
 // which must be served even while the program computes, or waits for its output to be read.
 
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import { WebSocket } from "ws";
+import { readSourceLines } from "../../tools/wasm/source-lines.mjs";
 import { start } from "../host/polder.js";
 import { diskFileSystem } from "./disk-file-system.js";
 import { diskFiles } from "./disk-files.js";
@@ -37,6 +39,7 @@ const program = await start(await readFile(path), {
   name: basename(path, ".wasm"),
   args,
   env: /** @type {Record<string, string>} */ (process.env),
+  sourceMap: existsSync(`${path}.map`) ? async () => readSourceLines(path).map : undefined,
   files: diskFiles(files),
   fileSystem: diskFileSystem(folders),
   stdin: new ReadableStream({ pull }, { highWaterMark: 0 }),

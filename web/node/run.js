@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { parseArgs } from "node:util";
 import { Worker } from "node:worker_threads";
+import { dieOf, relaySignals } from "../../tools/wasm/signal-relay.mjs";
 import { parseCommandLine } from "../bridge/src/command-line.js";
 import { DEFAULT_LIMITS } from "../bridge/src/limits.js";
 import { resetWhenProcessEnds } from "../bridge/src/process-end.js";
@@ -18,6 +19,7 @@ files that its arguments name: --listen, --to, a URL, --root, --cert, --key and 
   --allow-listen HOST:PORTS  let it listen there too
   --allow-resolve NAME       let it look up NAME too
   --dir FOLDER               let a program from polder-cc read and write there
+  --signals                  pass it the signals that it watches
   --drain-seconds N          how long a closed stream waits for a stalled peer (default ${DEFAULT_LIMITS.drainSeconds})`;
 
 const USAGE_STATUS = 2;
@@ -30,8 +32,15 @@ async function run(words) {
     return words.includes("--help") ? 0 : USAGE_STATUS;
   }
   const [path, ...args] = words.slice(words[split] === "--" ? split + 1 : split);
-  const { folders, options } = parseOptions(words.slice(0, split));
+  const { folders, relays, options } = parseOptions(words.slice(0, split));
   const grants = grantsFor(args);
+  if (relays) {
+    process.env.POLDER_SIGNALS = await relaySignals((signal) => {
+      void bridge.close();
+      dieOf(signal);
+    });
+    grants.allowDial.push(process.env.POLDER_SIGNALS.split(" ")[0]);
+  }
   const bridge = await startBridge({
     bind: { host: "127.0.0.1", port: 0 },
     allowDial: grants.allowDial.concat(options.allowDial ?? []),
@@ -40,7 +49,7 @@ async function run(words) {
     drainSeconds: options.drainSeconds,
     log: warn,
   });
-  resetWhenProcessEnds(bridge);
+  resetWhenProcessEnds(bridge, relays ? ["SIGQUIT"] : undefined);
   // The program inherits this variable, and TLS looks there for the roots to trust.
   const files = grants.files.concat(process.env.SSL_CERT_FILE || []);
   const status = await runInThread({ path, args, bridge: bridge.url, files, folders });
@@ -64,14 +73,18 @@ function parseOptions(args) {
   const { tokens } = parseArgs({
     args,
     tokens: true,
-    options: Object.fromEntries(flags.map((flag) => [flag, { type: "string" }])),
+    options: {
+      ...Object.fromEntries(flags.map((flag) => [flag, { type: "string" }])),
+      signals: { type: "boolean" },
+    },
   });
   const given = tokens.flatMap((token) => (token.kind === "option" ? token : []));
   const ofBridge = given
-    .filter(({ name }) => name !== "dir")
+    .filter(({ name }) => name !== "dir" && name !== "signals")
     .map(({ name, value }) => `--${name}=${value}`);
   const folders = given.flatMap(({ name, value = "" }) => (name === "dir" ? value : []));
-  return { folders, options: parseCommandLine(ofBridge) };
+  const relays = given.some(({ name }) => name === "signals");
+  return { folders, relays, options: parseCommandLine(ofBridge) };
 }
 
 /**

@@ -17,8 +17,6 @@ namespace {
 
 constexpr int last_signal = 64;
 
-constexpr SignalBits bit_of(int number) { return SignalBits{1} << (number - 1); }
-
 constexpr SignalBits unstoppable = bit_of(SIGKILL) | bit_of(SIGSTOP);
 // Nothing could continue a process that had stopped, so those signals do nothing either.
 constexpr SignalBits harmless = bit_of(SIGCHLD) | bit_of(SIGURG) | bit_of(SIGWINCH) | bit_of(SIGCONT) |
@@ -137,6 +135,7 @@ int sigaction(int number, const struct sigaction* action, struct sigaction* old)
   if (action) kept = *action;
   if (old) *old = before;
   if (action && is_ignored(number)) take_signal(bit_of(number));
+  if (kept.sa_handler != SIG_DFL) watch_outside_signals(bit_of(number));
   return 0;
 }
 
@@ -153,6 +152,7 @@ int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) {
   const SignalBits before = blocked;
   if (set) blocked = how == SIG_UNBLOCK ? before & ~to_bits(*set) : (how == SIG_BLOCK ? before : 0) | to_bits(*set);
   if (old) store(before, old);
+  watch_outside_signals(blocked);
   handle_signals();
   return 0;
 }

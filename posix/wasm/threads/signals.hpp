@@ -6,6 +6,11 @@
 
 namespace polder::detail::posix {
 
+constexpr SignalBits bit_of(int number) { return SignalBits{1} << (number - 1); }
+
+/// From its return on, those of these signals that come from outside reach the process, if the host passes any on.
+void watch_outside_signals(SignalBits wanted);
+
 /// Gives the thread another mask of signals, for as long as it lives. Null leaves the mask alone.
 class SignalMaskScope {
  public:

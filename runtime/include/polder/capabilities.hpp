@@ -43,6 +43,7 @@ struct CapabilityRow {
 /// The host that this program was built for.
 [[nodiscard]] Host this_host();
 
+/// As the table says. On wasm, `polder-run` adds `signals`.
 [[nodiscard]] bool supports(Capability capability);
 
 /// A `not_supported` failure that says which targets have the capability.

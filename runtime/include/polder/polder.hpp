@@ -27,6 +27,7 @@
 #include <polder/limited_group.hpp>
 #include <polder/listener.hpp>
 #include <polder/memory_stream.hpp>
+#include <polder/page.hpp>
 #include <polder/process.hpp>
 #include <polder/rate_limiter.hpp>
 #include <polder/runtime.hpp>

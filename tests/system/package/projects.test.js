@@ -204,7 +204,7 @@ test("a mistake gets a message that says what to do", async (t) => {
     },
     "a misspelt argument": {
       getPolder: `${find}\npolder_program(program OPTIMIZE -O0)`,
-      advice: /takes OPTIMISE and WEB_FILES/,
+      advice: /takes OPTIMISE, NO_ENVIRONMENT and WEB_FILES/,
     },
     "an unknown component": {
       getPolder: "find_package(polder REQUIRED COMPONENTS quic)",

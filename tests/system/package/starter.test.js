@@ -84,8 +84,7 @@ for (const [route, getPolder] of Object.entries(routes)) {
     if (route === "the package") {
       await t.test("serves as a wasi:http service", async (t) => {
         await build("service");
-        const words =
-          "serve -O pooling-allocator=n --addr 127.0.0.1:0 build/service/bin/mailbox.wasm";
+        const words = "serve --addr 127.0.0.1:0 build/service/bin/mailbox.wasm";
         const host = launch(t, process.env.WASMTIME, words.split(" "), { cwd });
         const [origin] = await host.waitFor(/http:\/\/127\.0\.0\.1:\d+/);
         assert.equal(

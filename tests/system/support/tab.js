@@ -16,12 +16,14 @@ const serveFiles =
         .setHeader("Content-Type", "text/javascript")
         .end(readFileSync(join(root, "web", url)));
     } else {
-      response.end(/^\/\w+\.wasm$/.test(url) ? readFileSync(find(url)) : "");
+      const [, name, map] = url.match(/^(\/\w+\.wasm)(\.map(?=\?))?/) ?? [];
+      if (name && !map) response.setHeader("Content-Type", "application/wasm");
+      response.end(name ? readFileSync(find(name) + (map ?? "")) : "");
     }
   };
 
 /** `find` gives a module's path from its name. */
-export async function openTab(t, find = binary) {
+export async function openTab(t, find = binary, launchBrowser = launchChromium) {
   const site = createServer(serveFiles(find)).listen(0, "127.0.0.1");
   await once(site, "listening");
   t.after(() => site.close());
@@ -33,7 +35,7 @@ export async function openTab(t, find = binary) {
     allowDial: ["127.0.0.1:*"],
   });
   t.after(() => bridge.close());
-  const browser = await launchChromium();
+  const browser = await launchBrowser();
   t.after(() => browser.close());
   const page = await browser.newPage();
   await page.goto(origin);
@@ -49,5 +51,13 @@ export async function openTab(t, find = binary) {
       },
       [name, { bridge: bridge.url, args }],
     );
-  return { page, bridge, runToEnd };
+  const crashOf = (name, args) =>
+    page.evaluate(
+      async ([name, args]) => {
+        const { start } = await import("/host/polder.js");
+        return (await start(`/${name}.wasm`, { args })).exited.catch((error) => error.stack);
+      },
+      [name, args],
+    );
+  return { page, bridge, runToEnd, crashOf };
 }

@@ -157,37 +157,46 @@ test("the reverse proxy reaches an upstream", async (t) => {
   }
 });
 
-test("set-arguments gives a component its command line and its environment", async (t) => {
+test("set-arguments gives a component its command line, and variables that the host may overrule", async (t) => {
   const copy = join(scratchDirectory(t), "copy.wasm");
   const tool = join(root, "wasm/set-arguments.mjs");
   const set = (...words) => run("node", [tool, binary("service_scenarios.wasm"), copy, ...words]);
   await assert.rejects(set("--", "x".repeat(9000)), /may take \d+ bytes/);
   await set("--env", "GREETING=hé there", "--", "--flag", ".two words");
-  const host = launch(t, process.env.WASMTIME, [
-    "serve",
-    "-O",
-    "pooling-allocator=n",
-    "--addr",
-    "127.0.0.1:0",
-    copy,
-  ]);
-  const [, port] = await host.waitFor(/127\.0\.0\.1:(\d+)/);
-  assert.equal((await ask(port, "/settings")).text, ".two words hé there");
+  for (const [greeting, ...flags] of [
+    ["hé there"],
+    ["from=the hőst", "--env", "GREETING=from=the hőst"],
+  ]) {
+    const host = launch(t, process.env.WASMTIME, [
+      "serve",
+      ...flags,
+      "--addr",
+      "127.0.0.1:0",
+      copy,
+    ]);
+    const [, port] = await host.waitFor(/127\.0\.0\.1:(\d+)/);
+    assert.equal((await ask(port, "/settings")).text, `.two words ${greeting}`);
+  }
 });
 
-test("a service imports only what the service world offers", async () => {
+test("a service imports what the service world offers, and the environment unless it declines", async () => {
   const offered = [
     ...["types", "stdin", "stdout", "stderr"].map((name) => `cli/${name}`),
     ...["types", "monotonic-clock", "system-clock"].map((name) => `clocks/${name}`),
     ...["random", "insecure", "insecure-seed"].map((name) => `random/${name}`),
     ...["types", "client"].map((name) => `http/${name}`),
   ].map((name) => `import wasi:${name}@0.3.0`);
-  for (const name of ["http_server", "reverse_proxy"]) {
+  const environment = ["import wasi:cli/environment@0.3.0"];
+  for (const [name, more] of Object.entries({
+    http_server: environment,
+    reverse_proxy: environment,
+    plain_service: [],
+  })) {
     const { stdout } = await run("jco", ["wit", binary(`${name}.wasm`)]);
     const items = stdout.match(/^ *(im|ex)port [^;]+/gm).map((item) => item.trim());
     assert.deepEqual(
       items.filter((item) => !offered.includes(item)),
-      ["export wasi:http/handler@0.3.0"],
+      [...more, "export wasi:http/handler@0.3.0"],
     );
   }
 });

@@ -20,7 +20,8 @@ function prepare(t, text, { imports = "", damage = (bytes) => bytes, ...options 
       (tag $a (param i32)) (tag $b (param i32))
       (global $seen (export "seen") (mut i32) (i32.const 0))
       (global $__stack_pointer (mut i32) (i32.const 0))
-      (func $start (export "polder_start") (export "polder_on_stack_overflow"))
+      (func $start (export "polder_start") (export "polder_on_stack_overflow") (export "polder_on_throw")
+        (export "polder_on_unwind") (export "polder_on_null_pointer"))
       (func $on_uncaught (export "polder_on_uncaught") (param i32) (global.set $seen (local.get 0)))
       (func $check (export "polder_check_not_parking"))
       (func $throw (param i32) (result i32)
@@ -40,7 +41,7 @@ function prepare(t, text, { imports = "", damage = (bytes) => bytes, ...options 
   );
   const linkMap = `  -  0  0 CODE\n${rows.join("")}`;
   const defaults = { linkMap, neverParks: [], checksParking: false };
-  return prepareModule(damage(readFileSync(path)), { ...defaults, ...options });
+  return prepareModule(new Module(damage(readFileSync(path))), { ...defaults, ...options });
 }
 
 function instantiate(t, text) {

@@ -18,6 +18,7 @@ export function launchDemo(t, port = 0) {
     port: Number(new URL(url).port),
     chatPort: Number(chatPort),
     ended: demo.ended,
+    kill: () => demo.child.kill("SIGKILL"),
     signal: (name) => process.kill(-demo.child.pid, name),
   }));
 }

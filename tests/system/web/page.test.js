@@ -1,5 +1,5 @@
 // The demo page under its visitors' hands, and while its servers come and go.
-/* global document, innerHeight, scrollTo */
+/* global document, history, innerHeight, scrollTo */
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
@@ -65,6 +65,9 @@ for (const [name, launchBrowser] of Object.entries(BROWSERS)) {
       for (const [name, refusal] of [
         ["* Bob", "* a name cannot have * or : in it"],
         ["ada", "* somebody here has that name"],
+        ["\u3164\u200b", "* a name needs a character that can be seen"],
+        ["a\u200bda", "* somebody here has that name"],
+        ["🌊".repeat(33), "* a name has at most 32 characters"],
         ["Dr: Who", "* a name cannot have * or : in it"],
       ]) {
         await submit(page, "#name", name);
@@ -72,6 +75,39 @@ for (const [name, launchBrowser] of Object.entries(BROWSERS)) {
         assert.equal(await page.evaluate(() => document.activeElement.id), "name");
       }
       await join(page, "Dr Who");
+    });
+
+    await suite.test("nothing that is typed is cut or dropped unseen", async (t) => {
+      const page = await openTab(t);
+      const complaint = (field) => page.locator(field).evaluate((input) => input.validationMessage);
+      await submit(page, "#name", "  ");
+      assert.equal(await complaint("#name"), "Type a name.");
+      const name = "🌊".repeat(32);
+      await join(page, name);
+      await submit(page, "#text", "ж".repeat(2049));
+      assert.match(await complaint("#text"), /at most 4096 bytes, and this has 2 more/);
+      assert.equal(await page.inputValue("#text"), "ж".repeat(2049));
+      await submit(page, "#text", "ж".repeat(2048));
+      await sees(page, "#log", `${name}: ${"ж".repeat(2048)}`);
+    });
+
+    await suite.test("after Back, the slider and its number agree", async (t) => {
+      const page = await openTab(t, 30);
+      await page.goto(`${demo.url}demo/page/icon.svg`);
+      await page.evaluate(() => history.back());
+      await echoPort(page);
+      assert.equal(await page.textContent("#crowd-size"), await page.inputValue("#crowd"));
+    });
+
+    await suite.test("a download that fails is tried again", async (t) => {
+      const page = await newPage(t, browser);
+      await page.route("**/*.wasm", (route) => route.fulfill({ status: 503, body: "" }));
+      await page.goto(demo.url);
+      await sees(page, "#problem", /will try again/);
+      await page.unroute("**/*.wasm");
+      await echoPort(page);
+      await join(page, "again");
+      await bannerGoes(page);
     });
 
     await suite.test("the log follows through a resize, unless it was scrolled back", async (t) => {
@@ -132,10 +168,12 @@ for (const [name, launchBrowser] of Object.entries(BROWSERS)) {
         await page.setViewportSize(PHONE);
         await join(page, "eve");
         await page.evaluate(() => scrollTo(0, document.body.scrollHeight));
-        demo.signal("SIGINT");
+        // The servers share the demo's pipes, so it has ended only once they have.
+        if (crowd === 0) demo.kill();
+        else demo.signal("SIGINT");
         await demo.ended;
 
-        await sees(page, "#problem", /^The demo has stopped/);
+        await sees(page, "#problem", new RegExp(`^The demo has stopped.* --port ${demo.port} `));
         assert.ok(await isOnScreen(page, "#problem"));
         await sees(page, "#log", /^\* you are out of the room/);
         await sees(page, "#fibers", "0");

@@ -3,9 +3,9 @@
  * they would end in order, and peers would take a part for the whole.
  * @param {import("./server.js").Bridge} bridge
  */
-export function resetWhenProcessEnds(bridge) {
+export function resetWhenProcessEnds(bridge, signals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"]) {
   process.once("exit", () => void bridge.close());
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"]) {
+  for (const signal of signals) {
     process.once(signal, () => {
       void bridge.close();
       process.kill(process.pid, signal);

@@ -8,6 +8,7 @@ const notices = { program: "", demo: "", chat: "", passing: "" };
 
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let passingTimer;
+let unsettled = "";
 
 /**
  * @param {keyof typeof notices} source
@@ -23,8 +24,19 @@ export function setNotice(source, text) {
   if (banner.textContent !== shown) Object.assign(banner, { textContent: shown, hidden: !shown });
 }
 
-/** @param {string} text */
+/**
+ * It waits for `settlePassing`, since the cause may be that the demo has stopped.
+ * @param {string} text
+ */
 export function showPassing(text) {
+  unsettled = text;
+}
+
+/** @param {boolean} isDemoUp */
+export function settlePassing(isDemoUp) {
+  const text = isDemoUp ? unsettled : "";
+  unsettled = "";
+  if (!text) return;
   setNotice("passing", text);
   clearTimeout(passingTimer);
   passingTimer = setTimeout(() => setNotice("passing", ""), PASSING_MS);

@@ -5,11 +5,25 @@ import { Log } from "./log.js";
 /** How long the server may take to answer before the user is told. */
 const PATIENCE_MS = 3000;
 
+const LONGEST_LINE_BYTES = 4096;
+
 /**
- * The server would drop control characters, and a line of nothing else would never come back.
+ * Gives nothing for a line that the server would refuse, and says why beside the field.
  * @param {HTMLInputElement} input
+ * @param {string} whenBlank
  */
-const typedInto = (input) => input.value.replace(/\p{Cc}/gu, " ").trim();
+function typedInto(input, whenBlank = "") {
+  // The server would drop control characters, and a line of nothing else would never come back.
+  const text = input.value.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, " ").trim();
+  const excess = new TextEncoder().encode(text).length - LONGEST_LINE_BYTES;
+  const tooLong = `A line has at most ${LONGEST_LINE_BYTES} bytes, and this has ${excess} more.`;
+  input.setCustomValidity(excess > 0 ? tooLong : text ? "" : whenBlank);
+  input.oninput = () => input.setCustomValidity("");
+  return input.reportValidity() ? text : "";
+}
+
+/** @param {string} text */
+const quoted = (text) => `“${text.replace(/^(.{40}).+/su, "$1…")}”`;
 
 /** The room's two forms, and the user's seat, which is taken again when the servers come back. */
 export class ChatPanel {
@@ -31,13 +45,13 @@ export class ChatPanel {
     byId("join").onsubmit = (event) => {
       event.preventDefault();
       if (this.#state !== "out") return;
-      this.#name = typedInto(this.#nameInput);
+      this.#name = typedInto(this.#nameInput, "Type a name.");
       this.#join();
     };
     byId("say").onsubmit = (event) => {
       event.preventDefault();
       this.#say(typedInto(this.#textInput));
-      this.#textInput.value = "";
+      if (this.#textInput.validity.valid) this.#textInput.value = "";
       this.#textInput.focus();
     };
   }
@@ -110,7 +124,7 @@ export class ChatPanel {
     clearTimeout(this.#silenceTimer);
     setNotice("chat", "");
     if (this.#state !== "joining" && this.#unheard.length === 0) return;
-    const waiting = this.#state === "joining" ? "Your request to join" : `“${this.#unheard[0]}”`;
+    const waiting = this.#state === "joining" ? "Your request to join" : quoted(this.#unheard[0]);
     const notice = `The chat server is not answering. ${waiting} is still on its way.`;
     this.#silenceTimer = setTimeout(() => setNotice("chat", notice), PATIENCE_MS);
   }

@@ -51,5 +51,5 @@ function toItem(line) {
   const speaker = make("bdi", "", name);
   const hue = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 0);
   speaker.style.setProperty("--hue", String(hue));
-  return make("li", "", speaker, line.slice(colon));
+  return make("li", "", speaker, ": ", make("bdi", "text", line.slice(colon + 2)));
 }

@@ -1,6 +1,6 @@
 // Runs the page's programs for as long as the demo's servers are there, and again when they are back.
 
-import { setNotice } from "./banner.js";
+import { setNotice, settlePassing } from "./banner.js";
 import { ChatPanel } from "./chat.js";
 import { byId, showCommand } from "./elements.js";
 import { Picture } from "./picture.js";
@@ -10,8 +10,7 @@ import { watchServers } from "./servers.js";
 const NOTICES = {
   starting: "The demo is starting its servers…",
   silent: "The demo is not answering. If it is paused, this page will carry on when it does.",
-  stopped:
-    "The demo has stopped. Run ./dev demo web again, and this page will reconnect by itself.",
+  stopped: `The demo has stopped. Run ./dev demo web --port ${location.port || 80} again, and this page will reconnect by itself.`,
 };
 
 const panel = new ChatPanel();
@@ -31,6 +30,7 @@ function connect(addresses) {
   const showFailure = (error) => signal.aborted || setNotice("program", error.message);
   setNotice("program", "");
   setNotice("passing", "");
+  settlePassing(false);
   showCommand("chat-command", addresses.chat);
   runTab(addresses, { panel, picture }, signal).catch((error) => {
     showFailure(error);
@@ -61,4 +61,5 @@ for await (const sighting of watchServers()) {
   if (typeof sighting !== "string") connect(sighting);
   else if (sighting !== "silent") disconnect();
   setNotice("demo", typeof sighting === "string" ? NOTICES[sighting] : "");
+  settlePassing(typeof sighting !== "string");
 }

@@ -16,7 +16,14 @@ const RESTART_MS = 2000;
  * @param {AbortSignal} signal
  */
 async function run(url, options, signal) {
-  const program = await start(url, options);
+  let program;
+  while (!program) {
+    signal.throwIfAborted();
+    program = await start(url, options).catch((error) => {
+      showPassing(`Loading ${url} has failed, and the page will try again: ${error.message}`);
+      return pause(RESTART_MS);
+    });
+  }
   const stop = () => void program.stop();
   if (signal.aborted) stop();
   signal.addEventListener("abort", stop);
