@@ -3,6 +3,7 @@
 //
 // usage: features FOLDER, which has site.pem and site.key
 #include <cstdio>
+#include <polder/grpc.hpp>
 #include <polder/http.hpp>
 #include <polder/polder.hpp>
 #include <polder/tls.hpp>
@@ -105,6 +106,9 @@ Result<> waits(std::size_t count) {
   POLDER_TRY(measure("timeout", count, [&] { return in_fibers(count, [] { return with_timeout(1h, yield); }); }));
   const FiberLocal<int> local;
   POLDER_TRY(measure("fiber_local", count, [&] { return in_fibers(count, [&] { return ++*local, Result<>(); }); }));
+  const Pool<int> pool([] { return 0; }, {.max_size = 4});
+  POLDER_TRY(
+      measure("pool", count, [&] { return in_fibers(count, [&] { return pool.use([](int) { return yield(); }); }); }));
   return measure("limited_group", count, [&]() -> Result<> {
     LimitedGroup group(8);
     for (std::size_t index = 0; index < count; ++index) POLDER_TRY(group.spawn(yield));
@@ -174,14 +178,24 @@ Result<> add_routes(http::Router& router, const std::string& text) {
       POLDER_TRY(events.send({std::string_view(text).substr(start, 100)}));
     return {};
   }));
-  return router.get("/ws", websocket::handler([](Request&, websocket::Socket& socket) -> Result<> {
-                      for (;;) {
-                        POLDER_TRY_ASSIGN(const auto message, socket.receive());
-                        if (!message) return {};
-                        POLDER_TRY(socket.send(message->data));
-                        POLDER_TRY(socket.send("done"));
-                      }
-                    }));
+  POLDER_TRY(router.post("/echo.Echo/Say", grpc::unary([](grpc::Call&, std::string message) { return message; })));
+  const auto chat = [](grpc::Call& call) -> Result<> {
+    for (;;) {
+      POLDER_TRY_ASSIGN(const auto message, call.receive());
+      if (!message) return {};
+      POLDER_TRY(call.send(*message));
+    }
+  };
+  POLDER_TRY(router.post("/echo.Echo/Chat", grpc::streaming(chat)));
+  const auto echo = [](Request&, websocket::Socket& socket) -> Result<> {
+    for (;;) {
+      POLDER_TRY_ASSIGN(const auto message, socket.receive());
+      if (!message) return {};
+      POLDER_TRY(socket.send(message->data));
+      POLDER_TRY(socket.send("done"));
+    }
+  };
+  return router.get("/ws", websocket::handler(echo, {.compresses = true}));
 }
 
 Result<> read_all(Result<http::Reply> reply) {
@@ -220,11 +234,38 @@ Result<> web(std::size_t size, const std::string& folder) {
   POLDER_TRY(
       measure("http2_upload", size, [&] { return read_all(client.post(https + "/upload", "text/plain", text)); }));
   POLDER_TRY(measure("new_https_client", size, [&] { return read_all(http::Client(options).get(https + "/plain")); }));
-  POLDER_TRY_ASSIGN(auto socket, websocket::connect(client, "ws" + plain + "/ws"));
-  return measure("websocket_client", size, [&]() -> Result<> {
-    POLDER_TRY(socket.send(text));
-    for (int answer = 0; answer < 2; ++answer) POLDER_TRY(socket.receive());
-    return {};
+  for (const auto& [name, compresses] : {std::pair{"websocket_client", false}, {"websocket_deflate", true}}) {
+    POLDER_TRY_ASSIGN(auto socket, websocket::connect(client, "ws" + plain + "/ws", {.compresses = compresses}));
+    POLDER_TRY(measure(name, size, [&]() -> Result<> {
+      POLDER_TRY(socket.send(text));
+      for (int answer = 0; answer < 2; ++answer) POLDER_TRY(socket.receive());
+      return {};
+    }));
+  }
+  const grpc::Client caller("http" + plain, {}, options);
+  POLDER_TRY(measure("grpc_unary", size, [&] { return without_value(caller.call("/echo.Echo/Say", text)); }));
+  POLDER_TRY_ASSIGN(auto chat, caller.start("/echo.Echo/Chat"));
+  return measure("grpc_stream", size, [&]() -> Result<> {
+    POLDER_TRY(chat.send(text));
+    return without_value(chat.receive());
+  });
+}
+
+Result<> forms(std::size_t size, const std::string& /*folder*/) {
+  const std::string fields = "text=" + http::percent_encode(json_of(size)) + "&page=2";
+  POLDER_TRY(measure("form", size, [&] { return without_value(http::Form::parse(fields)); }));
+  const std::string body =
+      "--boundary\r\nContent-Disposition: form-data; name=f; filename=a\r\n\r\n" + json_of(size) + "\r\n--boundary--";
+  std::vector<std::byte> buffer(size);
+  return measure("multipart", size, [&]() -> Result<> {
+    const auto read = [rest = std::string_view(body)](std::span<std::byte> into) mutable {
+      const std::size_t count = rest.copy(reinterpret_cast<char*>(into.data()), into.size());
+      rest.remove_prefix(count);
+      return count;
+    };
+    POLDER_TRY_ASSIGN(auto parts, http::MultipartReader::open("multipart/form-data; boundary=boundary", read));
+    POLDER_TRY(parts.next());
+    return read_exactly(parts, buffer);
   });
 }
 
@@ -244,7 +285,7 @@ int main(int argc, char** argv) {
       for (const auto group : {channels, waits, parsers}) POLDER_TRY(group(count));
     }
     for (const std::size_t size : byte_counts) {
-      for (const auto group : {streams, web}) POLDER_TRY(group(size, argv[1]));
+      for (const auto group : {streams, web, forms}) POLDER_TRY(group(size, argv[1]));
     }
     return {};
   });

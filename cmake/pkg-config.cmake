@@ -41,7 +41,7 @@ list(TRANSFORM link_options REPLACE "^LINKER:" "-Wl,")
 set(up "${CMAKE_INSTALL_PREFIX}")
 cmake_path(RELATIVE_PATH up BASE_DIRECTORY "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
 
-foreach(target polder polder_http polder_posix polder_simulation polder_tls polder_websocket)
+foreach(target polder polder_grpc polder_http polder_posix polder_simulation polder_tls polder_websocket)
   if(NOT TARGET ${target})
     continue()
   endif()

@@ -1,4 +1,4 @@
-# find_package(polder [COMPONENTS http websocket tls posix simulation testing])
+# find_package(polder [COMPONENTS http grpc websocket tls posix simulation testing])
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.25)
 get_filename_component(_polder_files "${CMAKE_CURRENT_LIST_DIR}/../../polder" ABSOLUTE)
@@ -56,6 +56,6 @@ foreach(_polder_component IN LISTS polder_FIND_COMPONENTS)
     set(polder_${_polder_component}_FOUND TRUE)
   elseif(polder_FIND_REQUIRED_${_polder_component})
     _polder_refuse("This Polder has no component \"${_polder_component}\". "
-                   "A full build has http, websocket, tls, posix, simulation and testing.")
+                   "A full build has http, grpc, websocket, tls, posix, simulation and testing.")
   endif()
 endforeach()

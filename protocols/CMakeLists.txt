@@ -9,7 +9,10 @@ if(NOT (POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET OR POLDER_BUILD_TLS))
 endif()
 enable_language(C)
 
-_polder_add_library(protocol_support support/admission_queue.cpp support/host.cpp)
+_polder_add_library(protocol_support support/admission_queue.cpp support/host.cpp support/utf8.cpp)
+if(NOT POLDER_IS_NATIVE)
+  set_source_files_properties(support/utf8.cpp PROPERTIES COMPILE_OPTIONS -msimd128)
+endif()
 target_include_directories(polder_protocol_support PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>")
 target_link_libraries(polder_protocol_support PUBLIC polder::polder)
 if(WIN32)
@@ -28,13 +31,13 @@ if(POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET)
   _polder_add_protocol(http
     client/client.cpp client/connect.cpp client/fetch.cpp client/pool.cpp client/proxies.cpp client/upload.cpp
     handlers/access_log.cpp handlers/compression.cpp handlers/conditions.cpp handlers/content_types.cpp
-    handlers/events.cpp handlers/files.cpp handlers/limits.cpp handlers/metrics.cpp handlers/proxy_paths.cpp
-    handlers/reverse_proxy.cpp handlers/router.cpp
+    handlers/cors.cpp handlers/events.cpp handlers/files.cpp handlers/form.cpp handlers/limits.cpp handlers/metrics.cpp
+    handlers/multipart.cpp handlers/proxy_paths.cpp handlers/reverse_proxy.cpp handlers/router.cpp
     http1/client.cpp http1/connection.cpp http1/message_reader.cpp http1/server_wire.cpp http1/syntax.cpp
     http2/client.cpp http2/events.cpp http2/flow_control.cpp http2/server.cpp http2/session.cpp
     message/bodies.cpp message/dates.cpp message/gzip.cpp message/headers.cpp message/held_output.cpp message/output.cpp
-    message/status.cpp message/url.cpp
-    server/body_memory.cpp server/call.cpp server/failure_fields.cpp server/wire_exchange.cpp server/request.cpp
+    message/parameters.cpp message/status.cpp message/url.cpp
+    server/body_memory.cpp server/call.cpp server/cookies.cpp server/failure_fields.cpp server/wire_exchange.cpp server/request.cpp
     server/response.cpp server/service.cpp serve.cpp)
   target_link_libraries(polder_http PRIVATE polder::nghttp2 polder::z)
   # In two objects, so that a program which only serves links no client.
@@ -51,10 +54,13 @@ if(POLDER_BUILD_HTTP OR POLDER_BUILD_WEBSOCKET)
   else()
     target_sources(polder_http PRIVATE http/host/no_host_http.cpp)
   endif()
+
+  _polder_add_protocol(grpc answer.cpp client.cpp fields.cpp messages.cpp server.cpp)
+  target_link_libraries(polder_grpc PUBLIC polder::http)
 endif()
 
 if(POLDER_BUILD_WEBSOCKET)
-  _polder_add_protocol(websocket frames.cpp handshake.cpp room.cpp sender.cpp socket.cpp utf8.cpp)
+  _polder_add_protocol(websocket extensions.cpp frames.cpp handshake.cpp room.cpp sender.cpp socket.cpp)
   target_link_libraries(polder_websocket PUBLIC polder::http)
   if(NOT POLDER_IS_NATIVE)
     target_compile_options(polder_websocket PRIVATE -msimd128)

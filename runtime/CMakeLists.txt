@@ -23,6 +23,7 @@ set(sources
   net/udp.cpp
   runtime.cpp
   scheduler/blocking.cpp
+  scheduler/context.cpp
   scheduler/crash_report.cpp
   scheduler/fiber.cpp
   scheduler/fiber_local.cpp

@@ -13,7 +13,7 @@ need_rust
 need_packages libhiredis-dev nghttp2-client nginx-light redis-server
 need_node
 need_component_wasmtime
-./dev build linux echo hiredis_clients http_server load loops micro primitives reverse_proxy services features >&2
+./dev build linux echo grpc_echo hiredis_clients http_server load loops micro primitives reverse_proxy services features >&2
 ./dev build wasip2 echo micro wasip2_loop >&2
 ./dev build wasip3 echo features http_server >&2
 ./dev build wasihttp http_server >&2

@@ -15,7 +15,7 @@ fi
 (($# > 0)) || set -- linux wasip1 wasip2 wasip3 wasihttp web
 projects=
 for name in "$@"; do
-  "${root:?}/dev" build "$name" polder polder_http polder_posix polder_simulation polder_tls polder_websocket >&2
+  "${root:?}/dev" build "$name" polder polder_{grpc,http,posix,simulation,tls,websocket} >&2
   projects+="$root/build/${name,,};polder;ALL;/;"
 done
 

@@ -80,6 +80,7 @@ run_protocol_tests() {
   export POLDER_GO_PEER=${root:?}/build/go-tls-peer
   go build -C "$root/tests/system/protocols/go" -o "$POLDER_GO_PEER"
   go build -C "$root/tests/system/protocols/http2-peer" -o "$root/build/" . github.com/summerwind/h2spec/cmd/h2spec
+  go build -C "$root/tests/system/protocols/http2-peer" -o "$root/build/interop-client" google.golang.org/grpc/interop/client
   run_node_tests protocols "$@"
 }
 
@@ -87,7 +88,7 @@ run_protocol_tests() {
 build_core() {
   configure
   local programs left_out
-  left_out=$(basename -s .cpp "${root:?}"/examples/protocols/*.cpp protocol_suite tls_peer)
+  left_out=$(basename -s .cpp "${root:?}"/examples/protocols/*.cpp grpc_interop protocol_suite tls_peer)
   mapfile -t programs < <(ninja -C "$root/build/$target" -t commands all | grep -oP ' -o bin/\K\w+' | grep -vxF "$left_out")
   build "${programs[@]}"
 }

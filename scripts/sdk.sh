@@ -90,7 +90,7 @@ rm -rf "$sdk"
 for name in "${@,,}"; do
   [[ $name =~ ^(wasip[123]|web)$ ]] || die "the SDK serves wasip3, wasip2, wasip1 and web, and not \"$name\""
   preset=${name/web/web-wasi}
-  "$root/dev" build "$preset" polder polder_{http,posix,simulation,tls,websocket} >&2
+  "$root/dev" build "$preset" polder polder_{grpc,http,posix,simulation,tls,websocket} >&2
   quietly cmake --install "$root/build/$preset" --prefix "$sdk"
   quietly cmake --install "$root/build/$preset" --prefix "$sdk" --component sdk
 done

@@ -39,8 +39,8 @@ function(add_suite name)
   endif()
 endfunction()
 
-set(sources borders buffered_reader cancellation channels conformance conventions copy datagrams_and_pipes event fibers files jumps lifetimes names
-  poll_desc properties rate_limiter scheduler serve simulation sync tcp timeline timers toolbox trigger values watcher)
+set(sources borders buffered_reader cancellation channels conformance context conventions copy datagrams_and_pipes event fibers files jumps lifetimes names
+  poll_desc pool properties rate_limiter scheduler serve simulation sync tcp timeline timers toolbox trigger values watcher)
 if(NOT POLDER_IS_NATIVE) # Natively it comes with the switching tests.
   list(APPEND sources exceptions)
 endif()
@@ -129,5 +129,5 @@ if(TARGET protocol_suite)
 endif()
 if(POLDER_BUILD_FUZZERS)
   add_executable(fuzz fuzz/fuzz.cpp)
-  target_link_libraries(fuzz PRIVATE polder::websocket polder::simulation polder_internals -fsanitize=fuzzer)
+  target_link_libraries(fuzz PRIVATE polder::grpc polder::websocket polder::simulation polder_internals -fsanitize=fuzzer)
 endif()

@@ -136,12 +136,12 @@ function microsecondsOfCpu(pid) {
 }
 
 /**
- * Gives each server's CPU for a request over TLS, in µs, under each of h2load's loads.
+ * Gives each server's CPU for a request, in µs, under each of h2load's loads.
  * @param {Record<string, Server>} servers
- * @param {Record<string, { path: string, clients: number, requests: number, flags?: string[], isHttp2?: boolean }>} loads
+ * @param {Record<string, { path: string, clients: number, requests: number, flags?: string[], isHttp2?: boolean, scheme?: string }>} loads
  * @returns {Promise<Samples>}
  */
-export async function underHttpsLoad(servers, loads) {
+export async function underH2load(servers, loads) {
   /** @type {import("node:child_process").ChildProcess[]} */
   const children = [];
   /** @type {Record<string, { port: number, pid?: number }>} */
@@ -153,7 +153,7 @@ export async function underHttpsLoad(servers, loads) {
     return await inTurns(Object.keys(servers), 5, async (name) => {
       const { port, pid } = started[name];
       const costs = Object.entries(loads).map(
-        ([figure, { path, clients, requests, flags, isHttp2 }]) => {
+        ([figure, { path, clients, requests, flags, isHttp2, scheme = "https" }]) => {
           const words = [
             "h2load",
             ...(isHttp2 ? [] : ["--h1"]),
@@ -166,7 +166,7 @@ export async function underHttpsLoad(servers, loads) {
             "-c",
             "1",
             ...words,
-            `https://127.0.0.1:${port}${path}`,
+            `${scheme}://127.0.0.1:${port}${path}`,
           ]);
           if (!report.includes(` ${requests} 2xx`)) throw new Error(`${name} failed:\n${report}`);
           return [figure, (microsecondsOfCpu(pid) - before) / requests];

@@ -1,9 +1,9 @@
-// The workloads of `bench/services.cpp`: idle connections, WebSocket, bursts, copies and UDP.
+// The workloads of `bench/services.cpp`: idle connections, WebSocket, bursts, copies and UDP; and gRPC.
 import { writeFileSync } from "node:fs";
 
 import { idleMemory, talks } from "./idle-memory.js";
-import { compare, underLoad, withUpstream } from "./measure.js";
-import { bin, certificate, key, makeCertificate, peer, peers, site } from "./setting.js";
+import { compare, underH2load, underLoad, withUpstream } from "./measure.js";
+import { bin, certificate, key, makeCertificate, peer, peers, polder, site } from "./setting.js";
 
 /** @import { Server } from "./measure.js" */
 
@@ -150,6 +150,36 @@ export const serviceWorkloads = {
       withUpstream(both.Polder, (port) =>
         compare(both, ["http", 2, 2, `/fetch/${port}`, file("size", String(1 << 20))]),
       ),
+  },
+  grpc: {
+    title: "A unary gRPC echo",
+    figures: {
+      small: "µs of CPU a call of 100 B, 320 at once",
+      alone: "µs of CPU a call of 100 B, one on each of 100 connections",
+      large: "µs of CPU a call of 300 KB",
+    },
+    run() {
+      /** @type {(size: number, clients: number, streams: number, requests: number) => Parameters<typeof underH2load>[1][string]} */
+      const calls = (size, clients, streams, requests) => {
+        const message = Buffer.alloc(5 + size);
+        message.writeUInt32BE(size, 1);
+        const flags = [
+          `-m${streams}`,
+          "-Hcontent-type: application/grpc",
+          "-Hte: trailers",
+          `-d${file(`call-${size}`, message)}`,
+        ];
+        return { scheme: "http", path: "/echo.Echo/Say", isHttp2: true, clients, requests, flags };
+      };
+      return underH2load(
+        { Go: peer(`${peers}/go`, "grpc"), Polder: polder([`${bin}/grpc_echo`]) },
+        {
+          small: calls(100, 10, 32, 50_000),
+          alone: calls(100, 100, 1, 20_000),
+          large: calls(300_000, 4, 1, 500),
+        },
+      );
+    },
   },
   udp: {
     title: "UDP echo, 64 B",

@@ -6,7 +6,7 @@ import { gzipSync } from "node:zlib";
 
 import { exceptionWorkloads } from "./exceptions.js";
 import { featureWorkloads } from "./features.js";
-import { byRunning, compare, underHttpsLoad, underLoad, withUpstream } from "./measure.js";
+import { byRunning, compare, underH2load, underLoad, withUpstream } from "./measure.js";
 import { portedWorkloads } from "./ported.js";
 import { serviceWorkloads } from "./services.js";
 import {
@@ -70,12 +70,12 @@ function compareHttp(servers, path, body) {
   return compare(servers, ["http", 100, 100, path, site + path]);
 }
 
-/** @type {typeof underHttpsLoad} */
+/** @type {typeof underH2load} */
 function compareHttps(servers, loads) {
   writeFileSync(`${site}/hello`, "Hello, World!");
   writeFileSync(`${site}/large`, randomBytes(1 << 20));
   makeCertificate();
-  return underHttpsLoad(servers, loads);
+  return underH2load(servers, loads);
 }
 
 /** @type {(server: Server, idle: number) => Promise<Samples>} */

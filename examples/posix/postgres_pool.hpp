@@ -2,13 +2,15 @@
 // about each commit, and gets each connection back.
 #pragma once
 
-#include <postgresql/libpq-fe.h>
+#include <libpq-fe.h>
 
 #include <array>
 #include <memory>
 #include <polder/polder.hpp>
 #include <polder/posix.hpp>
 #include <string>
+#include <variant>
+#include <vector>
 
 namespace postgres {
 
@@ -25,8 +27,26 @@ auto regardless(Work work) {
   return polder::shielded([&] { return polder::with_timeout(30s, work); });
 }
 
-inline polder::Result<Rows> execute(PGconn* link, const std::string& sql) {
-  POLDER_TRY_ASSIGN(Rows rows, polder::cooperative([&] { return Rows(PQexec(link, sql.c_str())); }));
+/// For `$1` and so on: a `text`, or a `bytea`.
+using Parameters = std::vector<std::variant<std::string_view, polder::Bytes>>;
+
+inline polder::Result<Rows> execute(PGconn* link, const std::string& sql, const Parameters& parameters = {}) {
+  std::vector<Oid> types;
+  std::vector<const char*> values;
+  std::vector<int> sizes;
+  for (const auto& each : parameters) {
+    const std::string_view value = each.index() == 0 ? std::get<0>(each) : polder::as_text(std::get<1>(each));
+    types.push_back(each.index() == 0 ? 25 : 17);
+    values.push_back(value.empty() ? "" : value.data());
+    sizes.push_back(static_cast<int>(value.size()));
+  }
+  const std::vector<int> binary(values.size(), 1);
+  const auto call = [&] {
+    return Rows(parameters.empty() ? PQexec(link, sql.c_str())
+                                   : PQexecParams(link, sql.c_str(), static_cast<int>(values.size()), types.data(),
+                                                  values.data(), sizes.data(), binary.data(), 0));
+  };
+  POLDER_TRY_ASSIGN(Rows rows, polder::cooperative(call));
   const ExecStatusType status = PQresultStatus(rows.get());
   if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK)
     return polder::fail(polder::Errc::other, PQerrorMessage(link));
@@ -34,9 +54,9 @@ inline polder::Result<Rows> execute(PGconn* link, const std::string& sql) {
 }
 
 /// Failing libpq's wait would leave the server at work, with its locks. So the server is asked to stop instead.
-inline polder::Result<Rows> query(PGconn* link, const std::string& sql) {
+inline polder::Result<Rows> query(PGconn* link, const std::string& sql, const Parameters& parameters = {}) {
   const Owned<PGcancel, PQfreeCancel> cancel(PQgetCancel(link));
-  POLDER_TRY_ASSIGN(auto running, polder::spawn([&] { return execute(link, sql); }));
+  POLDER_TRY_ASSIGN(auto running, polder::spawn([&] { return execute(link, sql, parameters); }));
   if (running.wait()) return running.join();
   POLDER_TRY(regardless([&]() -> polder::Result<> {
     std::array<char, 256> error{};
@@ -50,33 +70,41 @@ inline polder::Result<Rows> query(PGconn* link, const std::string& sql) {
 
 class Pool {
  public:
-  Pool(std::string settings, std::size_t size) : settings_(std::move(settings)), idle_(size) {
-    while (idle_.try_send(Link())) continue;  // Each connects at its first use.
-  }
+  Pool(std::string settings, std::size_t size)
+      : links_([settings = std::move(settings)] { return connect(settings); },
+               {.max_size = size, .is_healthy = is_up}) {}
 
   /// Calls `work(link)` in a transaction. Success means that it was committed, and a timeout of the caller's that it
   /// was not.
   template <class Work>
-  polder::Result<> transact(Work work) {
-    POLDER_TRY_ASSIGN(Link link, idle_.receive());
-    const polder::Result<> done = polder::catching([&]() -> polder::Result<> {
-      if (!link) POLDER_TRY(polder::cooperative([&] { link.reset(PQconnectdb(settings_.c_str())); }));
-      POLDER_TRY(query(link.get(), "BEGIN"));
-      POLDER_TRY(work(link.get()));
-      if (PQtransactionStatus(link.get()) != PQTRANS_INTRANS)
+  polder::Result<polder::ValueOf<Work, PGconn*>> transact(Work work) const {
+    POLDER_TRY_ASSIGN(auto lease, links_.acquire());
+    PGconn* link = lease->get();
+    auto done = polder::catching([&]() -> polder::Result<polder::ValueOf<Work, PGconn*>> {
+      POLDER_TRY(query(link, "BEGIN"));
+      auto result = work(link);
+      if (!result) return result;
+      if (PQtransactionStatus(link) != PQTRANS_INTRANS)
         return polder::fail(polder::Errc::other, "a statement has failed");
-      const polder::Result<Rows> committed = regardless([&] { return execute(link.get(), "COMMIT"); });
-      if (committed) return {};
+      const polder::Result<Rows> committed = regardless([&] { return execute(link, "COMMIT"); });
+      if (committed) return result;
       return polder::fail(polder::Errc::other, "the commit is not confirmed: " + committed.error().message());
     });
-    if (!done && !regardless([&] { return execute(link.get(), "ROLLBACK"); })) link.reset();
-    static_cast<void>(idle_.try_send(std::move(link)));
+    if (done || regardless([&] { return execute(link, "ROLLBACK"); })) lease.give_back();
     return done;
   }
 
  private:
-  const std::string settings_;
-  polder::Channel<Link> idle_;
+  static polder::Result<Link> connect(const std::string& settings) {
+    POLDER_TRY_ASSIGN(Link link, polder::cooperative([&] { return Link(PQconnectdb(settings.c_str())); }));
+    if (PQstatus(link.get()) == CONNECTION_OK) return link;
+    return polder::fail(polder::Errc::other, PQerrorMessage(link.get()));
+  }
+
+  // A server that has ended the connection has sent its reason first, so it takes two reads. Neither waits.
+  static bool is_up(const Link& link) { return PQconsumeInput(link.get()) != 0 && PQconsumeInput(link.get()) != 0; }
+
+  polder::Pool<Link> links_;
 };
 
 }  // namespace postgres

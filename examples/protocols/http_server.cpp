@@ -38,12 +38,12 @@ int main(int argc, char** argv) {
   std::string root;
   std::string certificates;
   std::string key;
-  example::parse_command_line(argc, argv,
-                              "http_server: serves GET /hello, POST /echo, a WebSocket echo at /ws, and files",
-                              {example::listen_flag(address),
-                               {"--root", "DIR", "the files to serve; without it, none", &root},
-                               {"--cert", "FILE", "serve HTTPS with this PEM certificate chain", &certificates},
-                               {"--key", "FILE", "the certificate's PEM key", &key}});
+  example::parse_command_line(
+      argc, argv, "http_server: serves GET /hello, POST /echo, WebSocket echoes at /ws and /deflate, and files",
+      {example::listen_flag(address),
+       {"--root", "DIR", "the files to serve; without it, none", &root},
+       {"--cert", "FILE", "serve HTTPS with this PEM certificate chain", &certificates},
+       {"--key", "FILE", "the certificate's PEM key", &key}});
   if (certificates.empty() != key.empty()) example::refuse("--cert and --key go together");
 
   return polder::run([&]() -> Result<> {
@@ -51,6 +51,7 @@ int main(int argc, char** argv) {
     POLDER_TRY(router.get("/hello", hello));
     POLDER_TRY(router.post("/echo", echo));
     POLDER_TRY(router.get("/ws", polder::websocket::handler(echo_messages)));
+    POLDER_TRY(router.get("/deflate", polder::websocket::handler(echo_messages, {.compresses = true})));
     if (!root.empty() && polder::this_host() == polder::Host::wasihttp) {
       std::fputs("http_server: a wasi:http service has no files, so it serves only the other routes\n", stderr);
     } else if (!root.empty()) {

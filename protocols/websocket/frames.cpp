@@ -4,16 +4,20 @@
 #include <cstring>
 #include <utility>
 
+#include "http/message/gzip.hpp"
 #include "support/host.hpp"
-#include "websocket/lanes.hpp"
-#include "websocket/utf8.hpp"
+#include "support/lanes.hpp"
+#include "support/utf8.hpp"
 
 namespace polder::websocket::detail {
+
+using namespace support;
 
 namespace {
 
 constexpr unsigned final_bit = 0x80;
-constexpr unsigned reserved_bits = 0x70;
+constexpr unsigned compressed_bit = 0x40;
+constexpr unsigned reserved_bits = 0x30;
 constexpr unsigned mask_bit = 0x80;
 
 // For less than this, a read through the buffer may bring the next frames too.
@@ -51,6 +55,7 @@ std::optional<Violation> check_close(std::string_view payload) {
 }
 
 constexpr Violation malformed{1002, "a frame is malformed"};
+constexpr Violation too_large{1009, "a message is larger than the limit"};
 constexpr Violation not_utf8{1007, "a text message is not UTF-8"};
 
 }  // namespace
@@ -63,6 +68,15 @@ Result<Opcode> opcode_for(std::string_view data, Kind kind) {
   if (kind == Kind::binary) return Opcode::binary;
   if (!is_utf8(data)) return fail(Errc::invalid_argument, "a text message must be UTF-8");
   return Opcode::text;
+}
+
+Result<> deflate_message(Opcode& opcode, std::string_view& data, int window_bits, std::string& room) {
+  if (window_bits == 0) return {};
+  POLDER_TRY_ASSIGN(auto smaller, http::detail::compress_whole(data, http::detail::Wrapping::none, window_bits));
+  if (!smaller) return {};
+  opcode = opcode == Opcode::text ? Opcode::compressed_text : Opcode::compressed_binary;
+  data = room = *std::move(smaller);
+  return {};
 }
 
 void append_frame(std::string& wire, const FrameHead& head, std::string_view payload) {
@@ -94,8 +108,15 @@ std::optional<Violation> Decoder::take_head() {
   if (expects_mask_) text.copy(head.mask.emplace().data(), sizeof(Mask), 2 + width);
   if (const auto violation = check_head(head)) return violation;
 
+  const bool is_first = !message_opcode_ && !is_control(head.opcode);
+  const bool is_compressed = (byte(0) & compressed_bit) != 0;
+  if (is_compressed && !(is_first && inflates_)) return malformed;
+
   input_.consume(size);
-  if (!message_opcode_ && !is_control(head.opcode)) message_opcode_ = head.opcode;
+  if (is_first) {
+    message_opcode_ = head.opcode;
+    is_compressed_ = is_compressed;
+  }
   frame_ = head;
   return std::nullopt;
 }
@@ -107,7 +128,7 @@ std::optional<Violation> Decoder::check_head(const FrameHead& head) const {
     return head.is_final && head.length <= largest_control_payload ? std::nullopt : std::optional(malformed);
   if ((head.opcode == Opcode::continuation) != message_opcode_.has_value())
     return Violation{1002, "a message's fragments are out of order"};
-  if (head.length > max_message_size_ - message_.size) return Violation{1009, "a message is larger than the limit"};
+  if (head.length > max_message_size_ - message_.size) return too_large;
   return std::nullopt;
 }
 
@@ -162,7 +183,7 @@ std::expected<std::optional<Item>, Violation> Decoder::next() {
     std::copy_n(piece.data(), piece.size(), make_room(piece.size()).data());
     input_.consume(piece.size());
     commit(piece.size());
-    if (message_opcode_ == Opcode::text &&
+    if (message_opcode_ == Opcode::text && !is_compressed_ &&
         !starts_as_utf8({message_.bytes.data(), message_.size}, std::exchange(message_.checked, message_.size))) {
       return std::unexpected(not_utf8);
     }
@@ -177,10 +198,20 @@ std::expected<std::optional<Item>, Violation> Decoder::end_frame() {
   whole.bytes.resize(whole.size);
   const Opcode own = std::exchange(frame_, std::nullopt)->opcode;
   const Opcode opcode = is_control(own) ? own : *std::exchange(message_opcode_, std::nullopt);
+  if (is_compressed_ && !is_control(opcode)) return inflate(opcode, whole.bytes);
   if (opcode == Opcode::text && !ends_as_utf8(whole.bytes)) return std::unexpected(not_utf8);
   if (const auto violation = opcode == Opcode::close ? check_close(whole.bytes) : std::nullopt)
     return std::unexpected(*violation);
   return Item{opcode, std::move(whole.bytes)};
+}
+
+std::expected<std::optional<Item>, Violation> Decoder::inflate(Opcode opcode, std::string_view packed) const {
+  Result<std::string> plain = http::detail::decompress_whole(packed, http::detail::Wrapping::none, max_message_size_);
+  if (!plain && plain.error() == Errc::too_large) return std::unexpected(too_large);
+  if (!plain && plain.error() == Errc::out_of_memory) return std::unexpected(Violation{1011, "there is no memory"});
+  if (!plain) return std::unexpected(Violation{1007, "a compressed message is corrupt"});
+  if (opcode == Opcode::text && !is_utf8(*plain)) return std::unexpected(not_utf8);
+  return Item{opcode, *std::move(plain)};
 }
 
 }  // namespace polder::websocket::detail

@@ -9,7 +9,17 @@
 
 namespace polder::websocket::detail {
 
-enum class Opcode : std::uint8_t { continuation = 0, text = 1, binary = 2, close = 8, ping = 9, pong = 10 };
+enum class Opcode : std::uint8_t {
+  continuation = 0,
+  text = 1,
+  binary = 2,
+  close = 8,
+  ping = 9,
+  pong = 10,
+  // For sending: with the bit that RFC 7692 sets in a message's first frame.
+  compressed_text = 0x41,
+  compressed_binary = 0x42,
+};
 
 inline constexpr std::size_t largest_control_payload = 125;
 
@@ -18,6 +28,9 @@ inline constexpr std::size_t largest_control_payload = 125;
 
 /// The opcode for a message to send. Fails for text that is not UTF-8.
 [[nodiscard]] Result<Opcode> opcode_for(std::string_view data, Kind kind);
+
+/// Compresses `data` into `room` and changes both arguments, if `window_bits` is not zero and that makes it smaller.
+[[nodiscard]] Result<> deflate_message(Opcode& opcode, std::string_view& data, int window_bits, std::string& room);
 
 using Mask = std::array<char, 4>;
 
@@ -46,10 +59,10 @@ struct Violation {
 /// Joins the frames of a stream into messages.
 class Decoder {
  public:
-  Decoder(BufferedReader& input, bool expects_mask, std::size_t max_message_size)
-      : input_(input), expects_mask_(expects_mask), max_message_size_(max_message_size) {}
+  Decoder(BufferedReader& input, bool expects_mask, bool inflates, std::size_t max_message_size)
+      : input_(input), expects_mask_(expects_mask), inflates_(inflates), max_message_size_(max_message_size) {}
 
-  /// Gives nothing once it has used up what was read. It never waits.
+  /// Gives nothing once it has used up what was read. It never waits for input.
   [[nodiscard]] std::expected<std::optional<Item>, Violation> next();
 
   /// One more read for it, as `BufferedReader::fill`. The bulk of a large frame goes straight into its message.
@@ -69,13 +82,16 @@ class Decoder {
   std::span<std::byte> make_room(std::size_t wanted);
   void commit(std::size_t count);
   std::expected<std::optional<Item>, Violation> end_frame();
+  std::expected<std::optional<Item>, Violation> inflate(Opcode opcode, std::string_view packed) const;
 
   BufferedReader& input_;
   bool expects_mask_;
+  bool inflates_;
   std::size_t max_message_size_;
 
   std::optional<FrameHead> frame_;  // Its length is what is left, and its mask turns with that.
   std::optional<Opcode> message_opcode_;
+  bool is_compressed_ = false;
   Payload message_;
   Payload control_;
 };

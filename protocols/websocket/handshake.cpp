@@ -9,6 +9,7 @@
 #include "support/host.hpp"
 #include "support/last_moment.hpp"
 #include "support/text.hpp"
+#include "websocket/extensions.hpp"
 #include "websocket/sha1.hpp"
 
 namespace polder::websocket {
@@ -81,11 +82,23 @@ Result<> check_answer(const http::Reply& reply, std::string_view key, const Opti
   const auto was_offered = [&](std::string_view protocol) {
     return std::ranges::count(options.protocols, protocol) != 0;
   };
-  if (headers.get("Sec-WebSocket-Extensions") ||
+  if ((headers.get("Sec-WebSocket-Extensions") &&
+       !(options.compresses && is_only("Sec-WebSocket-Extensions", detail::agrees_to_offer))) ||
       (headers.get("Sec-WebSocket-Protocol") && !is_only("Sec-WebSocket-Protocol", was_offered))) {
     return fail(Errc::protocol_error, "the server chose an extension or subprotocol that was not offered");
   }
   return {};
+}
+
+// Out of line, so that its frame is not under the handler's for hours.
+[[gnu::noinline]] Result<Socket> open_as_server(const http::Request& request, http::Response& response, Options options,
+                                                std::string protocol) {
+  const auto deflate = options.compresses ? detail::accept_deflate(request.headers()) : std::nullopt;
+  options.compresses = deflate.has_value();
+  if (deflate) POLDER_TRY(response.headers().set("Sec-WebSocket-Extensions", deflate->answer));
+  POLDER_TRY_ASSIGN(auto stream, response.switch_protocol("websocket"));
+  return Socket(std::move(stream), Socket::Side::server, options, std::move(protocol),
+                deflate ? deflate->window_bits : 0);
 }
 
 }  // namespace
@@ -112,8 +125,7 @@ http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Opt
     std::string protocol = choose_protocol(headers, options);
     if (!protocol.empty()) POLDER_TRY(response.headers().set("Sec-WebSocket-Protocol", protocol));
     POLDER_TRY(response.headers().set("Sec-WebSocket-Accept", answer_for(keys.front())));
-    POLDER_TRY_ASSIGN(auto stream, response.switch_protocol("websocket"));
-    Socket socket(std::move(stream), Socket::Side::server, options, std::move(protocol));
+    POLDER_TRY_ASSIGN(Socket socket, open_as_server(request, response, options, std::move(protocol)));
     bool is_going_away = false;
     const auto close_at_shutdown = [&]() -> Result<> {
       POLDER_TRY(request.wait_for_shutdown());
@@ -152,6 +164,7 @@ Result<Socket> connect(const http::Client& client, std::string_view url, const O
       offers.append(offers.empty() ? "" : ", ").append(protocol);
     }
     if (!offers.empty()) POLDER_TRY(headers.set("Sec-WebSocket-Protocol", offers));
+    if (options.compresses) POLDER_TRY(headers.set("Sec-WebSocket-Extensions", detail::deflate_offer));
 
     POLDER_TRY_ASSIGN(
         http::Reply reply,
@@ -160,7 +173,9 @@ Result<Socket> connect(const http::Client& client, std::string_view url, const O
       return fail(checked.error().during("open a WebSocket to", reply.url().authority()));
     }
     POLDER_TRY_ASSIGN(auto stream, reply.take_connection());
-    return Socket(std::move(stream), Socket::Side::client, options,
+    Options agreed = options;
+    agreed.compresses = reply.headers().get("Sec-WebSocket-Extensions").has_value();
+    return Socket(std::move(stream), Socket::Side::client, agreed,
                   std::string(reply.headers().get("Sec-WebSocket-Protocol").value_or("")));
   });
 }

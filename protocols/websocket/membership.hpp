@@ -11,6 +11,7 @@ namespace polder::websocket::detail {
 struct Roster {
   Mutex mutex;
   std::list<Sender*> members;
+  std::atomic<bool> compresses = false;  // Once any member has.
 };
 
 /// The rooms of one socket. Destroying it waits for the calls under way, and leaves them all.

@@ -2,11 +2,13 @@
 #include <polder/allocating.hpp>
 #include <polder/fiber.hpp>
 
+#include "http/message/gzip.hpp"
 #include "websocket/membership.hpp"
 
 namespace polder::websocket {
 
 using namespace detail;
+using http::detail::widest_window;
 
 namespace {
 
@@ -33,6 +35,7 @@ void Memberships::join(const std::shared_ptr<Roster>& roster) {
   places_.push_back({roster, entry.begin()});
   const std::lock_guard guard(roster->mutex);
   roster->members.splice(roster->members.end(), entry);
+  if (sender_.window_bits() == widest_window) roster->compresses = true;
 }
 
 void Memberships::leave(const Roster& roster) {
@@ -62,15 +65,21 @@ std::size_t Room::size() const {
 Result<> Room::broadcast(std::string_view data, Kind kind, const Socket* except) {
   if (!in_fiber()) return fail(Error(Errc::not_in_fiber).during("broadcast"));
   POLDER_TRY_ASSIGN(const Opcode opcode, opcode_for(data, kind));
-  POLDER_TRY_ASSIGN(const SharedFrame frame, allocating([&] { return Sender::frame_for_all(opcode, data); }));
   const Sender* const left_out = except ? &except->memberships().sender() : nullptr;
+  const std::shared_ptr<Roster> roster = roster_;
+  const std::size_t most = max_backlog_;
+  const auto frame_with = [&](int bits) {
+    return allocating([&] { return Sender::frame_for_all(opcode, data, bits); });
+  };
+  POLDER_TRY_ASSIGN(const SharedFrame plain, frame_with(0));
+  POLDER_TRY_ASSIGN(const SharedFrame compressed, roster->compresses ? frame_with(widest_window) : plain);
   bool ends_burst = false;
   {
-    const std::shared_ptr<Roster> roster = roster_;
-    const std::size_t most = max_backlog_;
     POLDER_TRY_ASSIGN(const auto guard, roster->mutex.acquire());
     for (Sender* member : roster->members) {
-      if (member != left_out) ends_burst |= member->queue(frame, most) > std::min(largest_burst, most / 2);
+      if (member == left_out) continue;
+      const SharedFrame& frame = member->window_bits() == widest_window ? compressed : plain;
+      ends_burst |= member->queue(frame, most) > std::min(largest_burst, most / 2);
     }
   }
   if (ends_burst) static_cast<void>(yield());

@@ -40,7 +40,9 @@ Result<FrameHead> Sender::head_for(Opcode opcode, std::string_view payload, bool
   return head;
 }
 
-Result<SharedFrame> Sender::frame_for_all(Opcode opcode, std::string_view data) {
+Result<SharedFrame> Sender::frame_for_all(Opcode opcode, std::string_view data, int window_bits) {
+  std::string room;
+  POLDER_TRY(deflate_message(opcode, data, window_bits, room));
   auto frames = std::make_shared<std::string>();
   frames->reserve(data.size() + (1 + data.size() / largest_frame) * head_of_largest_frame);
   for (bool is_final = false; !is_final; opcode = Opcode::continuation) {
@@ -54,6 +56,8 @@ Result<SharedFrame> Sender::frame_for_all(Opcode opcode, std::string_view data) 
 
 Result<> Sender::send(Opcode opcode, std::string_view data) {
   POLDER_TRY_ASSIGN(const auto turn, turn_.acquire());
+  std::string room;
+  POLDER_TRY(deflate_message(opcode, data, window_bits_, room));
   if (support::delays_small_writes() && in_fiber() && backlog_ + data.size() < most_held) return hold(opcode, data);
   POLDER_TRY(send_queued());
   for (;; opcode = Opcode::continuation) {
@@ -130,9 +134,9 @@ std::size_t Sender::queue(const SharedFrame& frame, std::size_t most) {
   return 0;
 }
 
-void Sender::queue_ping() {
+void Sender::queue_ping(std::string payload) {
   const std::lock_guard guard(notes_);
-  control_.has_ping = true;
+  control_.ping = std::move(payload);
   announce_control();
 }
 
@@ -152,9 +156,10 @@ void Sender::announce_control() {
 // With `notes_` held. The fiber takes a stack only when it runs, so a broadcast to many needs few of them.
 bool Sender::start_background() {
   if (!has_background_) {
-    has_background_ =
-        background_.spawn_when(Trigger(Time()), [this] { send_in_background(); }, {.name = "websocket sender"})
-            .has_value();
+    has_background_ = background_
+                          .spawn_when(Trigger(Time()), [this] { send_in_background(); },
+                                      {.name = "websocket sender", .inherits = false})
+                          .has_value();
   }
   return has_background_;
 }
@@ -229,10 +234,10 @@ Result<> Sender::send_control() {
     sent = write_frame(Opcode::pong, taken.pongs.front());
     if (sent) taken.pongs.pop_front();
   }
-  if (sent && taken.has_ping) sent = write_frame(Opcode::ping, "");
+  if (sent && taken.ping) sent = write_frame(Opcode::ping, *taken.ping);
   if (sent || !is_open_) return sent;
   guard.lock();
-  control_.has_ping |= taken.has_ping;
+  if (!control_.ping) control_.ping = std::move(taken.ping);
   control_.pongs.splice(control_.pongs.begin(), taken.pongs);
   has_control_.set();
   return sent;

@@ -23,11 +23,11 @@ using SharedFrame = std::shared_ptr<const std::string>;
 // another sender comes first. A control frame leaves between any two frames, and a message between two messages.
 class Sender {
  public:
-  Sender(Stream& stream, bool masks, Duration write_timeout)
-      : stream_(stream), masks_(masks), write_timeout_(write_timeout) {}
+  Sender(Stream& stream, bool masks, int window_bits, Duration write_timeout)
+      : stream_(stream), masks_(masks), window_bits_(window_bits), write_timeout_(write_timeout) {}
 
   /// For the queues of a server's senders.
-  [[nodiscard]] static Result<SharedFrame> frame_for_all(Opcode opcode, std::string_view data);
+  [[nodiscard]] static Result<SharedFrame> frame_for_all(Opcode opcode, std::string_view data, int window_bits);
 
   [[nodiscard]] Result<> send(Opcode opcode, std::string_view data);
   /// After the messages that are queued.
@@ -37,7 +37,7 @@ class Sender {
 
   // These never wait.
 
-  void queue_ping();
+  void queue_ping(std::string payload);
   void queue_pong(std::string payload);
   /// Gives how many bytes now wait. If that would be over `most`, or there is no memory, it ends the connection.
   std::size_t queue(const SharedFrame& frame, std::size_t most);
@@ -46,6 +46,8 @@ class Sender {
   void drop();
 
   [[nodiscard]] bool masks() const { return masks_; }
+  /// Zero if it does not compress.
+  [[nodiscard]] int window_bits() const { return window_bits_; }
   [[nodiscard]] bool is_open() const { return is_open_; }
   /// Whether `send` has left a message in the queue.
   [[nodiscard]] bool holds_sent_messages() const { return backlog_ != 0 && support::delays_small_writes(); }
@@ -54,7 +56,7 @@ class Sender {
 
  private:
   struct Control {
-    bool has_ping = false;
+    std::optional<std::string> ping;
     std::list<std::string> pongs;
   };
 
@@ -74,6 +76,7 @@ class Sender {
 
   Stream& stream_;
   const bool masks_;
+  const int window_bits_;
   const Duration write_timeout_;
   std::atomic<bool> is_open_ = true;
   std::atomic<Errc> overrun_{};

@@ -9,12 +9,13 @@
 #include "support/guarded.hpp"
 #include "support/last_moment.hpp"
 #include "support/linger.hpp"
+#include "support/utf8.hpp"
 #include "websocket/membership.hpp"
-#include "websocket/utf8.hpp"
 
 namespace polder::websocket {
 
 using namespace detail;
+using support::is_utf8;
 
 namespace {
 
@@ -38,15 +39,15 @@ Closing closing_in(std::string_view payload) {
 
 class Socket::State {
  public:
-  State(std::unique_ptr<Stream> stream, Side side, const Options& options, std::string agreed)
+  State(std::unique_ptr<Stream> stream, Side side, const Options& options, std::string agreed, int window_bits)
       : protocol(std::move(agreed)),
         stream_(std::move(stream)),
-        half_idle_timeout_(options.idle_timeout == Duration::forever() ? Duration::forever()
-                                                                       : Duration(options.idle_timeout.value() / 2)),
+        idle_timeout_(options.idle_timeout),
         close_timeout_(options.close_timeout),
+        max_message_size_(options.max_message_size),
         input_(*stream_),
-        decoder_(input_, side == Side::server, options.max_message_size),
-        sender_(*stream_, side == Side::client, options.write_timeout) {
+        decoder_(input_, side == Side::server, options.compresses, options.max_message_size),
+        sender_(*stream_, side == Side::client, options.compresses ? window_bits : 0, options.write_timeout) {
     is_idle_.set();
   }
 
@@ -69,22 +70,34 @@ class Socket::State {
     POLDER_TRY_ASSIGN(const auto turn, receive_turn_.acquire());
     if (lacks_memory_) return fail(Errc::out_of_memory);
     is_idle_.set();
-    while (!outcome_) {
-      auto item = decoder_.next();
-      if (!item) {
-        const auto [code, cause] = item.error();
-        finish(fail(code == 1009 ? Errc::too_large : Errc::protocol_error, cause), {code, std::string(cause)});
-      } else if (!*item) {
-        POLDER_TRY(wait_for_input());
-      } else if (const Opcode opcode = (*item)->opcode; opcode == Opcode::text || opcode == Opcode::binary) {
-        is_idle_.reset();
-        return Message{opcode == Opcode::text ? Kind::text : Kind::binary, std::move((*item)->payload)};
-      } else {
-        take_control(**std::move(item));
-      }
+    std::optional<Message> message;
+    if (!unread_.empty()) {
+      message = std::move(unread_.front());
+      unread_.pop_front();
+      unread_size_ -= weight_of(*message);
     }
-    POLDER_TRY(Result<>(*outcome_));
-    return std::nullopt;
+    while (!message && !outcome_) POLDER_TRY(step(message));
+    if (message) is_idle_.reset();
+    if (!message) POLDER_TRY(Result<>(*outcome_));
+    return message;
+  }
+
+  Result<Clock::duration> ping() {
+    POLDER_TRY_ASSIGN(const auto turn, ping_turn_.acquire());
+    const Time start = Clock::now();
+    {
+      const std::lock_guard guard(notes_);
+      ++pings_;
+      has_pong_.reset();
+      sender_.queue_ping(ping_payload());
+    }
+    const auto read = [this] { return read_until_pong(); };
+    const auto wait = [&] {
+      return with_watcher([this] { return has_pong_.when_set(); }, [this] { return has_pong_.wait(); }, read);
+    };
+    const Result<> answered = with_timeout(idle_timeout_, wait);
+    if (!has_pong_.is_set()) return fail(answered.error());
+    return Clock::now() - start;
   }
 
   Result<> send(std::string_view data, Kind kind) {
@@ -126,9 +139,46 @@ class Socket::State {
   const std::string protocol;
 
  private:
+  static std::size_t weight_of(const Message& message) { return message.data.size() + 2 * sizeof message; }
+
+  // With the turn held: takes one frame's worth, or waits for input.
+  Result<> step(std::optional<Message>& message) {
+    auto item = decoder_.next();
+    if (!item) {
+      const auto [code, cause] = item.error();
+      const Errc kind = code == 1009 ? Errc::too_large : code == 1011 ? Errc::out_of_memory : Errc::protocol_error;
+      finish(fail(kind, cause), {code, std::string(cause)});
+    } else if (!*item) {
+      return wait_for_input();
+    } else if (const Opcode opcode = (*item)->opcode; opcode == Opcode::text || opcode == Opcode::binary) {
+      message = Message{opcode == Opcode::text ? Kind::text : Kind::binary, std::move((*item)->payload)};
+    } else {
+      take_control(**std::move(item));
+    }
+    return {};
+  }
+
+  // It takes the turn for each step, so that a fiber in `receive` gets its messages meanwhile.
+  Result<> read_until_pong() {
+    while (!has_pong_.is_set()) {
+      POLDER_TRY_ASSIGN(const auto turn, receive_turn_.acquire());
+      if (outcome_ || lacks_memory_) return fail(Errc::closed, "the WebSocket is closed");
+      if (unread_size_ > max_message_size_)
+        return fail(Errc::limit_reached, "ping: nobody receives the messages before the pong");
+      std::optional<Message> message;
+      POLDER_TRY(step(message));
+      if (message) unread_size_ += weight_of(unread_.emplace_back(*std::move(message)));
+    }
+    return {};
+  }
+
+  // With `notes_` held. A peer may answer only the latest ping, so one that keeps the socket alive has the same.
+  [[nodiscard]] std::string ping_payload() const { return pings_ == 0 ? "" : std::to_string(pings_); }
+
   // Fails only if the fiber is cancelled. Any other trouble becomes the outcome.
   Result<> wait_for_input() {
-    if (!quiet_until_) quiet_until_ = half_idle_timeout_;
+    if (!quiet_until_)
+      quiet_until_ = idle_timeout_ == Duration::forever() ? idle_timeout_ : Duration(idle_timeout_.value() / 2);
     stream_->set_read_deadline(*quiet_until_);
     // An overrun sets the deadline too, after its flag.
     Result<std::size_t> count = sender_.overrun() == Errc{} ? decoder_.fill() : fail(Errc::closed);
@@ -144,7 +194,8 @@ class Socket::State {
     if (count.value_or(0) != 0) {
       has_pinged_ = false;
     } else if (!count && count.error() == Errc::timed_out && !std::exchange(has_pinged_, true)) {
-      sender_.queue_ping();
+      const std::lock_guard guard(notes_);
+      sender_.queue_ping(ping_payload());
     } else {
       outcome_ =
           count ? fail(Errc::unexpected_end, "the peer left without closing the WebSocket") : fail(count.error());
@@ -158,7 +209,11 @@ class Socket::State {
       sender_.queue_pong(std::move(item.payload));
       return;
     }
-    if (item.opcode != Opcode::close) return;
+    if (item.opcode == Opcode::pong) {
+      const std::lock_guard guard(notes_);
+      if (item.payload == ping_payload()) has_pong_.set();
+      return;
+    }
     const Closing closing = closing_in(item.payload);
     {
       const std::lock_guard guard(notes_);
@@ -190,20 +245,27 @@ class Socket::State {
   }
 
   const std::unique_ptr<Stream> stream_;
-  const Duration half_idle_timeout_;
+  const Duration idle_timeout_;
   const Duration close_timeout_;
+  const std::size_t max_message_size_;
 
   Gate calls_;
 
-  Mutex receive_turn_;  // Guards the next five.
+  Mutex receive_turn_;  // Guards the next seven.
   BufferedReader input_;
   Decoder decoder_;
+  std::list<Message> unread_;  // What `ping` has read.
+  std::size_t unread_size_ = 0;
   std::optional<Deadline> quiet_until_;
   bool has_pinged_ = false;
   std::optional<Result<>> outcome_;  // Set once nothing more will be received.
 
-  support::ThreadMutex notes_;  // Guards the next.
+  support::ThreadMutex notes_;  // Guards the next two.
   std::optional<Closing> peer_closing_;
+  std::uint64_t pings_ = 0;
+
+  Mutex ping_turn_;
+  polder::Event has_pong_;
 
   std::atomic<bool> lacks_memory_ = false;
   polder::Event is_idle_;  // Clear while the program has a message, and has not asked for the next.
@@ -212,8 +274,9 @@ class Socket::State {
   Memberships memberships_{sender_};
 };
 
-Socket::Socket(std::unique_ptr<Stream> stream, Side side, const Options& options, std::string protocol)
-    : state_(std::make_unique<State>(std::move(stream), side, options, std::move(protocol))) {}
+Socket::Socket(std::unique_ptr<Stream> stream, Side side, const Options& options, std::string protocol, int window_bits)
+    : state_(std::make_unique<State>(std::move(stream), side, options, std::move(protocol),
+                                     std::clamp(window_bits, 8, 15))) {}
 Socket::Socket(Socket&& other) noexcept = default;
 Socket& Socket::operator=(Socket&& other) noexcept = default;
 Socket::~Socket() = default;
@@ -230,6 +293,10 @@ Result<> Socket::close(const Closing& closing) {
 Result<> Socket::close_when_idle(const Closing& closing) {
   return state_->call([&](State& state) { return state.close_when_idle(closing); });
 }
+Result<Clock::duration> Socket::ping() {
+  return state_->call([&](State& state) { return state.ping(); });
+}
+bool Socket::compresses() const { return memberships().sender().window_bits() != 0; }
 bool Socket::is_open() const { return state_->is_open(); }
 Memberships& Socket::memberships() const { return state_->memberships(); }
 std::optional<Closing> Socket::peer_closing() const { return state_->peer_closing(); }

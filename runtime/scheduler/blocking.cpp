@@ -5,6 +5,7 @@
 #include <polder/fiber.hpp>
 
 #include "runtime/scheduler/scheduler.hpp"
+#include "runtime/scheduler/thread_scope.hpp"
 #include "runtime/scheduler/worker.hpp"
 
 namespace polder::detail {
@@ -20,9 +21,14 @@ constexpr std::chrono::milliseconds mild_delay(1);
 // 8 MiB natively, as a thread has, and 2 MiB on wasm.
 constexpr std::size_t large_stack_size = 32 * platform::default_stack_size;
 
-Result<> call_and_learn(BlockingSite* site, Callback call) {
+Result<> call_and_learn(BlockingSite* site, Callback call, const Fiber& caller, Deadline deadline) {
+  // Nothing on this thread can pass the deadline on, so it needs no owner.
+  const std::atomic<Time> time = deadline.time();
+  Inheritance inheritance{caller.inheritance.bindings, {std::shared_ptr<void>(), &time}};
+  Inheritance* const outer = std::exchange(thread_inheritance, &inheritance);
   const Time start = platform::now();
   Result<> outcome = catching(call);
+  thread_inheritance = outer;
   if (site) site->learn(platform::now() - start);
   return outcome;
 }
@@ -32,9 +38,14 @@ Result<> call_on_a_large_stack(Scheduler& scheduler, Callback call) {
   Semaphore& stacks = scheduler.large_stacks();
   if (!stacks.try_acquire() && !stacks.acquire()) return fail(Errc::cancelled);
   Result<> spawned;
+  // The fiber inherits the deadline, which a shield would hide.
+  const auto uncancellable = [call] {
+    current_fiber()->heeded = 0;
+    call();
+  };
   {
     Group group;
-    spawned = group.spawn([call] { shielded(call); }, {.name = "blocking call", .stack_size = large_stack_size});
+    spawned = group.spawn(uncancellable, {.name = "blocking call", .stack_size = large_stack_size});
   }
   stacks.release();
   return spawned;
@@ -62,9 +73,10 @@ Result<> run_blocking(BlockingSite* site, Callback call) {
 
   Result<> outcome;
   int calls_errno = errno;
+  const Deadline deadline = current_deadline();
   const auto make_call = [&] {
     errno = calls_errno;
-    outcome = has_threads ? call_and_learn(site, call) : catching(call);
+    outcome = has_threads ? call_and_learn(site, call, *fiber, deadline) : catching(call);
     calls_errno = errno;
   };
 

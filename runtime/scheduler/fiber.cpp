@@ -94,6 +94,7 @@ platform::Context& Fiber::run(void* self) {
     // A forked child has only this fiber, and ends with it.
     if (fiber.scheduler_.is_inherited()) std::exit(outcome ? 0 : report_to_exit_status(outcome.error()));
     if (!fiber.locals.empty()) fiber.destroy_locals();
+    fiber.inheritance.bindings.reset();  // A value's destructor may wait.
     TimerHeap::forget(fiber.timer);
     if (fiber.group_) fiber.group_->remove(fiber, std::move(outcome));
   }
@@ -113,13 +114,14 @@ bool Fiber::needs_a_waker() const {
 
 FiberInfo FiberSnapshot::to_info() const {
   FiberInfo info = nameless;
-  info.name.assign(name.data(), name_size);
+  info.name = name.view();
+  info.span = span.view();
   return info;
 }
 
 FiberSnapshot Fiber::snapshot(Time now) const {
-  FiberSnapshot taken{.nameless = {.id = id, .spawned_at = spawned_at_, .state = "ready"}, .name_size = name_.size()};
-  std::ranges::copy(name_, taken.name.begin());
+  FiberSnapshot taken{.nameless = {.id = id, .spawned_at = spawned_at_, .state = "ready"}, .name = ShortName(name_)};
+  if (const std::lock_guard guard(span_lock_); span_) taken.span = *span_;
   FiberInfo& info = taken.nameless;
   if (is_armed()) {
     info.state = name_of(wait_kind());

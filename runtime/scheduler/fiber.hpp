@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <polder/context.hpp>
+#include <polder/detail/short_name.hpp>
 #include <polder/group.hpp>
 #include <polder/inspect.hpp>
 #include <source_location>
@@ -24,15 +26,13 @@ class Watcher;
 struct InRegistry;
 struct LocalSlot;
 
-inline constexpr std::size_t longest_fiber_name = 64;
-
 /// A `FiberInfo` that can be taken under a spin lock, since it allocates nothing.
 struct FiberSnapshot {
   [[nodiscard]] FiberInfo to_info() const;
 
   FiberInfo nameless;
-  std::array<char, longest_fiber_name> name{};
-  std::size_t name_size = 0;
+  ShortName name{};
+  ShortName span{};
 };
 
 /// A fiber's record. It sits at the top of the fiber's stack with its name and its function, so that
@@ -94,6 +94,14 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
 
   void destroy_locals();
 
+  /// Gives the name of the `Span` that it was in until now.
+  ShortName enter_span(const ShortName& name) {
+    const std::lock_guard guard(span_lock_);
+    const ShortName outer = span_.value_or(ShortName());
+    span_ = name;
+    return outer;
+  }
+
   /// Its group goes on as if it had ended. For a fiber that destroys that group, or ends the program.
   void leave_group();
 
@@ -143,6 +151,7 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
   CancelScope* scope = nullptr;                 // The innermost.
   Timer timer{*this};
   List<LocalSlot, Fiber> locals;
+  Inheritance inheritance;
 
   // Fixed before it first runs.
   Processor* home = nullptr;  // Whose registry lists it.
@@ -186,6 +195,8 @@ class Fiber final : public Waiter, public Link<InGroup>, public Link<InRegistry>
   void* body_ = nullptr;
   std::string_view name_;
   std::source_location spawned_at_;
+  mutable SpinLock span_lock_;  // Guards the next.
+  std::optional<ShortName> span_;
 };
 
 }  // namespace polder::detail

@@ -1,5 +1,6 @@
 #include <mutex>
 #include <polder/allocating.hpp>
+#include <polder/fiber.hpp>
 #include <polder/group.hpp>
 #include <polder/runtime.hpp>
 #include <utility>
@@ -60,11 +61,17 @@ void Group::forget_inherited_fibers() {
   has_inherited_holders_ = true;
 }
 
-[[gnu::always_inline]] inline Result<Fiber*> Group::create(Scheduler& scheduler, bool is_pending, const BodyType& type,
-                                                           void* body, const FiberOptions& options,
-                                                           std::source_location where) {
-  Result<Fiber*> fiber =
-      allocating([&] { return Fiber::create(scheduler, *this, is_pending, type, body, options, where); });
+[[gnu::always_inline]] inline Result<Fiber*> Group::create(Scheduler& scheduler, const Fiber* parent, bool is_pending,
+                                                           const BodyType& type, void* body,
+                                                           const FiberOptions& options, std::source_location where) {
+  Result<Fiber*> fiber = allocating([&] {
+    if (!parent || !options.inherits) return Fiber::create(scheduler, *this, is_pending, type, body, options, where);
+    Inheritance inheritance{parent->inheritance.bindings,
+                            parent->scope ? parent->scope->shared_deadline() : parent->inheritance.deadline};
+    Result<Fiber*> child = Fiber::create(scheduler, *this, is_pending, type, body, options, where);
+    if (child) (*child)->inheritance = std::move(inheritance);
+    return child;
+  });
   if (!fiber) return fail(fiber.error().during("spawn", options.name));
   const std::lock_guard guard(empty_.lock);
   if (cancelled_) (*fiber)->cancel();
@@ -79,14 +86,14 @@ Result<> Group::add(Runtime* runtime, const BodyType& type, void* body, const Fi
   if (runtime) {
     const Admission admission(runtime->scheduler());
     if (!admission.scheduler()) return fail(Errc::closed, "spawn: the runtime is not running");
-    POLDER_TRY_ASSIGN(Fiber * fiber, create(*admission.scheduler(), false, type, body, options, where));
+    POLDER_TRY_ASSIGN(Fiber * fiber, create(*admission.scheduler(), nullptr, false, type, body, options, where));
     admission.scheduler()->adopt_from_outside(*fiber);
     return {};
   }
 
   const Fiber* parent = current_fiber();
   if (!parent) return fail_during("spawn", Errc::not_in_fiber);
-  POLDER_TRY_ASSIGN(Fiber * fiber, create(parent->scheduler(), false, type, body, options, where));
+  POLDER_TRY_ASSIGN(Fiber * fiber, create(parent->scheduler(), parent, false, type, body, options, where));
   if (parent->worker->processor().adopt(*fiber, parent)) parent->scheduler().idle().call_searcher();
   return {};
 }
@@ -95,7 +102,7 @@ Result<> Group::add_pending(const Trigger& trigger, const BodyType& type, void* 
                             std::source_location where) {
   const Fiber* parent = current_fiber();
   if (!parent || !trigger) return add(nullptr, type, body, options, where);
-  POLDER_TRY_ASSIGN(Fiber * fiber, create(parent->scheduler(), true, type, body, options, where));
+  POLDER_TRY_ASSIGN(Fiber * fiber, create(parent->scheduler(), parent, true, type, body, options, where));
   parent->worker->processor().adopt_pending(*fiber, *parent);
   fiber->wait_for(trigger, *parent->worker);
   return {};

@@ -54,7 +54,7 @@ bool Fiber::try_to_start(Worker& picker) {
     return true;
   }
   // Its owner may hold the very stack that it lacks, and be waiting for it to end.
-  if (is_cancelled() && !block_->has_destructor) {
+  if (is_cancelled() && !block_->has_destructor && !inheritance.bindings) {
     TimerHeap::forget(timer);
     leave_group();
     home->end_pending(*this, {});

@@ -97,6 +97,7 @@ std::string FiberInfo::to_string() const {
   file.remove_prefix(file.find_last_of("/\\") + 1);
   std::string text = "fiber " + std::to_string(id);
   if (!name.empty()) text.append(" \"").append(name).append("\"");
+  if (!span.empty()) text.append(" in ").append(span);
   text.append(" (").append(file).append(":").append(std::to_string(spawned_at.line())).append("): ").append(state);
   if (elapsed == Clock::duration::zero()) return text;
   return text + " for " + std::to_string(elapsed / std::chrono::milliseconds(1)) + " ms";

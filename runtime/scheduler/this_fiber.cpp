@@ -54,6 +54,7 @@ CancelScope::CancelScope(Deadline deadline, bool shield)
 CancelScope::~CancelScope() {
   deadline_ = outer_deadline_;
   if (!fiber_) return;
+  if (shared_) shared_->store(Time::max());
   fiber_->scope = outer_;
   fiber_->heeded = outer_heeded_;
 }
@@ -66,7 +67,16 @@ void CancelScope::move_to(Deadline deadline) {
 
 Deadline CancelScope::recombine() {
   if (outer_) outer_deadline_ = outer_->recombine();
+  if (shared_) shared_->store(combined().time());
   return combined();
+}
+
+std::shared_ptr<const std::atomic<Time>> CancelScope::shared_deadline() {
+  const Deadline deadline = current_deadline();
+  if (deadline == Deadline::never()) return nullptr;
+  if (deadline != combined()) return fiber_->inheritance.deadline;
+  if (!shared_) shared_ = std::make_shared<std::atomic<Time>>(deadline.time());
+  return shared_;
 }
 
 void CancelScope::restate(Error& error) const {

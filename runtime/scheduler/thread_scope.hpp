@@ -1,5 +1,6 @@
 #pragma once
 
+#include <polder/context.hpp>
 #include <polder/time.hpp>
 
 namespace polder::detail {
@@ -8,5 +9,8 @@ namespace polder::detail {
 /// `with_timeout`s. No fiber touches it, so its address never has to survive a switch.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is a constant.
 inline constinit thread_local Deadline thread_scope_deadline = Deadline::never();
+
+/// Likewise for `Fiber::inheritance`. Null if it has none.
+inline constinit thread_local Inheritance* thread_inheritance = nullptr;
 
 }  // namespace polder::detail

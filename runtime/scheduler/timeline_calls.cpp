@@ -69,9 +69,13 @@ Result<> save_timeline(std::string_view path) {
 }
 
 Span::Span(std::string_view name)
-    : is_recorded_(record_for_this_fiber(TraceEvent::Kind::enters_span, name.substr(0, longest_span_name))) {}
+    : is_recorded_(record_for_this_fiber(TraceEvent::Kind::enters_span, name.substr(0, longest_span_name))),
+      fiber_(current_fiber()) {
+  if (fiber_) outer_ = current_fiber()->enter_span(ShortName(name));
+}
 
 Span::~Span() {
+  if (fiber_ && fiber_ == current_fiber()) current_fiber()->enter_span(outer_);
   if (is_recorded_) record_for_this_fiber(TraceEvent::Kind::leaves_span);
 }
 

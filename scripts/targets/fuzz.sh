@@ -16,7 +16,8 @@ run_tests() {
   [[ -z ${POLDER_FUZZ_SECONDS:-} ]] || limit=("-max_total_time=$POLDER_FUZZ_SECONDS")
   mkdir -p "$folder"
   cd "$folder" || return
-  for parser in address url range path connection http2 response http2-response websocket; do
+  for parser in address url range path connection http2 response http2-response websocket extensions multipart form \
+    cookie grpc grpc-response; do
     say "fuzzing: $parser"
     quietly env "POLDER_FUZZ=$parser" "${bin:?}/fuzz" "-dict=$root/tests/fuzz/words.dict" "-max_len=$([[ $parser == websocket ]] && echo 12000 || echo 2000)" "${limit[@]}"
   done

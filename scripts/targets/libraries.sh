@@ -14,10 +14,10 @@ test_libraries_on_wasm() (
 )
 
 run_tests() {
-  need_packages libcurl4-openssl-dev libhiredis-dev libpq-dev nginx-light postgresql-15 redis-server
+  need_packages chromium curl libcurl4-openssl-dev libhiredis-dev libpq-dev nginx-light postgresql-15 redis-server
   need_component_wasmtime
   test_libraries_on_wasm wasip3
   load_target linux
-  build library_clients postgres_recipe
-  run_node_tests posix/libraries
+  build library_clients locker postgres_recipe recipe_{asio,request_id,restart}
+  run_node_tests posix/libraries recipes
 }

@@ -1,6 +1,19 @@
-# Compiles every C++ block of the manual, each in a namespace of its own. They are never linked.
+# Compiles every C++ block of the manual, each in a namespace of its own. They are never linked, except for the recipes.
 file(GLOB pages "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+
+# A whole program, whose first line names its file.
+function(add_recipe source)
+  if(NOT POLDER_HAS_GLIBC OR NOT source MATCHES "^// ([a-z_]+)")
+    return()
+  endif()
+  set(name "recipe_${CMAKE_MATCH_1}")
+  file(CONFIGURE OUTPUT ${name}.cpp @ONLY CONTENT "@source@")
+  add_executable(${name} EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp")
+  target_link_libraries(${name} PRIVATE polder::http)
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  polder_program(${name})
+endfunction()
 
 set(samples "")
 set(count 0)
@@ -12,6 +25,10 @@ foreach(page IN LISTS pages)
     set(rest "${CMAKE_MATCH_1}")
     string(FIND "${rest}" "```" length)
     string(SUBSTRING "${rest}" 0 ${length} sample)
+    if(topic STREQUAL "recipes")
+      add_recipe("${sample}")
+      continue()
+    endif()
     string(REGEX MATCHALL "#include <[^>]+>\n" includes "${sample}")
     string(REGEX REPLACE "#include <[^>]+>" "" sample "${sample}")
     math(EXPR count "${count} + 1")
@@ -24,6 +41,7 @@ endif()
 file(CONFIGURE OUTPUT samples.cpp @ONLY CONTENT [[
 #include <array>
 #include <cstdio>
+#include <polder/grpc.hpp>
 #include <polder/http.hpp>
 #include <polder/polder.hpp>
 #include <polder/simulation.hpp>
@@ -34,7 +52,7 @@ file(CONFIGURE OUTPUT samples.cpp @ONLY CONTENT [[
 using namespace std::chrono_literals;
 @samples@]])
 add_library(doc_samples OBJECT "${CMAKE_CURRENT_BINARY_DIR}/samples.cpp")
-target_link_libraries(doc_samples PRIVATE polder::posix polder::simulation polder::tls polder::websocket)
+target_link_libraries(doc_samples PRIVATE polder::grpc polder::posix polder::simulation polder::tls polder::websocket)
 
 # So that the warnings and the linter reach these too. tests/system/package builds them as users do.
 set(starter "${PROJECT_SOURCE_DIR}/starter")

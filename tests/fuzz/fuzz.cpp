@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <map>
+#include <polder/grpc.hpp>
 #include <polder/http.hpp>
 #include <polder/polder.hpp>
 #include <polder/simulation.hpp>
@@ -14,6 +15,7 @@
 #include <string>
 
 #include "protocols/http/handlers/conditions.hpp"
+#include "protocols/websocket/extensions.hpp"
 
 namespace {
 
@@ -158,9 +160,9 @@ void response(std::string_view text) { upstream("HTTP/1.1 ", text, http::Version
 void http2_response(std::string_view text) { upstream(empty_settings, text, http::Version::http_2); }
 
 // What a WebSocket makes of these frames, from a stream that holds so many bytes at a time.
-std::string hear(std::string_view frames, std::size_t capacity, websocket::Socket::Side side) {
+std::string hear(std::string_view frames, std::size_t capacity, websocket::Socket::Side side, bool compresses) {
   auto [peer, own] = memory_stream_pair(capacity);
-  websocket::Socket socket(std::move(own), side, {.max_message_size = 10'000});
+  websocket::Socket socket(std::move(own), side, {.max_message_size = 10'000, .compresses = compresses});
   Group group;
   require(group.spawn([&] { static_cast<void>(peer->write_all(frames) && peer->close_write()); }).has_value());
   require(group.spawn([&] { static_cast<void>(copy(*peer, FunctionWriter{[](Bytes) { return Result<>(); }})); })
@@ -177,8 +179,97 @@ std::string hear(std::string_view frames, std::size_t capacity, websocket::Socke
 // How the stream cuts the frames changes nothing.
 void frames(std::string_view text) {
   const auto side = text.front() % 2 == 0 ? websocket::Socket::Side::server : websocket::Socket::Side::client;
-  require(hear(text.substr(1), 1 + static_cast<unsigned char>(text.front()), side) ==
-          hear(text.substr(1), 65536, side));
+  const bool compresses = (text.front() & 2) != 0;
+  require(hear(text.substr(1), 1 + static_cast<unsigned char>(text.front()), side, compresses) ==
+          hear(text.substr(1), 65536, side, compresses));
+}
+
+// A client takes the answer that a server gives to any offer of its kind.
+void extensions(std::string_view text) {
+  http::Headers offer;
+  static_cast<void>(offer.add("Sec-WebSocket-Extensions", text));
+  static_cast<void>(websocket::detail::agrees_to_offer(text));
+  if (const auto agreed = websocket::detail::accept_deflate(offer))
+    require(agreed->window_bits >= 8 && agreed->window_bits <= 15 &&
+            websocket::detail::agrees_to_offer(agreed->answer));
+}
+
+// The parts of a body that comes so many bytes at a time.
+std::string parts_of(std::string_view body, std::size_t step) {
+  const auto read = [&](std::span<std::byte> into) -> Result<std::size_t> {
+    const std::size_t count = body.copy(reinterpret_cast<char*>(into.data()), std::min(step, into.size()));
+    body.remove_prefix(count);
+    return count;
+  };
+  auto parts = *http::MultipartReader::open("multipart/form-data; boundary=b", read, {.max_head_size = 200});
+  for (std::string seen;;) {
+    const auto part = parts.next();
+    if (!part || !*part) return seen + (part ? "end" : "refused");
+    const std::string file = (*part)->file_name.value_or("-");
+    require(!file.contains('/') && !file.contains('\0') && file != "..");
+    seen += (*part)->name + "|" + file + "|" + parts.read_all(SIZE_MAX).value_or("cut") + "|";
+  }
+}
+
+void multipart(std::string_view text) {
+  static_cast<void>(http::MultipartReader::open("multipart/a;" + std::string(text), {}));
+  for (const char* start : {"", "--b\r\n\r\n", "--b\nContent-Disposition: form-data; filename"}) {
+    const std::string body = start + std::string(text) + "\r\n--b--";
+    require(parts_of(body, 1 + text.size() % 5) == parts_of(body, SIZE_MAX));
+  }
+}
+
+void form(std::string_view text) {
+  const http::Form parsed = *http::Form::parse(text);
+  require(http::Form::parse(parsed.encode())->encode() == parsed.encode());
+}
+
+// A cookie that is set again cannot add a field or an attribute.
+void cookie(std::string_view text) {
+  const auto handler = [](http::Request& request, http::Response& response) {
+    static_cast<void>(response.set_cookie({"a", std::string(request.cookie("a").value_or(""))}));
+    for (const std::string_view set : response.headers().get_all("Set-Cookie"))
+      require(std::ranges::count(set, ';') <= 4);
+    return response.send("");
+  };
+  ask(handler, "GET / HTTP/1.1\r\nHost: a\r\nCookie: a", std::string(text) + "\r\n\r\n");
+}
+
+// Whatever a call's fields and body are, its answer has a status. The first line is the fields' values.
+void grpc_call(std::string_view text) {
+  const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1));
+  std::string_view body = text.substr(line.size() + 1);
+  const auto echo = [](grpc::Call& call) -> Result<> {
+    call.trailing_metadata = call.metadata();
+    for (;;) {
+      POLDER_TRY_ASSIGN(const auto message, call.receive());
+      if (!message) return {};
+      require(message->size() <= 1000);
+      POLDER_TRY(call.send(*message));
+    }
+  };
+  const http::Handler method = grpc::streaming(echo, {1000, true});
+  Group servers;
+  const auto dial = [&](std::string_view) -> Result<std::unique_ptr<Stream>> {
+    auto ends = streams_for(text);
+    POLDER_TRY(servers.spawn([&, far = std::move(ends.second)]() mutable {
+      static_cast<void>(http::serve_connection(std::move(far), method, {.on_error = [](const Error&) {}}));
+    }));
+    return std::move(ends.first);
+  };
+  http::ClientRequest request{.method = "POST", .url = "http://a/", .body = std::string(body)};
+  require(request.headers.add("content-type", "application/grpc") && request.headers.add("grpc-encoding", "gzip"));
+  if (!line.empty())
+    static_cast<void>(request.headers.add(line.front() % 2 == 0 ? "grpc-timeout" : "a-bin", line.substr(1)));
+  const http::Client client({.dial = dial, .version = http::Version::http_2});
+  auto reply = client.send(std::move(request));
+  require(reply && reply->read_body() && (reply->headers().get("grpc-status") || reply->trailers().get("grpc-status")));
+}
+
+void grpc_response(std::string_view text) {
+  Group servers;
+  static_cast<void>(
+      grpc::Client("http://a", {1000}, told(empty_settings, text, servers, http::Version::http_2)).call("/a/b", ""));
 }
 
 template <void (*check)(std::string_view)>
@@ -196,6 +287,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                                                                          {"connection", simulated<connection>},
                                                                          {"http2", simulated<http2>},
                                                                          {"websocket", simulated<frames>},
+                                                                         {"extensions", extensions},
+                                                                         {"multipart", multipart},
+                                                                         {"form", form},
+                                                                         {"cookie", simulated<cookie>},
+                                                                         {"grpc", simulated<grpc_call>},
+                                                                         {"grpc-response", simulated<grpc_response>},
                                                                          {"response", simulated<response>},
                                                                          {"http2-response", simulated<http2_response>}};
   const char* name = std::getenv("POLDER_FUZZ");

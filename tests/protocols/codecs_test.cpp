@@ -2,9 +2,9 @@
 #include <openssl/evp.h>
 
 #include "support/base64.hpp"
+#include "support/utf8.hpp"
 #include "tests/protocols/support.hpp"
 #include "websocket/sha1.hpp"
-#include "websocket/utf8.hpp"
 
 namespace polder::testing {
 namespace {
@@ -60,8 +60,8 @@ TEST(Codecs, Utf8AtEveryBorderOfTheTableAndOfTheBlocks) {
                            borders[index % 24]};
     const std::size_t place = places[turn++ / 2 % places.size()];
     text.replace(place, 4, four);
-    ASSERT_EQ(websocket::detail::is_utf8(text), decodes(four)) << index << " at " << place;
-    ASSERT_EQ(websocket::detail::is_utf8(four), decodes(four)) << index;
+    ASSERT_EQ(support::is_utf8(text), decodes(four)) << index << " at " << place;
+    ASSERT_EQ(support::is_utf8(four), decodes(four)) << index;
     text.replace(place, 4, "aaaa");
   }
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"mime/multipart"
 	"net"
 	"net/http"
 	"net/url"
@@ -36,6 +37,8 @@ func init() {
 		for _, size := range []int{300, 700_000} {
 			streams(size, os.Args[2])
 			web(size, os.Args[2])
+			forms(size)
+			grpcCalls(size)
 		}
 	}
 }
@@ -136,6 +139,11 @@ func waits(count int) {
 	})
 	type key struct{}
 	each("fiber_local", func(int) { *context.WithValue(context.Background(), key{}, new(int)).Value(key{}).(*int)++ })
+	pool := make(chan int, 4)
+	for connection := range 4 {
+		pool <- connection
+	}
+	each("pool", func(int) { connection := <-pool; runtime.Gosched(); pool <- connection })
 	measure("limited_group", count, func() {
 		places := make(chan bool, 8)
 		var group sync.WaitGroup
@@ -151,6 +159,16 @@ func parsers(count int) {
 	text := "https://example.org/" + url.QueryEscape(string(jsonOf(10*count))) + "?page=2"
 	measure("url", count, func() { must(url.Parse(text)) })
 	measure("resolve", count, func() { inGoroutines(count, func(int) { must(net.LookupHost("localhost")) }) })
+}
+
+func forms(size int) {
+	fields := "text=" + url.QueryEscape(string(jsonOf(size))) + "&page=2"
+	measure("form", size, func() { must(url.ParseQuery(fields)) })
+	body := fmt.Sprintf("--boundary\r\nContent-Disposition: form-data; name=f; filename=a\r\n\r\n%s\r\n--boundary--", jsonOf(size))
+	buffer := make([]byte, size)
+	measure("multipart", size, func() {
+		must(io.ReadFull(must(multipart.NewReader(strings.NewReader(body), "boundary").NextPart()), buffer))
+	})
 }
 
 func streams(size int, folder string) {
@@ -273,13 +291,15 @@ func web(size int, folder string) {
 		defer fresh.CloseIdleConnections()
 		readAll(fresh.Get(https + "/plain"))
 	})
-	socket, _, err := new(websocket.Dialer).Dial("ws"+plain+"/ws", nil)
-	check(err)
-	measure("websocket_client", size, func() {
-		check(socket.WriteMessage(websocket.TextMessage, text))
-		for range 2 {
-			_, _, err := socket.ReadMessage()
-			check(err)
-		}
-	})
+	for name, compresses := range map[string]bool{"websocket_client": false, "websocket_deflate": true} {
+		socket, _, err := (&websocket.Dialer{EnableCompression: compresses}).Dial("ws"+plain+"/ws", nil)
+		check(err)
+		measure(name, size, func() {
+			check(socket.WriteMessage(websocket.TextMessage, text))
+			for range 2 {
+				_, _, err := socket.ReadMessage()
+				check(err)
+			}
+		})
+	}
 }

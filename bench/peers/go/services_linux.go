@@ -32,7 +32,7 @@ func passOnMessages(socket *websocket.Conn, pass func(int, []byte) error) {
 
 func upgraded(talk func(*websocket.Conn)) http.HandlerFunc {
 	return func(reply http.ResponseWriter, request *http.Request) {
-		if socket, err := new(websocket.Upgrader).Upgrade(reply, request, nil); err == nil {
+		if socket, err := (&websocket.Upgrader{EnableCompression: true}).Upgrade(reply, request, nil); err == nil {
 			defer socket.Close()
 			talk(socket)
 		}

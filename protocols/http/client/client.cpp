@@ -209,6 +209,7 @@ Result<std::size_t> Reply::read(std::span<std::byte> into) {
   return support::guarded([&] { return fetch_->read(into); });
 }
 Result<> Reply::read_exactly(std::span<std::byte> into) { return polder::read_exactly(*this, into); }
+Result<> Reply::wait_until_sent() { return fetch_->wait_until_sent(); }
 bool Reply::has_input() { return fetch_->has_input(); }
 Result<std::unique_ptr<Stream>> Reply::take_connection() {
   return allocating([this] { return fetch_->take_connection(); });

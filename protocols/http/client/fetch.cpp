@@ -82,6 +82,7 @@ Result<> Fetch::send_request() {
     POLDER_TRY(transfer_->write(as_bytes(request.body)));
     return transfer_->end(request.trailers ? request.trailers() : Headers());
   });
+  sending_is_over_.set();
   if (sent) return {};
   // A server that has hung up may have answered first. Any other would wait for the rest, and the reader for it.
   const bool has_hung_up = shows_hang_up(sent.error()) || sent.error() == Errc::unexpected_end;

@@ -36,6 +36,7 @@ class Fetch {
   [[nodiscard]] const ClientOptions& options() const { return pool_->options; }
 
   [[nodiscard]] Result<std::size_t> read(std::span<std::byte> into);
+  [[nodiscard]] Result<> wait_until_sent() { return sending_is_over_.wait(); }
   [[nodiscard]] bool has_input();
   [[nodiscard]] std::optional<std::uint64_t> body_left() const;
   /// Drops a small body that has a known size, so that the connection can be used again.
@@ -74,6 +75,7 @@ class Fetch {
   polder::Event has_answer_;  // To the expectation.
   std::atomic<bool> body_is_unwanted_ = false;
   std::atomic<bool> sender_gave_up_ = false;
+  polder::Event sending_is_over_;
   std::optional<Task<>> sender_;  // Last, since it borrows the rest.
 };
 

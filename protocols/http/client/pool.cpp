@@ -172,7 +172,8 @@ void Pool::close_all(Held& guard, Pop pop) {
 
 // Without it, as outside a fiber, a connection is closed when a request finds it too old.
 void Pool::start_reaper() {
-  if (!has_reaper_) has_reaper_ = reaper_.spawn([this] { reap(); }, {.name = "http pool"}).has_value();
+  if (!has_reaper_)
+    has_reaper_ = reaper_.spawn([this] { reap(); }, {.name = "http pool", .inherits = false}).has_value();
 }
 
 bool Pool::has_expired(Time added) const {

@@ -1,138 +1,204 @@
-#include <algorithm>
-#include <array>
 #include <map>
-#include <polder/http/middleware.hpp>
+#include <polder/allocating.hpp>
+#include <polder/http/metrics.hpp>
 #include <polder/inspect.hpp>
 #include <polder/sync.hpp>
 
+#include "http/handlers/exposition.hpp"
+#include "support/host.hpp"
+#include "support/utf8.hpp"
+
 namespace polder::http {
+
+using detail::Distribution;
+using detail::Exposition;
 
 namespace {
 
-struct Bound {
-  std::chrono::milliseconds limit;
-  std::string_view label;
-};
+constexpr std::size_t most_series = 10'000;
 
-using namespace std::chrono_literals;
-
-// Those of Prometheus' own clients.
-constexpr auto bounds = std::to_array<Bound>({{5ms, "0.005"},
-                                              {10ms, "0.01"},
-                                              {25ms, "0.025"},
-                                              {50ms, "0.05"},
-                                              {100ms, "0.1"},
-                                              {250ms, "0.25"},
-                                              {500ms, "0.5"},
-                                              {1s, "1"},
-                                              {2500ms, "2.5"},
-                                              {5s, "5"},
-                                              {10s, "10"}});
-
-struct Series {
+struct RequestSeries {
   std::uint64_t count = 0;
-  std::array<std::uint64_t, bounds.size()> within{};
-  Clock::duration time{};
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
+  Distribution seconds;
+};
+
+struct MetricFamily {
+  std::string_view type;
+  std::string help;
+  std::vector<double> bounds;
+  std::map<std::string, std::shared_ptr<detail::OwnSeries>> by_labels{};
 };
 
 // A client chooses the method, and could otherwise make series without end.
 std::string labels_for(const Request& request, const Outcome& outcome) {
   constexpr std::array<std::string_view, 7> methods{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"};
-  std::string labels = "method=\"";
-  labels.append(std::ranges::count(methods, request.method()) != 0 ? request.method() : "other").append("\",route=\"");
-  for (const char letter : request.route()) {
-    if (letter == '"' || letter == '\\' || letter == '\n') labels += '\\';
-    labels += letter == '\n' ? 'n' : letter;
-  }
-  return labels.append("\",status=\"").append(std::to_string(outcome.status)).append("\"");
+  std::string labels;
+  detail::append_label(labels, "method",
+                       std::ranges::count(methods, request.method()) != 0 ? request.method() : "other");
+  detail::append_label(labels, "route", request.route());
+  detail::append_label(labels, "status", support::Digits(outcome.status).view());
+  return labels;
 }
 
-class Exposition {
- public:
-  void family(std::string_view name, std::string_view type, std::string_view help) {
-    name_ = name;
-    text.append("# HELP ")
-        .append(name)
-        .append(" ")
-        .append(help)
-        .append("\n# TYPE ")
-        .append(name)
-        .append(" ")
-        .append(type)
-        .append("\n");
-  }
+bool is_metric_name(std::string_view name, std::string_view others) {
+  return support::is_made_of(name, others) && !support::is_digit(name.front()) && !name.starts_with("__");
+}
 
-  void sample(std::string_view suffix, std::string_view labels, const std::string& value) {
-    text.append(name_).append(suffix);
-    if (!labels.empty()) text.append("{").append(labels).append("}");
-    text.append(" ").append(value).append("\n");
-  }
-
-  void single(std::string_view name, std::string_view type, std::string_view help, std::uint64_t value) {
-    family(name, type, help);
-    sample("", "", std::to_string(value));
-  }
-
+// Prometheus drops a whole scrape for one value that is not UTF-8.
+Result<std::string> join_labels(Metrics::Labels& labels) {
+  std::ranges::sort(labels);
+  const bool has_twins = std::ranges::adjacent_find(labels, {}, &Metrics::Labels::value_type::first) != labels.end();
   std::string text;
-
- private:
-  std::string_view name_;
-};
-
-void write_durations(Exposition& out, const std::string& labels, const Series& series) {
-  for (std::size_t index = 0; index < bounds.size(); ++index) {
-    out.sample("_bucket", labels + ",le=\"" + std::string(bounds[index].label) + "\"",
-               std::to_string(series.within[index]));
+  for (const auto& [name, value] : labels) {
+    if (has_twins || !is_metric_name(name, "_") || name == "le" || !support::is_utf8(value))
+      return fail(Errc::invalid_argument,
+                  "a label has a name of its own, of letters, digits and _, and a value in UTF-8");
+    detail::append_label(text, name, value);
   }
-  out.sample("_bucket", labels + ",le=\"+Inf\"", std::to_string(series.count));
-  out.sample("_sum", labels, std::to_string(series.time / 1us) + "e-6");
-  out.sample("_count", labels, std::to_string(series.count));
+  return text;
+}
+
+void write_requests(Exposition& out, const std::map<std::string, RequestSeries>& all) {
+  const auto counter = [&](std::string_view name, std::string_view help, std::uint64_t RequestSeries::* value) {
+    out.family(name, "counter", help);
+    for (const auto& [labels, series] : all) out.sample(labels, static_cast<double>(series.*value));
+  };
+  counter("http_requests_total", "Requests that have ended.", &RequestSeries::count);
+  counter("http_request_bytes_total", "Bytes read of requests' bodies.", &RequestSeries::bytes_received);
+  counter("http_response_bytes_total", "Bytes sent of responses' bodies.", &RequestSeries::bytes_sent);
+  out.family("http_request_duration_seconds", "histogram", "From a request's head to the end of its answer.");
+  for (const auto& [labels, series] : all) out.histogram(labels, detail::usual_bounds, series.seconds);
+}
+
+void write_runtime(Exposition& out) {
+  const auto single = [&](std::string_view name, std::string_view type, std::string_view help, std::uint64_t value) {
+    out.family(name, type, help);
+    out.sample("", static_cast<double>(value));
+  };
+  const Counters runtime = counters();
+  single("polder_fibers", "gauge", "Fibers that are alive.", runtime.fibers);
+  single("polder_ready_fibers", "gauge", "Fibers that wait for a worker.", runtime.ready);
+  single("polder_threads", "gauge", "The runtime's threads.", runtime.threads);
+  single("polder_stalls_total", "counter", "Times that a fiber held its thread too long.", runtime.stalls);
 }
 
 }  // namespace
 
-struct Metrics::State {
-  Mutex mutex;
-  std::map<std::string, Series> by_labels;
+struct detail::OwnSeries {
+  std::vector<double> bounds;
+  support::ThreadMutex mutex;  // Guards the next.
+  Distribution seen;
 };
 
-Metrics::Metrics() : state_(std::make_shared<State>()) {}
+struct detail::MetricsState {
+  Mutex mutex;
+  std::map<std::string, RequestSeries> requests;
+  std::map<std::string, MetricFamily, std::less<>> families;
+};
+
+void Counter::add(double amount) const {
+  if (!series_ || std::isnan(amount) || amount < 0) return;
+  const std::lock_guard guard(series_->mutex);
+  series_->seen.sum += amount;
+}
+
+void Gauge::set(double value) const {
+  if (!series_) return;
+  const std::lock_guard guard(series_->mutex);
+  series_->seen.sum = value;
+}
+
+void Gauge::add(double amount) const {
+  if (!series_) return;
+  const std::lock_guard guard(series_->mutex);
+  series_->seen.sum += amount;
+}
+
+void Histogram::observe(double value) const {
+  if (!series_ || std::isnan(value)) return;
+  const std::lock_guard guard(series_->mutex);
+  series_->seen.add(series_->bounds, value);
+}
+
+Metrics::Metrics() : state_(std::make_shared<detail::MetricsState>()) {}
+
+template <class Handle>
+Result<Handle> Metrics::find(std::string_view type, std::string_view name, std::string_view help, Labels& labels,
+                             std::vector<double>& bounds) const {
+  Result<Handle> found = allocating([&]() -> Result<Handle> {
+    if (!is_metric_name(name, "_:")) return fail(Errc::invalid_argument, "a name has letters, digits, _ and :");
+    if (name.starts_with("polder_") || name.starts_with("http_request") || name == "http_response_bytes_total")
+      return fail(Errc::already_exists, "that name is kept for Polder's own counts");
+    if (type == "histogram" && bounds.empty()) bounds.assign(detail::usual_bounds.begin(), detail::usual_bounds.end());
+    if (!std::ranges::all_of(bounds, [](double bound) { return std::isfinite(bound); }) ||
+        std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end())
+      return fail(Errc::invalid_argument, "the bounds must be finite, and rise");
+    POLDER_TRY_ASSIGN(std::string key, join_labels(labels));
+
+    const std::lock_guard guard(state_->mutex);
+    MetricFamily& family =
+        state_->families.try_emplace(std::string(name), MetricFamily{type, std::string(help), bounds}).first->second;
+    if (family.type != type || family.bounds != bounds)
+      return fail(Errc::already_exists, "that name has another kind, or other bounds");
+    auto place = family.by_labels.find(key);
+    if (place == family.by_labels.end()) {
+      if (family.by_labels.size() == most_series) return fail(Errc::limit_reached, "a name has at most 10,000 series");
+      const auto series = std::make_shared<detail::OwnSeries>();
+      series->bounds = bounds;
+      series->seen.counts.resize(bounds.size() + 1);  // So that `observe` needs no memory.
+      place = family.by_labels.emplace(std::move(key), series).first;
+    }
+    Handle handle;
+    handle.series_ = place->second;
+    return handle;
+  });
+  return found ? std::move(found) : fail(found.error().during("metric", name));
+}
+
+Result<Counter> Metrics::counter(std::string_view name, std::string_view help, Labels labels) const {
+  std::vector<double> none;
+  return find<Counter>("counter", name, help, labels, none);
+}
+
+Result<Gauge> Metrics::gauge(std::string_view name, std::string_view help, Labels labels) const {
+  std::vector<double> none;
+  return find<Gauge>("gauge", name, help, labels, none);
+}
+
+Result<Histogram> Metrics::histogram(std::string_view name, std::string_view help, Labels labels,
+                                     std::vector<double> bounds) const {
+  return find<Histogram>("histogram", name, help, labels, bounds);
+}
 
 void Metrics::operator()(const Request& request, const Outcome& outcome) const {
   std::string labels = labels_for(request, outcome);
   const std::lock_guard guard(state_->mutex);
-  Series& series = state_->by_labels[std::move(labels)];
+  RequestSeries& series = state_->requests[std::move(labels)];
+  series.seconds.add(detail::usual_bounds, std::chrono::duration<double>(outcome.duration).count());
   ++series.count;
-  for (std::size_t index = 0; index < bounds.size(); ++index)
-    series.within[index] += outcome.duration <= bounds[index].limit ? 1 : 0;
-  series.time += outcome.duration;
   series.bytes_sent += outcome.bytes_sent;
   series.bytes_received += outcome.bytes_received;
 }
 
 Result<> Metrics::operator()(Request& /*request*/, Response& response) const {
   std::unique_lock guard(state_->mutex);
-  const std::map<std::string, Series> all = state_->by_labels;
+  const auto requests = state_->requests;
+  const auto families = state_->families;
   guard.unlock();
 
   Exposition out;
-  const auto counter = [&](std::string_view name, std::string_view help, std::uint64_t Series::* value) {
-    out.family(name, "counter", help);
-    for (const auto& [labels, series] : all) out.sample("", labels, std::to_string(series.*value));
-  };
-  counter("http_requests_total", "Requests that have ended.", &Series::count);
-  counter("http_request_bytes_total", "Bytes read of requests' bodies.", &Series::bytes_received);
-  counter("http_response_bytes_total", "Bytes sent of responses' bodies.", &Series::bytes_sent);
-  out.family("http_request_duration_seconds", "histogram", "From a request's head to the end of its answer.");
-  for (const auto& [labels, series] : all) write_durations(out, labels, series);
-
-  const Counters runtime = counters();
-  out.single("polder_fibers", "gauge", "Fibers that are alive.", runtime.fibers);
-  out.single("polder_ready_fibers", "gauge", "Fibers that wait for a worker.", runtime.ready);
-  out.single("polder_threads", "gauge", "The runtime's threads.", runtime.threads);
-  out.single("polder_stalls_total", "counter", "Times that a fiber held its thread too long.", runtime.stalls);
+  write_requests(out, requests);
+  write_runtime(out);
+  for (const auto& [name, family] : families) {
+    out.family(name, family.type, family.help);
+    for (const auto& [labels, series] : family.by_labels) {
+      const std::lock_guard held(series->mutex);
+      if (family.bounds.empty()) out.sample(labels, series->seen.sum);
+      if (!family.bounds.empty()) out.histogram(labels, family.bounds, series->seen);
+    }
+  }
   return response.send(out.text, "text/plain; version=0.0.4; charset=utf-8");
 }
 

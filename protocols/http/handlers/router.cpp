@@ -1,4 +1,5 @@
 #include <polder/http/router.hpp>
+#include <polder/timeline.hpp>
 
 #include "http/server/call.hpp"
 #include "support/text.hpp"
@@ -40,7 +41,41 @@ Result<std::vector<Segment>> split_pattern(std::string_view pattern) {
 // For the same path, `HEAD` goes before the `GET` that would also take it, and both before any method.
 int rank_of(std::string_view method) { return method.empty() ? 2 : method == "HEAD" ? 0 : 1; }
 
+template <class Last>
+Result<> run_layers(std::span<const Middleware> layers, Request& request, Response& response, const Last& last) {
+  if (layers.empty()) return last(request, response);
+  detail::Call::of(request).enter_middleware();
+  const auto next = [&layers, &last](Request& same_request, Response& same_response) {
+    Result<> handled = run_layers(layers.subspan(1), same_request, same_response, last);
+    if (!handled) detail::Call::of(same_request).expect_failure();
+    return handled;
+  };
+  return layers.front()(request, response, next);
+}
+
 }  // namespace
+
+RouteGroup Router::group(std::string_view prefix) { return {std::bind_front(&Router::add, this), prefix}; }
+RouteGroup RouteGroup::group(std::string_view prefix) const {
+  return {std::bind_front(&RouteGroup::add, *this), prefix};
+}
+
+RouteGroup::RouteGroup(Adder add_to_parent, std::string_view prefix)
+    : add_to_parent_(std::move(add_to_parent)), prefix_(prefix.substr(0, prefix.find_last_not_of('/') + 1)) {}
+
+Result<> RouteGroup::add(std::string_view method, std::string_view pattern, Handler handler) {
+  if (!pattern.empty() && !pattern.starts_with('/'))
+    return fail(Error(Errc::invalid_argument, "a pattern starts with a slash").during("route", pattern));
+  return allocating([&] {
+    const auto guarded = [layers = middleware_, handler](Request& request, Response& response) {
+      return run_layers(*layers, request, response, [&](Request& same_request, Response& same_response) {
+        detail::Call::of(same_request).enter_handler();
+        return handler(same_request, same_response);
+      });
+    };
+    return add_to_parent_(method, prefix_ + std::string(pattern), handler ? guarded : Handler());
+  });
+}
 
 Result<> Router::add(std::string_view method, std::string_view pattern, Handler handler) {
   return allocating([&] { return add_or_throw(method, pattern, std::move(handler)); });
@@ -59,7 +94,8 @@ Result<> Router::add_or_throw(std::string_view method, std::string_view pattern,
   const Result<std::vector<Segment>> segments = split_pattern(pattern);
   if (!segments) return fail(segments.error().during("route", pattern));
 
-  Route route{std::string(method), std::string(pattern), {}, std::move(handler)};
+  Route route{std::string(method), std::string(pattern), {}, {}, std::move(handler)};
+  support::append_all(route.title, method, std::string_view(method.empty() ? "" : " "), pattern);
   if (nodes_.empty()) nodes_.emplace_back();
   std::size_t place = 0;
   for (const auto& [kind, text] : *segments) {
@@ -123,6 +159,7 @@ Result<> Router::dispatch(Request& request, Response& response) const {
     request.parameters_[index].name = found->parameters[index];
   if (found->pattern.ends_with("...}")) request.rest_of_path_ = request.parameters_.back().value;
   request.route_ = found->pattern;
+  const Span span(found->title);
   detail::Call::of(request).enter_handler();
   return found->handler(request, response);
 }
@@ -147,14 +184,8 @@ Result<> Router::answer_unrouted(Request& request, Response& response) const {
   return response.send_status(405);
 }
 
-Result<> Router::run_from(std::size_t layer, Request& request, Response& response) const {
-  if (layer == middleware_.size()) return dispatch(request, response);
-  detail::Call::of(request).enter_middleware();
-  return middleware_[layer](request, response, [this, layer](Request& same_request, Response& same_response) {
-    Result<> handled = run_from(layer + 1, same_request, same_response);
-    if (!handled) detail::Call::of(same_request).expect_failure();
-    return handled;
-  });
+Result<> Router::operator()(Request& request, Response& response) const {
+  return run_layers(middleware_, request, response, std::bind_front(&Router::dispatch, this));
 }
 
 }  // namespace polder::http

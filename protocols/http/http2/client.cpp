@@ -51,7 +51,7 @@ class ClientSession final : public SharedLink, public Session, public std::enabl
       run({});
       transport_->close();
     };
-    return carrier_.spawn(carry, {.name = "http2 reader"});
+    return carrier_.spawn(carry, {.name = "http2 reader", .inherits = false});
   }
 
   State state() override {

@@ -11,7 +11,6 @@ namespace polder::http::detail {
 
 namespace {
 
-constexpr int gzip_window_bits = 15 + 16;
 constexpr int default_memory_level = 8;
 constexpr std::size_t zlib_buffer_size = std::size_t{16} * 1024;
 
@@ -23,6 +22,13 @@ constexpr std::size_t decoding_step = std::size_t{256} * 1024;
 // takes 21.
 constexpr std::size_t most_input_per_byte = 32;
 constexpr std::size_t most_excess_input = std::size_t{1024} * 1024;
+
+constexpr int message_level = 4;
+constexpr std::size_t smallest_compressed_message = 128;
+constexpr std::string_view end_of_flush("\0\0\xFF\xFF", 4);
+
+// zlib takes the wrapping in the same number.
+int window_for(Wrapping wrapping, int bits) { return wrapping == Wrapping::gzip ? bits + 16 : -bits; }
 
 // Ending a stream that never began is harmless.
 std::shared_ptr<z_stream> new_stream(int (*end)(z_stream*)) {
@@ -45,14 +51,16 @@ void set_output(z_stream& stream, std::span<std::byte> room) {
 }  // namespace
 
 // zlib's full tables take longer to set up than a small body takes to encode. It looks 262 bytes ahead.
-Result<GzipEncoder> GzipEncoder::make(int level, std::optional<std::uint64_t> size) {
+Result<GzipEncoder> GzipEncoder::make(int level, std::optional<std::uint64_t> size, Wrapping wrapping,
+                                      int window_bits) {
   const auto span = static_cast<std::size_t>(std::min<std::uint64_t>(size.value_or(UINT32_MAX), UINT16_MAX)) + 262;
-  const int bits_saved = MAX_WBITS - std::clamp(static_cast<int>(std::bit_width(span)), 10, MAX_WBITS);
+  // It has no window of 8 bits, but with 9 it looks back only 250 bytes.
+  const int bits = std::max(std::min(std::max(static_cast<int>(std::bit_width(span)), 10), window_bits), 9);
   GzipEncoder encoder;
   encoder.stream_ = new_stream(deflateEnd);
   encoder.output_.resize(std::min(span, zlib_buffer_size));
-  const int status = deflateInit2(encoder.stream_.get(), level, Z_DEFLATED, gzip_window_bits - bits_saved,
-                                  default_memory_level - bits_saved, Z_DEFAULT_STRATEGY);
+  const int status = deflateInit2(encoder.stream_.get(), level, Z_DEFLATED, window_for(wrapping, bits),
+                                  default_memory_level - (MAX_WBITS - bits), Z_DEFAULT_STRATEGY);
   if (status == Z_STREAM_ERROR) return fail(Errc::invalid_argument, "gzip's level is from 1 to 9");
   if (status != Z_OK) return fail(Errc::out_of_memory);
   return encoder;
@@ -78,11 +86,13 @@ Result<> GzipEncoder::encode(Bytes bytes, Step step, const std::function<Result<
   return {};
 }
 
-Result<GzipDecoder> GzipDecoder::make() {
+Result<GzipDecoder> GzipDecoder::make(Wrapping wrapping) {
   GzipDecoder decoder;
+  decoder.has_members_ = wrapping == Wrapping::gzip;
   decoder.stream_ = new_stream(inflateEnd);
   decoder.input_.resize(zlib_buffer_size);
-  if (inflateInit2(decoder.stream_.get(), gzip_window_bits) != Z_OK) return fail(Errc::out_of_memory);
+  if (inflateInit2(decoder.stream_.get(), window_for(wrapping, widest_window)) != Z_OK)
+    return fail(Errc::out_of_memory);
   return decoder;
 }
 
@@ -96,7 +106,7 @@ Result<std::size_t> GzipDecoder::read(std::span<std::byte> into, const Source& s
     if (excess_input_ > most_excess_input) return fail(Errc::too_large, "the gzip body has 1 MiB that holds no data");
     set_output(*stream_, into);
     const std::size_t offered = stream_->avail_in;
-    is_inside_member_ |= offered != 0;
+    is_inside_member_ |= has_members_ && offered != 0;
     const int status = inflate(stream_.get(), Z_NO_FLUSH);
     const std::size_t taken = offered - stream_->avail_in;
     const std::size_t given = into.size() - stream_->avail_out;
@@ -120,6 +130,30 @@ Result<std::size_t> GzipDecoder::read(std::span<std::byte> into, const Source& s
     set_input(*stream_, Bytes(input_).first(count));
   }
   return 0;
+}
+
+Result<std::optional<std::string>> compress_whole(std::string_view message, Wrapping wrapping, int window_bits) {
+  if (message.size() < smallest_compressed_message) return std::nullopt;
+  POLDER_TRY_ASSIGN(GzipEncoder encoder, GzipEncoder::make(message_level, message.size(), wrapping, window_bits));
+  std::string packed;
+  const auto keep = [&](Bytes ready) { return packed += as_text(ready), Result<>(); };
+  const bool is_gzip = wrapping == Wrapping::gzip;
+  POLDER_TRY(encoder.encode(as_bytes(message), is_gzip ? GzipEncoder::Step::finish : GzipEncoder::Step::flush, keep));
+  if (!is_gzip) packed.resize(packed.size() - end_of_flush.size());
+  return packed.size() < message.size() ? std::optional(std::move(packed)) : std::nullopt;
+}
+
+Result<std::string> decompress_whole(std::string_view message, Wrapping wrapping, std::size_t limit) {
+  POLDER_TRY_ASSIGN(GzipDecoder decoder, GzipDecoder::make(wrapping));
+  std::string_view tail = wrapping == Wrapping::gzip ? "" : end_of_flush;
+  const Source source = [&](std::span<std::byte> into) -> Result<std::size_t> {
+    std::string_view& rest = message.empty() ? tail : message;
+    const std::size_t count = rest.copy(reinterpret_cast<char*>(into.data()), into.size());
+    rest.remove_prefix(count);
+    return count;
+  };
+  const auto read = [&](std::span<std::byte> into) { return shielded([&] { return decoder.read(into, source); }); };
+  return collect_whole(std::nullopt, limit, [&](std::size_t most) { return collect(read, std::nullopt, most); });
 }
 
 }  // namespace polder::http::detail

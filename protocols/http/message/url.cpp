@@ -98,14 +98,6 @@ Result<> read_authority(std::string_view authority, Url& url) {
   return {};
 }
 
-std::string decode_form_text(std::string_view text) {
-  std::string spaced(text);
-  std::ranges::replace(spaced, '+', ' ');
-  std::string decoded;
-  detail::append_decoded(decoded, spaced);
-  return decoded;
-}
-
 std::string_view scheme_of(const Url& url) {
   if (url.is_websocket) return url.is_secure ? "wss:" : "ws:";
   return url.is_secure ? "https:" : "http:";
@@ -201,7 +193,19 @@ std::optional<std::string> percent_decode(std::string_view text) {
   return decoded;
 }
 
+std::string detail::decode_form_text(std::string_view text) {
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  std::string decoded;
+  append_decoded(decoded, spaced);
+  return decoded;
+}
+
 std::optional<std::string> find_in_query(std::string_view query, std::string_view name) {
+  return detail::take_from_query(query, name);
+}
+
+std::optional<std::string> detail::take_from_query(std::string_view& query, std::string_view name) {
   while (!query.empty()) {
     std::string_view pair = take_until(query, '&');
     if (decode_form_text(take_until(pair, '=')) == name) return decode_form_text(pair);

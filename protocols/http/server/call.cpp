@@ -52,6 +52,16 @@ std::unexpected<Error> Call::blame_client(unsigned status, Error error) {
   return fail(std::move(error));
 }
 
+std::unexpected<Error> Call::blame_for_body(Error error) {
+  if (error == Errc::out_of_memory) return fail(std::move(error));
+  const unsigned status = error == Errc::too_large ? 413 : error == Errc::not_supported ? 415 : 400;
+  return blame_client(status, std::move(error));
+}
+
+void Call::report(const Error& error) const {
+  service_.report(error.during(request_.method(), printable_path(request_.target())));
+}
+
 Result<> Call::admit() {
   const Head& head = wire_.head();
   if (request_.method() == "CONNECT")
@@ -97,7 +107,7 @@ void Call::conclude(Result<> handled) {
 void Call::answer_failure(const Error& error) {
   const bool is_unheard = client_has_left_ || wire_.is_broken() || is_cancelled();
   // What any client can cause is not reported, or any client could fill the log.
-  if (!is_unheard && !is_refused()) service_.report(error.during(request_.method(), printable_path(request_.target())));
+  if (!is_unheard && !is_refused()) report(error);
   if (wire_.is_committed()) return wire_.cut();
 
   const unsigned status = is_refused() ? refusal_.load() : response_.failure_status_;

@@ -33,11 +33,15 @@ class Call {
 
   // For the router and the middleware.
 
-  [[nodiscard]] static Call& of(Request& request) { return request.call_; }
+  [[nodiscard]] static Call& of(const Request& request) { return request.call_; }
   void enter_middleware() { failure_fields_.enter_middleware(); }
   void enter_handler() { failure_fields_.enter_handler(response_.headers_); }
   /// An error is on its way out, through middleware that may look at the response or answer by itself.
   void expect_failure();
+  /// Gives the error, and has the client get the status for such a fault in its body.
+  [[nodiscard]] std::unexpected<Error> blame_for_body(Error error);
+  /// Tells `on_error`.
+  void report(const Error& error) const;
   void set_limits(const Limits& limits);
   /// Runs `work` under a time limit that `lift_time_limits` can end.
   [[nodiscard]] Result<> run_within(Duration limit, const std::function<Result<>()>& work);

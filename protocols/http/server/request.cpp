@@ -95,6 +95,14 @@ std::optional<std::string> Request::query(std::string_view name) const {
   return find_in_query(rest, name);
 }
 
+std::vector<std::string> Request::query_all(std::string_view name) const {
+  std::string_view rest = target_;
+  support::take_until(rest, '?');
+  std::vector<std::string> values;
+  while (auto value = detail::take_from_query(rest, name)) values.push_back(*std::move(value));
+  return values;
+}
+
 std::string_view Request::parameter(std::string_view name) const {
   const auto found = std::ranges::find(parameters_, name, &Headers::Field::name);
   return found == parameters_.end() ? "" : found->value;

@@ -65,10 +65,12 @@ class ByteBuffer {
   /// Returns the memory that it has replaced, if any.
   Memory make_room(std::size_t count) {
     if (count <= capacity_ - end_) return nullptr;
-    const std::size_t capacity = 2 * size() + count;
+    const Bytes held = bytes();
+    const std::size_t capacity = 2 * held.size() + count;
     Memory larger = std::make_unique_for_overwrite<std::byte[]>(capacity);  // NOLINT(*-avoid-c-arrays)
-    std::copy_n(bytes().data(), size(), larger.get());
-    end_ -= std::exchange(start_, 0);
+    std::copy_n(held.data(), held.size(), larger.get());
+    start_ = 0;
+    end_ = held.size();
     capacity_ = capacity;
     return std::exchange(memory_, std::move(larger));
   }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <polder/detail/access.hpp>
 #include <polder/detail/invoke.hpp>
 #include <polder/error.hpp>
@@ -44,6 +46,10 @@ class CancelScope {
   /// Changes nothing unless the caller is the fiber that made it.
   void move_to(Deadline deadline);
 
+  [[nodiscard]] bool is_shielded() const { return shields_ || (outer_ && outer_->is_shielded()); }
+  /// `current_deadline`, for the fibers that are spawned in this scope. It is the innermost of a fiber.
+  [[nodiscard]] std::shared_ptr<const std::atomic<Time>> shared_deadline();
+
  private:
   [[nodiscard]] Deadline combined() const {
     return shields_ ? own_deadline_ : std::min(own_deadline_, outer_deadline_);
@@ -55,6 +61,7 @@ class CancelScope {
   CancelScope* outer_ = nullptr;
   Deadline own_deadline_;
   Deadline outer_deadline_;
+  std::shared_ptr<std::atomic<Time>> shared_;
   std::uint16_t outer_heeded_ = 0;
   bool shields_;
 };

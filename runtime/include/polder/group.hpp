@@ -22,6 +22,9 @@ struct FiberOptions {
   std::string_view name{};
   /// Rounded up to a power of two of at least 32 KiB; at most 1 GiB. Zero is the runtime's default.
   std::size_t stack_size = 0;
+  /// Whether it gets its spawner's `ContextVar`s and `current_deadline`. Turn it off for a fiber that will serve
+  /// others.
+  bool inherits = true;
 };
 
 namespace detail {
@@ -100,7 +103,8 @@ class Group {
     return add_pending(trigger, detail::body_type<decltype(own)>, &own, options, where);
   }
 
-  /// As `spawn`, in the given runtime and from any thread. Fails with `closed` unless it is running.
+  /// As `spawn`, in the given runtime and from any thread. It inherits nothing. Fails with `closed` unless it is
+  /// running.
   template <class Body>
   [[nodiscard]] Result<> spawn_on(Runtime& runtime, Body&& body, const FiberOptions& options = {},
                                   std::source_location where = std::source_location::current()) {
@@ -132,8 +136,9 @@ class Group {
                std::source_location where);
   Result<> add_pending(const Trigger& trigger, const detail::BodyType& type, void* body, const FiberOptions& options,
                        std::source_location where);
-  Result<detail::Fiber*> create(detail::Scheduler& scheduler, bool is_pending, const detail::BodyType& type, void* body,
-                                const FiberOptions& options, std::source_location where);
+  Result<detail::Fiber*> create(detail::Scheduler& scheduler, const detail::Fiber* parent, bool is_pending,
+                                const detail::BodyType& type, void* body, const FiberOptions& options,
+                                std::source_location where);
   void remove(detail::Fiber& fiber, Result<> outcome);
   Result<> join_held();
   detail::Status wait_until_empty(const detail::WaitOptions& options);

@@ -35,6 +35,8 @@ struct FiberInfo {
   Clock::duration elapsed{};
   /// The calls that it is parked in, innermost first, if they were asked for.
   std::vector<std::string> backtrace{};
+  /// The first 64 bytes of the innermost `Span` that it is in, such as the route of its request.
+  std::string span{};
 
   /// One line, such as `fiber 7 "session" (chat.cpp:40): read for 12 ms`.
   [[nodiscard]] std::string to_string() const;

@@ -10,6 +10,7 @@
 #include <polder/capabilities.hpp>
 #include <polder/catching.hpp>
 #include <polder/channel.hpp>
+#include <polder/context.hpp>
 #include <polder/descriptor.hpp>
 #include <polder/error.hpp>
 #include <polder/event.hpp>
@@ -28,6 +29,7 @@
 #include <polder/listener.hpp>
 #include <polder/memory_stream.hpp>
 #include <polder/page.hpp>
+#include <polder/pool.hpp>
 #include <polder/process.hpp>
 #include <polder/rate_limiter.hpp>
 #include <polder/runtime.hpp>

@@ -3,11 +3,16 @@
 #pragma once
 
 #include <cstddef>
+#include <polder/detail/short_name.hpp>
 #include <polder/error.hpp>
 #include <string>
 #include <string_view>
 
 namespace polder {
+
+namespace detail {
+class Fiber;
+}
 
 struct TimelineOptions {
   /// How many of the latest events it keeps, in 32 bytes each: from 1,024 to 16 million. The processors share them
@@ -27,10 +32,11 @@ struct TimelineOptions {
 /// Writes `timeline_json()` to a file. Needs `Capability::files`.
 [[nodiscard]] Result<> save_timeline(std::string_view path);
 
-/// Names a stretch of the calling fiber's life in the timeline, until it is destroyed. Spans nest.
+/// Names a stretch of the calling fiber's life in the timeline, in dumps and in stall reports, until it is destroyed.
+/// Spans nest.
 class Span {
  public:
-  /// The first 256 bytes are copied, if a timeline is being recorded.
+  /// The name is copied: 256 bytes of it for a timeline, and 64 for the others.
   explicit Span(std::string_view name);
   Span(const Span&) = delete;
   Span& operator=(const Span&) = delete;
@@ -38,6 +44,8 @@ class Span {
 
  private:
   bool is_recorded_ = false;
+  const detail::Fiber* fiber_;
+  detail::ShortName outer_;
 };
 
 }  // namespace polder

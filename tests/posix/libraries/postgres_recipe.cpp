@@ -23,13 +23,19 @@ Result<> try_recipe(const std::string& settings) {
       CREATE FUNCTION dawdle() RETURNS trigger AS $$ BEGIN PERFORM pg_sleep(1); RETURN NULL; END $$ LANGUAGE plpgsql;
       CREATE CONSTRAINT TRIGGER slow_commit AFTER UPDATE ON account INITIALLY DEFERRED
         FOR EACH ROW EXECUTE FUNCTION dawdle())"));
-  for (int round = 0; round < 4; ++round) POLDER_TRY(change("SET application_name = 'first'"));
+  const std::function<Result<>(int)> mark = [&](int count) {
+    return pool.transact([&](PGconn* link) -> Result<> {
+      POLDER_TRY(postgres::query(link, "SET application_name = 'first'"));
+      return count == 1 ? Result<>() : mark(count - 1);
+    });
+  };
+  POLDER_TRY(mark(4));
 
   std::atomic<int> timed_out = 0;
   polder::Group callers;
   for (int index = 0; index < 100; ++index) {
     POLDER_TRY(callers.spawn([&] {
-      const Result<> done =
+      const auto done =
           polder::with_timeout(200ms, [&] { return change("UPDATE account SET balance = 100; SELECT pg_sleep(600)"); });
       timed_out += !done && done.error() == polder::Errc::timed_out ? 1 : 0;
     }));

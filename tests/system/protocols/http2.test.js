@@ -1,31 +1,13 @@
-// HTTP/2 and gRPC against curl, h2spec, Go and Node.js, on every target.
+// HTTP/2 against curl, h2spec and Go, on every target.
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { connect } from "node:http2";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { canDial, launch, root, runToEnd, serve, target } from "../support/programs.js";
-import { openTab } from "../support/tab.js";
+import { canDial, launch, root, runToEnd, serve } from "../support/programs.js";
 import { curl, goPeer, makeCertificates, serveGoPeer, serveHttps } from "./support.js";
 
 const dialling = { skip: !canDial && "this target cannot dial" };
-
-const grpcTranscript = `unary: true true
-refused: Unimplemented ResourceExhausted
-chat: one
-chat: two
-end: EOF
-deadline: DeadlineExceeded
-chat: three
-cancel: Canceled true
-`;
-
-async function checkWithGrpcGo(t, port) {
-  const { output } = await launch(t, goPeer, ["grpc-client", `127.0.0.1:${port}`]).ended;
-  assert.equal(output, grpcTranscript);
-}
 
 test("curl and Go get HTTP/2 by ALPN, and by prior knowledge beside HTTP/1", async (t) => {
   const certificate = makeCertificates(t);
@@ -90,39 +72,4 @@ test("h2spec passes as far as it does on nghttp2's own server", async (t) => {
     [known],
     output.split("Failures:")[1],
   );
-});
-
-test("grpc-go calls grpc_echo, which ends a call at its deadline", async (t) => {
-  const { port } = await serve(t, "grpc_echo");
-  await checkWithGrpcGo(t, port);
-
-  // grpc-go would give up by itself.
-  const session = connect(`http://127.0.0.1:${port}`);
-  t.after(() => session.destroy());
-  const call = session.request({
-    ":method": "POST",
-    ":path": "/echo.Echo/Chat",
-    "content-type": "application/grpc",
-    "grpc-timeout": "20m",
-  });
-  assert.equal((await once(call.resume(), "trailers"))[0]["grpc-status"], "4");
-});
-
-test("grpc-go calls grpc_echo through reverse_proxy", dialling, async (t) => {
-  const back = await serve(t, "grpc_echo");
-  const front = await serve(t, "reverse_proxy", ["--to", `http://127.0.0.1:${back.port}`]);
-  await checkWithGrpcGo(t, front.port);
-});
-
-test("grpc_client calls grpc-go, on the web from a tab", dialling, async (t) => {
-  const port = await serveGoPeer(t, "grpc-server");
-  const run = target === "web" ? (await openTab(t)).runToEnd : runToEnd.bind(null, t);
-  const { status, output } = await run("grpc_client", [
-    "--to",
-    `http://127.0.0.1:${port}`,
-    "--text",
-    "a b",
-  ]);
-  assert.equal(status, 0, output);
-  assert.ok(output.endsWith("Say: A B\nChat: A\nChat: B\n"), output);
 });

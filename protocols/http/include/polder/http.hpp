@@ -5,6 +5,7 @@
 #include <polder/http/copy.hpp>
 #include <polder/http/events.hpp>
 #include <polder/http/files.hpp>
+#include <polder/http/form.hpp>
 #include <polder/http/format.hpp>
 #include <polder/http/middleware.hpp>
 #include <polder/http/proxy.hpp>

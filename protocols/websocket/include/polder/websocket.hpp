@@ -53,6 +53,10 @@ struct Options {
   Duration write_timeout = std::chrono::seconds(30);
   /// How long `close` waits for the peer's answer.
   Duration close_timeout = std::chrono::seconds(5);
+
+  /// Whether to agree on `permessage-deflate`. Each message is compressed alone, so a socket holds no more memory for
+  /// it.
+  bool compresses = false;
 };
 
 /// An open WebSocket. Any number of fibers may use it: receives take turns, and so do sends.
@@ -61,8 +65,10 @@ class Socket {
  public:
   enum class Side : std::uint8_t { client, server };
 
-  /// Speaks over a stream whose opening handshake is done. Most programs use `handler` or `connect`.
-  Socket(std::unique_ptr<Stream> stream, Side side, const Options& options = {}, std::string protocol = {});
+  /// Speaks over a stream whose opening handshake is done. Most programs use `handler` or `connect`. With `compresses`,
+  /// the peer must have agreed to keep no context, and to a window of that many bits.
+  Socket(std::unique_ptr<Stream> stream, Side side, const Options& options = {}, std::string protocol = {},
+         int window_bits = 15);
   Socket(Socket&& other) noexcept;
   Socket& operator=(Socket&& other) noexcept;
   ~Socket();
@@ -76,6 +82,11 @@ class Socket {
   /// together once the fiber waits, so a failure may show only in a later call.
   [[nodiscard]] Result<> send(std::string_view data, Kind kind = Kind::text);
 
+  /// Pings the peer, and gives the time until its pong. Fails with `timed_out` after `idle_timeout`, or with `closed`.
+  /// Messages that come first are kept for `receive`, and past `max_message_size` of them it fails with
+  /// `limit_reached`.
+  [[nodiscard]] Result<Clock::duration> ping();
+
   /// Tells the peer, waits for its answer, and ends the connection. Messages that no fiber is receiving
   /// are dropped. The reason has up to 123 bytes.
   [[nodiscard]] Result<> close(const Closing& closing = {});
@@ -87,6 +98,8 @@ class Socket {
   [[nodiscard]] bool is_open() const;
   /// What the peer said as it closed, if it has.
   [[nodiscard]] std::optional<Closing> peer_closing() const;
+  /// Whether `permessage-deflate` was agreed.
+  [[nodiscard]] bool compresses() const;
   /// The subprotocol that was agreed, or nothing.
   [[nodiscard]] std::string_view protocol() const;
 

@@ -90,9 +90,13 @@ Result<PageValue> call_from_page(Function& function, std::vector<PageValue>& arg
     if (!next) return fail(next.error().during("argument " + std::to_string(index + 1)));
     return call_from_page<Parameters...>(function, arguments, std::move(done)..., *std::move(next));
   } else {
-    return invoke_to_result(function, std::move(done)...).transform([](auto&&... result) {
-      return PageValue(to_page(std::move(result))...);
-    });
+    auto result = invoke_to_result(function, std::move(done)...);
+    if (!result) return fail(std::move(result).error());
+    if constexpr (std::is_void_v<typename decltype(result)::value_type>) {
+      return PageValue();
+    } else {
+      return to_page(*std::move(result));
+    }
   }
 }
 

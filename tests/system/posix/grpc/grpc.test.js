@@ -32,3 +32,10 @@ test("grpc++ makes 1,000 calls at once, and outlasts their timeouts", async (t) 
     /^(\d+ x (Deadline Exceeded|cooperative call: timed out)\n)+0 descriptors/,
   );
 });
+
+test("polder::grpc takes protobuf's generated messages", async (t) => {
+  assert.deepEqual(await runToEnd(t, "protobuf_messages", []), {
+    status: 0,
+    output: "5\na message cannot be parsed\n",
+  });
+});

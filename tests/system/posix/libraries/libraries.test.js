@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { isWasm, runToEnd } from "../../support/programs.js";
+import { isWasm, runToEnd, start } from "../../support/programs.js";
+import { checkLocker } from "./locker.js";
 import { checkCalls, startPostgres, startRedis, startWeb } from "./servers.js";
 
 test("hiredis makes 1,000 calls at once, and a timeout ends each", async (t) => {
@@ -34,4 +35,7 @@ if (!isWasm) {
     });
     await server.stop();
   });
+
+  test("the example service keeps its users apart, and leaves nothing in PostgreSQL", (t) =>
+    checkLocker(t, (args) => start(t, "locker", args)));
 }

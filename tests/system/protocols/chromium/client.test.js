@@ -12,11 +12,11 @@ test("Chromium loads a page, posts over HTTP/2, and opens a WebSocket beside tha
     "index.html": `<!doctype html><body><script type="module" src="page.js"></script>`,
     "page.js": `
       const echo = await fetch("/echo", { method: "POST", body: "posted" }).then((reply) => reply.text());
-      const socket = new WebSocket("wss://" + location.host + "/ws");
+      const socket = new WebSocket("wss://" + location.host + "/deflate");
       socket.onopen = () => socket.send("é".repeat(100000));
       socket.onmessage = ({ data }) => socket.close(4000, String(data.length));
       socket.onclose = ({ code, reason, wasClean }) => {
-        document.body.innerHTML = "<output>" + [performance.getEntriesByType("navigation")[0].nextHopProtocol, echo, code, reason, wasClean] + "</output>";
+        document.body.innerHTML = "<output>" + [performance.getEntriesByType("navigation")[0].nextHopProtocol, echo, code, reason, wasClean, socket.extensions.split(";")[0]] + "</output>";
       };`,
   });
   const { port } = await serveHttps(t, certificate, "localhost", ["--root", site]);
@@ -28,5 +28,5 @@ test("Chromium loads a page, posts over HTTP/2, and opens a WebSocket beside tha
   t.after(() => browser.close());
   const page = await browser.newPage();
   await page.goto(`https://127.0.0.1:${port}/`);
-  assert.equal(await page.textContent("output"), "h2,posted,4000,100000,true");
+  assert.equal(await page.textContent("output"), "h2,posted,4000,100000,true,permessage-deflate");
 });

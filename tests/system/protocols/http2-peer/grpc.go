@@ -10,6 +10,10 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding/gzip"
+	"google.golang.org/grpc/interop"
+	testgrpc "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/orca"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
@@ -32,13 +36,22 @@ func serveGRPC() {
 	log.Fatal(grpc.NewServer(grpc.UnknownServiceHandler(shout)).Serve(listen()))
 }
 
+// grpc-go's interoperability service. Its own program would listen on every interface.
+func serveInterop() {
+	server := grpc.NewServer(orca.CallMetricsServerOption(nil))
+	load := orca.NewServerMetricsRecorder()
+	must(0, orca.Register(server, orca.ServiceOptions{ServerMetricsProvider: load}))
+	testgrpc.RegisterTestServiceServer(server, interop.NewTestServer(interop.NewTestServerOptions{MetricsRecorder: load}))
+	log.Fatal(server.Serve(listen()))
+}
+
 // Prints a line for each kind of call.
 func callGRPC(address string) {
 	link := must(grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
 	background := context.Background()
 	var answer wrapperspb.StringValue
-	say := func(method, text string) string {
-		if err := link.Invoke(background, method, wrapperspb.String(text), &answer); err != nil {
+	say := func(method, text string, options ...grpc.CallOption) string {
+		if err := link.Invoke(background, method, wrapperspb.String(text), &answer, options...); err != nil {
 			return status.Code(err).String()
 		}
 		return fmt.Sprint(answer.Value == text)
@@ -55,6 +68,8 @@ func callGRPC(address string) {
 
 	fmt.Println("unary:", say("/echo.Echo/Say", "hello"), say("/echo.Echo/Say", strings.Repeat("x", 3<<20)))
 	fmt.Println("refused:", say("/echo.Echo/Other", ""), say("/echo.Echo/Say", strings.Repeat("x", 5<<20)))
+	packed := grpc.UseCompressor(gzip.Name)
+	fmt.Println("gzip:", say("/echo.Echo/Say", strings.Repeat("x", 3<<20), packed), say("/echo.Echo/Say", strings.Repeat("x", 5<<20), packed))
 
 	stream := chat(background, "one", "two")
 	must(0, stream.CloseSend())

@@ -1,6 +1,6 @@
 // Go's HTTP/2 and grpc-go, as clients and as servers.
 //
-// usage: http2-peer grpc-server | grpc-client ADDRESS | server CERT KEY | client URL CA
+// usage: http2-peer grpc-server | interop-server | grpc-client ADDRESS | server CERT KEY | client URL CA
 package main
 
 import (
@@ -48,6 +48,8 @@ func main() {
 	switch os.Args[1] {
 	case "grpc-server":
 		serveGRPC()
+	case "interop-server":
+		serveInterop()
 	case "grpc-client":
 		callGRPC(os.Args[2])
 	case "server":

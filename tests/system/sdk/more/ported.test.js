@@ -4,9 +4,10 @@ import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
+import { checkLocker } from "../../posix/libraries/locker.js";
 import { startPostgres } from "../../posix/libraries/servers.js";
 import { curl, makeCertificates } from "../../protocols/support.js";
-import { freePort, launch, scratchDirectory, until } from "../../support/programs.js";
+import { freePort, launch, root, scratchDirectory, until } from "../../support/programs.js";
 import { openTab } from "../../support/tab.js";
 import { compile, ported, sample, startServer, succeed } from "../support.js";
 
@@ -68,6 +69,14 @@ test("libpq logs in with SCRAM over TLS", async (t) => {
   assert.deepEqual(await ask("secret"), { status: 0, output: "t\n" });
   assert.deepEqual(await ask("wrong"), { status: 1, output: "no answer\n" });
   await server.stop();
+});
+
+test("the example service runs in Wasmtime from the same source", async (t) => {
+  const installed = ported("postgresql-17", "installed");
+  const libpq = [`-I${installed}/include`, `-L${installed}/lib`, "-lpq"];
+  const source = join(root, "examples/posix/locker.cpp");
+  const program = await compile(t, ["-std=c++23", source, ...libpq], { compiler: "polder-c++" });
+  await checkLocker(t, (args) => launch(t, "polder-run", [program, ...args]));
 });
 
 test("a cpp-httplib server answers curl from its pool of threads", async (t) => {

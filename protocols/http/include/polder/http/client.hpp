@@ -79,6 +79,10 @@ class Reply {
   /// Whether `read` is sure not to wait.
   [[nodiscard]] bool has_input();
 
+  /// Parks until the request has gone out whole, or takes no more of its `body_source`. Another fiber may read
+  /// meanwhile.
+  [[nodiscard]] Result<> wait_until_sent();
+
   /// After status 101, hands over the connection, without deadlines.
   [[nodiscard]] Result<std::unique_ptr<Stream>> take_connection();
 

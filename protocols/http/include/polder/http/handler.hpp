@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <polder/address.hpp>
+#include <polder/http/cookie.hpp>
 #include <polder/http/exchange.hpp>
 #include <polder/security.hpp>
 
@@ -24,6 +25,10 @@ class Request {
   [[nodiscard]] std::string_view path() const { return path_; }
   /// The first value of that name in the query, decoded.
   [[nodiscard]] std::optional<std::string> query(std::string_view name) const;
+  /// Every value of that name, in order.
+  [[nodiscard]] std::vector<std::string> query_all(std::string_view name) const;
+  /// The value of the first cookie of that name, without quotes.
+  [[nodiscard]] std::optional<std::string_view> cookie(std::string_view name) const;
   /// The pattern of the route that took it, or nothing.
   [[nodiscard]] std::string_view route() const { return route_; }
   /// What `{name}` or `{name...}` matched in the route, decoded. Empty if the route has no such name.
@@ -118,6 +123,9 @@ class Response {
   /// They follow the body, once the handler has returned. To set them after a `flush` or 16 KiB of a body
   /// whose size is known, name them in a `Trailer` header first. HTTP/1.0 has none.
   [[nodiscard]] Headers& trailers() { return trailers_; }
+
+  /// Adds a `Set-Cookie`. Fails with `invalid_argument` for one that a browser would drop or misread.
+  [[nodiscard]] Result<> set_cookie(const Cookie& cookie);
 
   /// Sends a whole body. A `Content-Type` among the headers goes before `content_type`, and an empty one means none.
   [[nodiscard]] Result<> send(std::string_view body, std::string_view content_type = "text/plain; charset=utf-8");

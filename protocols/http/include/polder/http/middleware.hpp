@@ -1,8 +1,8 @@
 // Ready-made middleware and observers.
 #pragma once
 
-#include <memory>
 #include <polder/http/handler.hpp>
+#include <polder/http/metrics.hpp>
 
 namespace polder::http {
 
@@ -38,19 +38,21 @@ struct Limits {
 /// `write` gets it without a line ending, in any fiber. The default prints to standard output.
 [[nodiscard]] Observer access_log(std::function<void(std::string_view line)> write = {});
 
-/// Counts requests by method, route and status, with their durations and sizes. Copies share the counts.
-class Metrics {
- public:
-  Metrics();
-
-  /// As an `Observer`.
-  void operator()(const Request& request, const Outcome& outcome) const;
-  /// As a `Handler`: sends the counts and the runtime's `counters` in Prometheus' text format.
-  [[nodiscard]] Result<> operator()(Request& request, Response& response) const;
-
- private:
-  struct State;
-  std::shared_ptr<State> state_;
+struct CorsOptions {
+  /// Whose pages may call, such as `https://example.org`, or `*` for all.
+  std::vector<std::string> origins{};
+  std::vector<std::string> methods{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"};
+  /// What a page may send, and what it may read, beyond those that browsers always allow.
+  std::vector<std::string> headers{"Authorization", "Content-Type"};
+  std::vector<std::string> exposed_headers{};
+  /// Whether a page may call with the user's cookies.
+  bool allows_credentials = false;
+  /// How long a browser may keep the answer to a preflight request.
+  std::chrono::seconds max_age{600};
 };
+
+/// Lets pages of other origins call, and answers their preflight requests. Fails with `invalid_argument` for a
+/// malformed origin, and for `*` with credentials.
+[[nodiscard]] Result<Middleware> cors(CorsOptions options);
 
 }  // namespace polder::http

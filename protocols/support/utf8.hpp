@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-namespace polder::websocket::detail {
+namespace polder::support {
 
 /// Whether more bytes could still make it valid. The first `checked` have passed an earlier call.
 [[nodiscard]] bool starts_as_utf8(std::string_view text, std::size_t checked = 0);
@@ -13,4 +13,4 @@ namespace polder::websocket::detail {
 
 [[nodiscard]] inline bool is_utf8(std::string_view text) { return starts_as_utf8(text) && ends_as_utf8(text); }
 
-}  // namespace polder::websocket::detail
+}  // namespace polder::support

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-namespace polder::websocket::detail {
+namespace polder::support {
 
 /// A comparison's result, with every bit set where it holds.
 constexpr std::int8_t mask_if(bool holds) { return static_cast<std::int8_t>(-static_cast<int>(holds)); }
@@ -40,4 +40,4 @@ Lanes load(const char* bytes) {
   return lanes;
 }
 
-}  // namespace polder::websocket::detail
+}  // namespace polder::support

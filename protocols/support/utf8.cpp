@@ -1,14 +1,14 @@
 // Whether a byte is right depends only on the three before it. So 16 are checked at once, with no branch and no state.
 // simdutf would do as well natively, but has no SIMD for wasm.
-#include "websocket/utf8.hpp"
+#include "support/utf8.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "websocket/lanes.hpp"
+#include "support/lanes.hpp"
 
-namespace polder::websocket::detail {
+namespace polder::support {
 
 namespace {
 
@@ -82,4 +82,4 @@ bool starts_as_utf8(std::string_view text, std::size_t checked) {
 
 bool ends_as_utf8(std::string_view text) { return is_right_at(text, text.size()); }
 
-}  // namespace polder::websocket::detail
+}  // namespace polder::support
