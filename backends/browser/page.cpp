@@ -103,7 +103,7 @@ void answer(Port& port, const page::Export& function) {
   const auto call = [&] { return catching([&] { return allocating([&] { return function(port.take_values()); }); }); };
   Result<Value> result = with_watcher([&] { return port.when_aborted(); }, [&] { return port.wait_for_abort(); }, call);
   static_cast<void>(allocating([&] {
-    port.send(result ? std::array{Value(true), *std::move(result)}
+    port.send(result ? std::array<Value, 2>{true, std::move(*result)}
                      : std::array{Value(false), Value(result.error().during(function.name()).message())});
   }));
 }

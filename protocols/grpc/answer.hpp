@@ -9,7 +9,7 @@ namespace polder::grpc::detail {
 /// What a server says to one call: its metadata, its messages and its status.
 class Answer {
  public:
-  Answer(http::Reply reply, std::size_t max_message_size);
+  Answer(http::Reply given, std::size_t max_message_size);
   Answer(const Answer&) = delete;
   Answer& operator=(const Answer&) = delete;
 

@@ -43,7 +43,11 @@ class ClientCall::State {
     return !sent && sent.error() == Errc::closed ? fail(Errc::closed, "the call takes no more messages") : sent;
   }
 
-  void close_send() { outbox_.close(); }
+  /// Unless the caller has sent all, the server must not take the stream for whole.
+  void end_sending(bool is_whole) {
+    if (is_whole) has_sent_all_ = true;
+    outbox_.close();
+  }
 
   /// Calls `use` with the answer, once there is one.
   template <class Use>
@@ -67,7 +71,8 @@ class ClientCall::State {
     while (total < into.size()) {
       if (drawn_ == sending_.size()) {
         Result<std::string> next = total == 0 ? outbox_.receive() : outbox_.try_receive();
-        if (!next) return total != 0 || next.error() == Errc::closed ? Result<std::size_t>(total) : fail(next.error());
+        if (!next && (total != 0 || (next.error() == Errc::closed && has_sent_all_))) return total;
+        if (!next) return fail(next.error());
         sending_ = *std::move(next);
         drawn_ = 0;
       }
@@ -83,6 +88,7 @@ class ClientCall::State {
   const Deadline deadline_;
   const Metadata none_;
   Channel<std::string> outbox_{1};
+  std::atomic<bool> has_sent_all_ = false;
   std::string sending_;
   std::size_t drawn_ = 0;
 
@@ -98,12 +104,12 @@ ClientCall& ClientCall::operator=(ClientCall&& other) noexcept = default;
 ClientCall::~ClientCall() = default;
 
 Result<> ClientCall::send_bytes(std::string_view message) { return state_->send(message); }
-void ClientCall::close_send() { state_->close_send(); }
+void ClientCall::close_send() { state_->end_sending(true); }
 const Metadata& ClientCall::trailing_metadata() const { return state_->trailing_metadata(); }
 
 Result<std::optional<std::string>> ClientCall::receive_bytes() {
   auto message = state_->with_answer([](Answer& answer) { return answer.next(); });
-  if (message ? !*message : has_code(message.error())) close_send();
+  if (message ? !*message : has_code(message.error())) state_->end_sending(false);
   return message;
 }
 

@@ -35,6 +35,11 @@ Closing closing_in(std::string_view payload) {
   return {static_cast<std::uint16_t>(code), std::string(payload.substr(2))};
 }
 
+template <class Work>
+auto until_set(polder::Event& event, Work work) {
+  return with_watcher([&] { return event.when_set(); }, [&] { return event.wait(); }, work);
+}
+
 }  // namespace
 
 class Socket::State {
@@ -67,15 +72,14 @@ class Socket::State {
   }
 
   Result<std::optional<Message>> receive() {
-    POLDER_TRY_ASSIGN(const auto turn, receive_turn_.acquire());
+    std::unique_lock<Mutex> turn;
+    std::optional<Message> message;
+    while (!turn && !message) {
+      POLDER_TRY_ASSIGN(turn, take_turn_unless_unread());
+      message = take_unread();
+    }
     if (lacks_memory_) return fail(Errc::out_of_memory);
     is_idle_.set();
-    std::optional<Message> message;
-    if (!unread_.empty()) {
-      message = std::move(unread_.front());
-      unread_.pop_front();
-      unread_size_ -= weight_of(*message);
-    }
     while (!message && !outcome_) POLDER_TRY(step(message));
     if (message) is_idle_.reset();
     if (!message) POLDER_TRY(Result<>(*outcome_));
@@ -91,10 +95,7 @@ class Socket::State {
       has_pong_.reset();
       sender_.queue_ping(ping_payload());
     }
-    const auto read = [this] { return read_until_pong(); };
-    const auto wait = [&] {
-      return with_watcher([this] { return has_pong_.when_set(); }, [this] { return has_pong_.wait(); }, read);
-    };
+    const auto wait = [this] { return until_set(has_pong_, [this] { return read_until_pong(); }); };
     const Result<> answered = with_timeout(idle_timeout_, wait);
     if (!has_pong_.is_set()) return fail(answered.error());
     return Clock::now() - start;
@@ -141,6 +142,25 @@ class Socket::State {
  private:
   static std::size_t weight_of(const Message& message) { return message.data.size() + 2 * sizeof message; }
 
+  // `ping` may have read a message, and be waiting for more input with the turn held.
+  Result<std::unique_lock<Mutex>> take_turn_unless_unread() {
+    if (std::unique_lock turn(receive_turn_, std::try_to_lock); turn && !is_cancelled()) return turn;
+    auto turn = until_set(has_unread_, [this] { return receive_turn_.acquire(); });
+    if (!turn && turn.error() == Errc::cancelled && !is_cancelled()) return std::unique_lock<Mutex>();
+    return turn;
+  }
+
+  std::optional<Message> take_unread() {
+    if (!has_unread_.is_set()) return std::nullopt;
+    const std::lock_guard guard(notes_);
+    if (unread_.empty()) return std::nullopt;
+    Message message = std::move(unread_.front());
+    unread_.pop_front();
+    unread_size_ -= weight_of(message);
+    if (unread_.empty()) has_unread_.reset();
+    return message;
+  }
+
   // With the turn held: takes one frame's worth, or waits for input.
   Result<> step(std::optional<Message>& message) {
     auto item = decoder_.next();
@@ -167,7 +187,10 @@ class Socket::State {
         return fail(Errc::limit_reached, "ping: nobody receives the messages before the pong");
       std::optional<Message> message;
       POLDER_TRY(step(message));
-      if (message) unread_size_ += weight_of(unread_.emplace_back(*std::move(message)));
+      if (!message) continue;
+      const std::lock_guard guard(notes_);
+      unread_size_ += weight_of(unread_.emplace_back(*std::move(message)));
+      has_unread_.set();
     }
     return {};
   }
@@ -251,17 +274,18 @@ class Socket::State {
 
   Gate calls_;
 
-  Mutex receive_turn_;  // Guards the next seven.
+  Mutex receive_turn_;  // Guards the next five.
   BufferedReader input_;
   Decoder decoder_;
-  std::list<Message> unread_;  // What `ping` has read.
-  std::size_t unread_size_ = 0;
   std::optional<Deadline> quiet_until_;
   bool has_pinged_ = false;
   std::optional<Result<>> outcome_;  // Set once nothing more will be received.
 
-  support::ThreadMutex notes_;  // Guards the next two.
+  support::ThreadMutex notes_;  // Guards the next five.
   std::optional<Closing> peer_closing_;
+  std::list<Message> unread_;  // What `ping` has read.
+  std::atomic<std::size_t> unread_size_ = 0;
+  polder::Event has_unread_;
   std::uint64_t pings_ = 0;
 
   Mutex ping_turn_;

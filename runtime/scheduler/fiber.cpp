@@ -94,7 +94,9 @@ platform::Context& Fiber::run(void* self) {
     // A forked child has only this fiber, and ends with it.
     if (fiber.scheduler_.is_inherited()) std::exit(outcome ? 0 : report_to_exit_status(outcome.error()));
     if (!fiber.locals.empty()) fiber.destroy_locals();
-    fiber.inheritance.bindings.reset();  // A value's destructor may wait.
+    // A value's destructor may wait, and use locals again.
+    fiber.inheritance.bindings.reset();
+    if (!fiber.locals.empty()) fiber.destroy_locals();
     TimerHeap::forget(fiber.timer);
     if (fiber.group_) fiber.group_->remove(fiber, std::move(outcome));
   }

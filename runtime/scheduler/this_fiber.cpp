@@ -75,6 +75,7 @@ std::shared_ptr<const std::atomic<Time>> CancelScope::shared_deadline() {
   const Deadline deadline = current_deadline();
   if (deadline == Deadline::never()) return nullptr;
   if (deadline != combined()) return fiber_->inheritance.deadline;
+  if (outer_ && !shields_ && deadline == outer_deadline_) return outer_->shared_deadline();
   if (!shared_) shared_ = std::make_shared<std::atomic<Time>>(deadline.time());
   return shared_;
 }

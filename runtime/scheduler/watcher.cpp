@@ -13,7 +13,8 @@ Watcher::Watcher(Fiber& fiber, Waiter::Reasons reason, const Watch* watch)
       outer_(std::exchange(fiber.watcher, this)),
       reason_(reason),
       outer_heeded_(std::exchange(fiber.heeded, static_cast<std::uint16_t>(fiber.heeded | reason))),
-      watch_(watch) {}
+      watch_(watch),
+      bindings_(fiber.inheritance.bindings) {}
 
 Watcher::~Watcher() {
   fiber_.watcher = outer_;
@@ -26,12 +27,13 @@ void Watcher::spawn() {
   if (outer_) outer_->start();
   if (!watch_) return;
   const auto run = [this] {
+    current_fiber()->inheritance.bindings = bindings_;
     if (watch_->run()) cancel_work();
   };
   // The fiber is on its way to park, where nothing may throw.
   has_failed_ = !catching([&] {
     Group& group = group_.emplace();
-    return group.spawn_when(watch_->when ? watch_->when() : Trigger(), run, {.name = "watcher"});
+    return group.spawn_when(watch_->when ? watch_->when() : Trigger(), run, {.name = "watcher", .inherits = false});
   });
   if (has_failed_) cancel_work();
 }

@@ -40,6 +40,7 @@ class Watcher {
   const Waiter::Reasons reason_;
   const std::uint16_t outer_heeded_;
   const Watch* const watch_;
+  const std::shared_ptr<const Binding> bindings_;  // Those of the call, and not those of its first wait.
   std::optional<Group> group_;
   bool has_failed_ = false;  // To start.
 };

@@ -147,6 +147,11 @@ Result<> call_in_a_crowd() {
   return check(total == 100, "a lock has let two in");
 }
 
+int descend(int depth) {
+  std::array<volatile int, 100> frame{depth};
+  return depth == 1'000'000 ? 0 : descend(depth + 1) + frame[0];
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -158,6 +163,7 @@ int main(int argc, char** argv) {
       {"unkillable-child", [] { return run(leave_an_unkillable_child); }},
       {"under-a-terminal", under_a_terminal},
       {"killed-while-starting", [] { return run(start_until_killed); }},
+      {"overflow-in-a-call", [] { return run([] { return cooperative([] { return descend(0); }); }); }},
       {"out-of-threads", [] { return run(run_out_of_threads); }},
       {"calls-in-a-crowd", [] { return run(call_in_a_crowd); }},
   };

@@ -70,9 +70,9 @@ TEST(Multipart, GivesTheSamePartsHoweverTheBytesArrive) {
   const std::string large = pattern(200'000);
   const std::string body = "preamble\r\n" + part_with("name=empty", "") + part_with("name=tricky", tricky) +
                            "--b \t\r\n\r\nbare\r\n" + part_with("name=large", large) + "--b--\r\nepilogue";
+  const std::string listed = "empty(-)|tricky(-)" + tricky + "|(-)bare|large(-)" + large + "|";
   for (const std::size_t step : {1U, 2U, 5U, 4096U, 1'000'000U}) {
-    EXPECT_TRUE(must(list_parts(body, step)) == "empty(-)|tricky(-)" + tricky + "|(-)bare|large(-)" + large + "|")
-        << step;
+    EXPECT_TRUE(must(list_parts(body, step)) == listed) << step;
     EXPECT_EQ(must(list_parts("--b\ncontent-disposition: form-data; NAME=a\n\none\r\n--b\n\n--b--", step)),
               "a(-)one\r|(-)|");
     EXPECT_EQ(must(list_parts("--b--", step)), "");
@@ -83,6 +83,18 @@ TEST(Multipart, NeverTakesACutPartForWhole) {
   const std::string body = part_with("name=a", "content") + "--b--";
   for (std::size_t size = 0; size < body.size(); ++size)
     EXPECT_TRUE(fails_with(list_parts(body.substr(0, size), 3), Errc::unexpected_end)) << size;
+}
+
+TEST(Multipart, ACallThatWasCancelledLosesNothing) {
+  auto source = source_of(part_with("name=a", pattern(1000)) + "--b--");
+  const auto read = [&, calls = 0](std::span<std::byte> into) mutable {
+    return ++calls % 3 == 0 ? fail(Errc::cancelled) : source(into.first(30));
+  };
+  auto parts = must(MultipartReader::open(multipart_type, read));
+  while (!parts.next()) continue;
+  Result<std::string> content = fail(Errc::cancelled);
+  while (!content) content = parts.read_all(1000);
+  EXPECT_TRUE(*content == pattern(1000));
 }
 
 TEST(Multipart, AFilesNameHasNoFolders) {

@@ -170,6 +170,23 @@ FIBER_TEST(Grpc, AServerThatEndsEarlyStopsTheSender) {
   for (int again = 0; again < 2; ++again) EXPECT_EQ(status_in(call.receive()), "10 early");
 }
 
+FIBER_TEST(Grpc, AStreamThatTheClientGaveUpNeverLooksWhole) {
+  Channel<std::string> ends(1);
+  Service service(grpc::streaming([&](Call& call) { return ends.try_send(status_in(repeat_messages(call))); }), {10});
+  grpc::ClientCall call = must(service.client.start("/s/m"));
+  must(call.send("more than the client takes"));
+  EXPECT_TRUE(call.receive().error() == Code::resource_exhausted);
+  EXPECT_NE(must(ends.receive()), "ok");
+}
+
+FIBER_TEST(Grpc, AnAnswerWithoutAStatusFails) {
+  Service service(
+      [](http::Request&, http::Response& response) { return response.send("\0\0\0\0\0"s, "application/grpc"); });
+  grpc::ClientCall call = must(service.client.start("/s/m"));
+  EXPECT_EQ(must(call.receive()), "");
+  EXPECT_TRUE(holds(status_in(call.receive()), "without a status"));
+}
+
 FIBER_TEST(Grpc, DestroyingACallCancelsItsMethod) {
   Channel<std::string> ends(1);
   Service service(grpc::streaming([&](Call& call) { return ends.try_send(status_in(repeat_messages(call))); }));

@@ -80,8 +80,9 @@ FIBER_TEST(Cors, LetsOnlyItsOriginsIn) {
   // Else the page could not tell a failure from a refusal.
   EXPECT_TRUE(holds(site.ask(request_for("GET /", "Origin: https://app.test\r\n")), allowed));
   for (const std::string origin : {"https://app.test.evil.test", "http://app.test", "null"}) {
-    EXPECT_EQ(status_of(site.ask(request_for("OPTIONS /", asking + "Origin: " + origin + "\r\n"))), "403");
-    const std::string answer = site.ask(request_for("PUT /", "Origin: " + origin + "\r\n"));
+    const std::string from = "Origin: " + origin + "\r\n";
+    EXPECT_EQ(status_of(site.ask(request_for("OPTIONS /", asking + from))), "403");
+    const std::string answer = site.ask(request_for("PUT /", from));
     EXPECT_TRUE(answer.contains("Vary: Origin") && !answer.contains("Access-Control")) << answer;
   }
   EXPECT_TRUE(

@@ -120,5 +120,17 @@ VIRTUAL_TIME_TEST(Ping, GivesTheRoundTripAndKeepsTheMessagesBeforeIt) {
   EXPECT_TRUE(fails_with(client.ping(), Errc::timed_out));
 }
 
+VIRTUAL_TIME_TEST(Ping, HoldsBackNoMessageWhileItWaits) {
+  auto [near, far] = memory_stream_pair();
+  websocket::Socket client(std::move(near), Side::client);
+  websocket::Socket server(std::move(far), Side::server);
+  const auto pinger = spawn_parked([&] { return client.ping(); });
+  must(server.send("early"));
+  must(sleep(1ms));
+  const auto later = must(spawn([&] { return sleep(1ms) && server.send("late"); }));
+  for (const char* text : {"early", "late"})
+    EXPECT_EQ(must(with_timeout(1s, [&] { return client.receive(); }))->data, text);
+}
+
 }  // namespace
 }  // namespace polder::testing

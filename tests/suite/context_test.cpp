@@ -49,6 +49,21 @@ FIBER_TEST(Context, AValueLastsUntilItsLastFiberHasEnded) {
   EXPECT_TRUE(watch.expired());
 }
 
+FIBER_TEST(Context, AWatcherHasTheValuesOfItsCallAndKeepsNoOther) {
+  const ContextVar<std::shared_ptr<int>> variable;
+  const auto inner = std::make_shared<int>(2);
+  Channel<int> seen;
+  const auto watch = [&]() -> Result<> {
+    POLDER_TRY(seen.send(**variable.get()));
+    return sleep(1h);
+  };
+  const auto work = [&] {
+    EXPECT_EQ(must(variable.with(inner, [&] { return seen.receive(); })), 1);
+    EXPECT_EQ(inner.use_count(), 1);
+  };
+  must(variable.with(std::make_shared<int>(1), [&] { return with_watcher(watch, work); }));
+}
+
 FIBER_TEST_WITH(Simulation().runtime_options(), Context, TheTimeLeftIsThatOfTheEarliestTimeout) {
   EXPECT_EQ(time_left(), Duration::forever());
   const Time start = Clock::now();
@@ -62,6 +77,7 @@ FIBER_TEST_WITH(Simulation().runtime_options(), Context, TheTimeLeftIsThatOfTheE
     EXPECT_EQ(must(blocking(current_deadline)), Deadline(start + 10s));
     EXPECT_EQ(must(must(spawn([] { return must(spawn(current_deadline)).join(); })).join()), Deadline(start + 10s));
     EXPECT_EQ(must(must(spawn([] { return shielded(time_left); })).join()), Duration::forever());
+    EXPECT_EQ(must(must(with_timeout(1h, [] { return spawn(current_deadline); })).join()), Deadline(start + 10s));
     late = must(spawn([&] { return go.wait() ? current_deadline() : Deadline(start); }));
   }));
   go.set();

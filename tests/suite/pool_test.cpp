@@ -99,7 +99,7 @@ FIBER_TEST(Pool, KeepsItsBoundAmongTimeouts) {
     must(callers.spawn([&, index] {
       for (int round = 0; round < 50; ++round) {
         const auto work = [](Database::Connection& connection) {
-          const auto copy = connection;
+          const auto copy = connection;  // NOLINT(performance-unnecessary-copy-initialization): it is counted.
           static_cast<void>(yield());
           EXPECT_EQ(copy.use_count(), 2);
         };

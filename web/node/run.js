@@ -78,6 +78,7 @@ function parseOptions(args) {
       signals: { type: "boolean" },
     },
   });
+  /** @type {{ name: string, value?: string }[]} */
   const given = tokens.flatMap((token) => (token.kind === "option" ? token : []));
   const ofBridge = given
     .filter(({ name }) => name !== "dir" && name !== "signals")

@@ -168,9 +168,10 @@ void Fetch::release_if_done() {
 
 void Fetch::release() {
   // An HTTP/1 server may also answer first and read on, so a request that it accepted is sent to its end. One
-  // that has sent trailers, as gRPC's do, has said its last word.
+  // that has sent trailers, or speaks gRPC, has said its last word.
   trailers_ = transfer_->take_trailers();
-  const bool is_final = head_.version == Version::http_2 && (!trailers_.empty() || head_.headers.get("grpc-status"));
+  const bool is_final = head_.version == Version::http_2 &&
+                        (!trailers_.empty() || is_grpc(head_.headers) || head_.headers.get("grpc-status"));
   const bool is_accepted = head_.status < 300 && !is_final;
   const Duration timeout = is_accepted ? Duration::forever() : is_final ? Duration() : sender_timeout;
   const Result<> sent = sender_ ? with_timeout(timeout, [this] { return sender_->join(); }) : Result<>();

@@ -21,7 +21,7 @@ Result<std::string> normal_origin(std::string_view origin) {
   if (origin == "*") return std::string(origin);
   const Result<Url> url = Url::parse(origin);
   if (url && url->target == "/" && !url->host.contains('*')) return url->origin();
-  const std::string lowered = support::lower_case(origin);
+  std::string lowered = support::lower_case(origin);
   if (!lowered.starts_with("http") && lowered.contains("://") && support::is_made_of(lowered, ":/.-+")) return lowered;
   return fail(Error(Errc::invalid_argument, "an origin is a scheme and a host, such as https://example.org")
                   .during("cors", origin));

@@ -56,6 +56,7 @@ class MultipartReader::State {
   }
 
   Result<std::optional<Part>> next() {
+    gathered_.clear();
     while (stage_ == Stage::content) {
       POLDER_TRY_ASSIGN(const std::size_t size, wait_for_content());
       take_content(size);
@@ -84,12 +85,24 @@ class MultipartReader::State {
   }
 
   Result<std::size_t> read(std::span<std::byte> into) {
-    if (stage_ != Stage::content || parts_ == 0 || into.empty()) return 0;
-    POLDER_TRY_ASSIGN(const std::size_t size, wait_for_content());
-    if (size == 0) return 0;
-    const std::size_t count = text().copy(reinterpret_cast<char*>(into.data()), std::min(size, into.size()), skipped_);
-    take_content(count);
+    const bool was_gathered = !gathered_.empty();
+    POLDER_TRY_ASSIGN(const std::string_view piece,
+                      was_gathered || into.empty() ? Result<std::string_view>(gathered_) : next_piece());
+    const std::size_t count = piece.copy(reinterpret_cast<char*>(into.data()), into.size());
+    if (was_gathered) gathered_.erase(0, count);
+    if (!was_gathered) take_content(count);
     return count;
+  }
+
+  Result<std::string> read_all(std::size_t limit) {
+    for (;;) {
+      POLDER_TRY_ASSIGN(const std::string_view piece, next_piece());
+      if (gathered_.size() + piece.size() > limit)
+        return too_large("a part is larger than " + std::to_string(limit) + " bytes");
+      if (piece.empty()) return std::exchange(gathered_, {});
+      gathered_ += piece;
+      take_content(piece.size());
+    }
   }
 
   std::unexpected<Error> refuse(Error error) const {
@@ -147,6 +160,13 @@ class MultipartReader::State {
     return certain_;
   }
 
+  // Empty at the end of the part.
+  Result<std::string_view> next_piece() {
+    if (stage_ != Stage::content || parts_ == 0) return std::string_view();
+    POLDER_TRY_ASSIGN(const std::size_t size, wait_for_content());
+    return size == 0 ? std::string_view() : text().substr(skipped_, size);
+  }
+
   void take_content(std::size_t count) {
     if (count != 0) buffer_.consume(count + std::exchange(skipped_, 0));
     certain_ -= count;
@@ -180,6 +200,7 @@ class MultipartReader::State {
   const std::string delimiter_;
   const detail::Source source_;
   const MultipartLimits limits_;
+  std::string gathered_;  // By a `read_all` that has failed.
   ByteBuffer buffer_;
   std::size_t skipped_ = 1;  // At its start, and no part of the content.
   std::size_t certain_ = 0;  // After those, and known to be content.
@@ -226,12 +247,7 @@ Result<std::size_t> MultipartReader::read(std::span<std::byte> into) {
 }
 
 Result<std::string> MultipartReader::read_all(std::size_t limit) {
-  return allocating([&]() -> Result<std::string> {
-    const auto source = [this](std::span<std::byte> into) { return read(into); };
-    POLDER_TRY_ASSIGN(std::string content, detail::collect(source, std::nullopt, std::max(limit, limit + 1)));
-    if (content.size() <= limit) return content;
-    return state_->refuse(Error(Errc::too_large, "a part is larger than " + std::to_string(limit) + " bytes"));
-  });
+  return allocating([&] { return state_->read_all(limit); });
 }
 
 }  // namespace polder::http

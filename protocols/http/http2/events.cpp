@@ -256,14 +256,16 @@ void Session::on_frame(const nghttp2_frame& frame) {
   if (frame.hd.type == NGHTTP2_HEADERS || ends_stream(frame)) stream->changed.notify_all();
 }
 
-// The connection's window opens again when half is used, so the peer still has 8 MiB.
-bool Session::is_awaited(const nghttp2_frame_hd& frame) {
-  if (frame.type == NGHTTP2_SETTINGS) return (frame.flags & NGHTTP2_FLAG_ACK) == 0;
+// The connection's window opens again when half is used, so the peer still has 8 MiB. Settings after the first may be a
+// probe.
+bool Session::is_awaited(const nghttp2_frame_hd& frame) const {
+  if (frame.type == NGHTTP2_SETTINGS) return (frame.flags & NGHTTP2_FLAG_ACK) == 0 || has_acknowledged_;
   return frame.type != NGHTTP2_WINDOW_UPDATE || frame.stream_id != 0;
 }
 
 void Session::on_frame_sent(const nghttp2_frame& frame) {
   is_awaited_ |= is_awaited(frame.hd);
+  has_acknowledged_ |= frame.hd.type == NGHTTP2_SETTINGS && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0;
   if (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) earn_credit();
   if (frame.hd.type == NGHTTP2_DATA) window_updates_due_ += frame.hd.length / bytes_per_window_update;
   if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR && !goaway_error_) {

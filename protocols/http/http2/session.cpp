@@ -216,7 +216,7 @@ Result<> Session::start_writer(const Trigger& trigger) {
     const Result<bool> is_over = support::guarded([this] { return write_frames(); });
     if (is_over.value_or(true)) stop_writing(is_over ? Result<>() : fail(is_over.error()));
   };
-  return writer_.spawn_when(trigger, write, {.name = "http2 writer"});
+  return writer_.spawn_when(trigger, write, {.name = "http2 writer", .inherits = false});
 }
 
 // The peer sends nothing in answer to some frames. Without `TCP_NODELAY`, the next write would then wait for its

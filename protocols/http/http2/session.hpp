@@ -159,7 +159,7 @@ class Session {
   void on_fields_ended(Http2Stream& stream);
   void on_data(std::int32_t id, Bytes bytes);
   void on_frame(const nghttp2_frame& frame);
-  [[nodiscard]] static bool is_awaited(const nghttp2_frame_hd& frame);
+  [[nodiscard]] bool is_awaited(const nghttp2_frame_hd& frame) const;
   void on_frame_sent(const nghttp2_frame& frame);
   void on_closed(std::int32_t id, std::uint32_t code);
 
@@ -172,6 +172,7 @@ class Session {
   bool has_peer_settings_ = false;
   bool wants_write_ = true;
   bool is_flushing_ = false;
+  bool has_acknowledged_ = false;         // The peer's first settings.
   bool is_awaited_ = true;                // Whether the peer may be waiting for the pending output.
   Deadline send_by_ = Deadline::never();  // If it is not.
   bool has_started_ = false;

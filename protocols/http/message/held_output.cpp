@@ -15,7 +15,7 @@ bool HeldOutput::try_add(Bytes bytes, std::size_t most, Duration write_timeout) 
     has_sender_ = false;
     static_cast<void>(send());
   };
-  if (!has_sender_) has_sender_ = sender_.spawn(run, {.name = "http output"}).has_value();
+  if (!has_sender_) has_sender_ = sender_.spawn(run, {.name = "http output", .inherits = false}).has_value();
   if (!has_sender_ || !allocating([&] { bytes_.append(bytes); })) return false;
   write_timeout_ = write_timeout;
   is_due_ = is_in_use_ = true;

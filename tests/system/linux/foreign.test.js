@@ -37,3 +37,10 @@ test("each run of a process has a trace file of its own", async (t) => {
   await run(t, "close-all-between-runs", { POLDER_TRACE: join(folder, "two.json") });
   assert.deepEqual(readdirSync(folder).sort(), ["one.json", "two.2.json", "two.json"]);
 });
+
+test("an overflow in a cooperative call gives the size of that call's stack", async (t) => {
+  assert.match(
+    (await run(t, "overflow-in-a-call")).output,
+    /stack overflow in fiber 1 .* Its stack has 8192 KiB/,
+  );
+});

@@ -24,9 +24,7 @@ template <class T>
 PageValue to_page(T value) {
   if constexpr (is_optional<T>) {
     return value ? to_page(*std::move(value)) : PageValue();
-  } else if constexpr (std::is_same_v<T, std::int64_t>) {
-    return value;
-  } else if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, bool>) {
+  } else if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, bool> && !std::is_same_v<T, std::int64_t>) {
     static_assert(!std::is_same_v<T, std::uint64_t> || sizeof(void*) == 8, "a page takes 64 bits as std::int64_t");
     return static_cast<double>(value);
   } else if constexpr (std::is_convertible_v<T, std::string_view>) {

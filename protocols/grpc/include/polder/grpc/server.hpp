@@ -4,7 +4,7 @@
 #pragma once
 
 #include <functional>
-#include <polder/detail/invoke.hpp>
+#include <polder/catching.hpp>
 #include <polder/grpc/common.hpp>
 #include <polder/http/handler.hpp>
 
@@ -69,7 +69,7 @@ template <class Outcome, class In>
 http::Handler make_unary(std::function<Outcome(Call&, In)> method, const Options& options) {
   const auto answer = [method = std::move(method)](Call& call) -> Result<> {
     POLDER_TRY_ASSIGN(auto asked, call.receive_only<std::remove_cvref_t<In>>());
-    POLDER_TRY_ASSIGN(const auto reply, polder::detail::invoke_to_result(method, call, std::move(asked)));
+    POLDER_TRY_ASSIGN(const auto reply, catching([&] { return method(call, std::move(asked)); }));
     return call.send(reply);
   };
   return make_handler(answer, options, true);
