@@ -22,8 +22,8 @@ class detail::ServerCall {
   Result<> answer(const std::function<Result<>(Call&)>& method) {
     Call call(*this);
     Result<> outcome = support::guarded([&] { return run(method, call); });
-    // Then the client has left, or a time limit outside has run out.
-    if (!outcome && is_cancelled()) return outcome;
+    if (outcome) outcome = written_;
+    if (!outcome && http::detail::Call::of(request).is_unheard()) return outcome;
     http::Headers last;
     if (Result<> added = add_metadata(last, call.trailing_metadata); !added && outcome) outcome = std::move(added);
     if (!call.initial_metadata.entries.empty()) {
@@ -43,7 +43,8 @@ class detail::ServerCall {
   Result<> send(const Call& call, std::string_view message) {
     POLDER_TRY_ASSIGN(const std::string framed, frame(message, compresses_));
     POLDER_TRY(begin(call));
-    POLDER_TRY(response_.write(framed));
+    if (written_) written_ = response_.write(framed);
+    POLDER_TRY(Result<>(written_));
     return is_unary_ ? Result<>() : response_.flush();
   }
 
@@ -89,7 +90,8 @@ class detail::ServerCall {
     if (outcome) return add_status(fields, Code::ok, "");
     const Error& error = outcome.error();
     if (has_code(error)) return add_status(fields, code_of(error), error.message());
-    if (error != Errc::timed_out) http::detail::Call::of(request).report(error);
+    const http::detail::Call& call = http::detail::Call::of(request);
+    if (error != Errc::timed_out && !call.is_refused()) call.report(error);
     add_status(fields, code_of(error), make_error_code(code_of(error)).message());
   }
 
@@ -97,6 +99,7 @@ class detail::ServerCall {
   const bool compresses_;
   const bool is_unary_;
   bool has_begun_ = false;
+  Result<> written_;  // A failure may have left half a message, so none can follow.
 };
 
 const http::Request& Call::request() const { return state_.request; }

@@ -157,6 +157,17 @@ VIRTUAL_TIME_TEST(Grpc, ASenderWaitsForAPeerThatIsBehind) {
   EXPECT_EQ(must(call.receive()), std::nullopt);
 }
 
+VIRTUAL_TIME_TEST(Grpc, NothingFollowsAMessageThatWasCutShort) {
+  Service service(grpc::streaming([](Call& call) {
+    EXPECT_TRUE(fails_with(with_timeout(1s, [&] { return call.send(pattern(3'000'000)); }), Errc::timed_out));
+    EXPECT_FALSE(call.send(pattern(3'000'000)));
+    return Result<>();
+  }));
+  grpc::ClientCall call = must(service.client.start("/s/m"));
+  must(sleep(2s));
+  EXPECT_FALSE(call.receive());
+}
+
 FIBER_TEST(Grpc, AServerThatEndsEarlyStopsTheSender) {
   Service service(grpc::streaming([](Call& call) -> Result<> {
     POLDER_TRY(call.send("enough"));

@@ -172,15 +172,30 @@ std::string detail::basic_authorization(std::string_view credentials) {
 }
 
 bool detail::append_decoded(std::string& into, std::string_view text) {
-  for (bool is_well_formed = true;;) {
-    const bool has_escape = text.contains('%');
-    into += take_until(text, '%');
-    if (!has_escape) return is_well_formed;
-    const auto byte = text.size() >= 2 ? parse_unsigned(text.substr(0, 2), 16) : std::nullopt;
-    into += byte ? static_cast<char>(*byte) : '%';
-    text.remove_prefix(byte ? 2 : 0);
-    if (!byte) is_well_formed = false;
+  const auto digit_at = [text](std::size_t place) {
+    const char letter = place < text.size() ? static_cast<char>(text[place] | 0x20) : ' ';
+    return letter >= 'a' && letter <= 'f'           ? letter - 'a' + 10
+           : letter != ' ' && is_digit(text[place]) ? letter - '0'
+                                                    : -1;
+  };
+  bool is_well_formed = true;
+  std::size_t size = into.size();
+  into.resize(size + text.size());
+  for (std::size_t place = 0; place < text.size(); ++place) {
+    char byte = text[place];
+    if (byte == '%') {
+      const int high = digit_at(place + 1);
+      const int low = digit_at(place + 2);
+      is_well_formed &= high >= 0 && low >= 0;
+      if (high >= 0 && low >= 0) {
+        byte = static_cast<char>(16 * high + low);
+        place += 2;
+      }
+    }
+    into[size++] = byte;
   }
+  into.resize(size);
+  return is_well_formed;
 }
 
 std::string percent_encode(std::string_view text) {

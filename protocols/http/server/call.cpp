@@ -104,8 +104,10 @@ void Call::conclude(Result<> handled) {
   clear_and_trim(request_.decoded_path_);
 }
 
+bool Call::is_unheard() const { return client_has_left_ || wire_.is_broken() || is_cancelled(); }
+
 void Call::answer_failure(const Error& error) {
-  const bool is_unheard = client_has_left_ || wire_.is_broken() || is_cancelled();
+  const bool is_unheard = this->is_unheard();
   // What any client can cause is not reported, or any client could fill the log.
   if (!is_unheard && !is_refused()) report(error);
   if (wire_.is_committed()) return wire_.cut();

@@ -42,6 +42,7 @@ class Call {
   [[nodiscard]] std::unexpected<Error> blame_for_body(Error error);
   /// Tells `on_error`.
   void report(const Error& error) const;
+  [[nodiscard]] bool is_unheard() const;
   void set_limits(const Limits& limits);
   /// Runs `work` under a time limit that `lift_time_limits` can end.
   [[nodiscard]] Result<> run_within(Duration limit, const std::function<Result<>()>& work);

@@ -36,7 +36,7 @@ class Call {
     return detail::parse<T>(receive_only_bytes());
   }
 
-  /// Waits while the client is behind.
+  /// Waits while the client is behind. If that wait is cancelled, later sends and the call fail too.
   template <class T>
   [[nodiscard]] Result<> send(const T& message) {
     return detail::with_bytes_of(message, [this](std::string_view bytes) { return send_bytes(bytes); });
