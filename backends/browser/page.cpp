@@ -103,8 +103,10 @@ void answer(Port& port, const page::Export& function) {
   const auto call = [&] { return catching([&] { return allocating([&] { return function(port.take_values()); }); }); };
   Result<Value> result = with_watcher([&] { return port.when_aborted(); }, [&] { return port.wait_for_abort(); }, call);
   static_cast<void>(allocating([&] {
-    port.send(result ? std::array<Value, 2>{true, std::move(*result)}
-                     : std::array{Value(false), Value(result.error().during(function.name()).message())});
+    std::array<Value, 2> outcome{result.has_value()};
+    if (result) outcome[1].swap(*result);
+    if (!result) outcome[1] = result.error().during(function.name()).message();
+    port.send(outcome);
   }));
 }
 
