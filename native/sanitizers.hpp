@@ -56,7 +56,12 @@ POLDER_HOOK void __tsan_switch_to_fiber(void* fiber, unsigned flags);
 
 namespace polder::platform::sanitizers {
 
-enum class ValgrindRequest : std::uint16_t { is_running = 0x1001, register_stack = 0x1501, deregister_stack = 0x1502 };
+enum class ValgrindRequest : std::uint32_t {
+  is_running = 0x1001,
+  register_stack = 0x1501,
+  deregister_stack = 0x1502,
+  make_defined = 0x4D430002
+};
 
 // A processor runs these instructions to no effect, and Valgrind takes them for a request.
 inline std::uintptr_t ask_valgrind(ValgrindRequest request, std::uintptr_t first, std::uintptr_t second = 0) {
@@ -89,7 +94,11 @@ inline void on_release(Context& context) {
   // A fiber's last frames never return, and so leave their poison for the stack's next user.
   if (POLDER_HAS_ASAN) __asan_unpoison_memory_region(context.stack.data(), context.stack.size());
   if (POLDER_HAS_TSAN) __tsan_destroy_fiber(context.sanitizer_state);
-  if (context.valgrind_id != 0) ask_valgrind(ValgrindRequest::deregister_stack, context.valgrind_id);
+  if (context.valgrind_id == 0) return;
+  ask_valgrind(ValgrindRequest::deregister_stack, context.valgrind_id);
+  // It forbids the frames that have returned, where the next user's captures may go.
+  ask_valgrind(ValgrindRequest::make_defined, reinterpret_cast<std::uintptr_t>(context.stack.data()),
+               context.stack.size());
 }
 
 // Inlined even at -O0: under TSan, returning from a real call would pop the shadow stack of the wrong fiber.

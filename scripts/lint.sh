@@ -3,7 +3,7 @@
 # warnings as errors in every build.
 
 cd "${root:?}" || exit
-need_packages clang-format-22 clang-tidy-22 libcurl4-openssl-dev libhiredis-dev shellcheck
+need_packages clang-format-22 clang-tidy-22 libcurl4-openssl-dev libhiredis-dev libpq-dev libprotobuf-dev shellcheck
 need_node_modules
 
 say "clang-format"

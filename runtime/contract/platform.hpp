@@ -3,7 +3,7 @@
 // The platform's own `platform_types.hpp` defines, in this namespace:
 //
 //   has_threads, default_stack_size   constants
-//   Context   a saved line of execution. A default one stands for the thread that uses it.
+//   Context   a saved line of execution, with its `stack`. A default one stands for the thread that uses it.
 //   Thread    `static Result<Thread> start(std::function<void()>)`, `join()`, `detach()`
 //   Parker    `unpark()` leaves one permit, and `bool park_until(Time)` takes it or times out.
 //             Its owner may destroy it as soon as the `park_until` that took the permit returns.

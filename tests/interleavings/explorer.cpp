@@ -187,7 +187,7 @@ void relax(unsigned round) {
 
 void prepare_context(Context& context, std::span<std::byte> stack, std::byte* top, Context& (*entry)(void*),
                      void* argument) {
-  context = {fcontext::make_fcontext(top, static_cast<std::size_t>(top - stack.data()), enter), entry, argument};
+  context = {fcontext::make_fcontext(top, static_cast<std::size_t>(top - stack.data()), enter), entry, argument, stack};
 }
 
 void switch_context(Context& from, Context& to) {

@@ -6,6 +6,7 @@
 #include <polder/detail/spin_lock.hpp>
 #include <polder/error.hpp>
 #include <polder/time.hpp>
+#include <span>
 
 namespace polder::platform {
 
@@ -16,6 +17,7 @@ struct Context {
   void* registers = nullptr;
   Context& (*entry)(void*) = nullptr;
   void* argument = nullptr;
+  std::span<std::byte> stack;
 };
 
 using Mutex = detail::SpinLock;

@@ -10,6 +10,7 @@
 #include "posix/wasm/limits.hpp"
 #include "posix/wasm/threads/attributes.hpp"
 #include "posix/wasm/threads/loose_call.hpp"
+#include "posix/wasm/threads/signals.hpp"
 #include "posix/wasm/threads/thread.hpp"
 #include "runtime/base/fatal.hpp"
 #include "runtime/scheduler/scheduler.hpp"
@@ -38,6 +39,7 @@ void begin_exit() {
 void run_main() noexcept {
   main_thread.fiber = current_fiber();
   main_thread.stack_size = main_stack_size;
+  on_signals_wanted = watch_outside_signals;
   _start();
   begin_exit();
 }

@@ -135,7 +135,7 @@ int sigaction(int number, const struct sigaction* action, struct sigaction* old)
   if (action) kept = *action;
   if (old) *old = before;
   if (action && is_ignored(number)) take_signal(bit_of(number));
-  if (kept.sa_handler != SIG_DFL) watch_outside_signals(bit_of(number));
+  if (kept.sa_handler != SIG_DFL && on_signals_wanted) on_signals_wanted(bit_of(number));
   return 0;
 }
 
@@ -152,7 +152,7 @@ int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) {
   const SignalBits before = blocked;
   if (set) blocked = how == SIG_UNBLOCK ? before & ~to_bits(*set) : (how == SIG_BLOCK ? before : 0) | to_bits(*set);
   if (old) store(before, old);
-  watch_outside_signals(blocked);
+  if (on_signals_wanted) on_signals_wanted(blocked);
   handle_signals();
   return 0;
 }
