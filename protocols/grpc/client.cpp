@@ -38,8 +38,8 @@ class ClientCall::State {
   }
 
   Result<> send(std::string_view message) {
-    POLDER_TRY_ASSIGN(std::string framed, frame(message, options_.compresses));
-    const Result<> sent = with_timeout(deadline_, [&] { return outbox_.send(std::move(framed)); });
+    POLDER_TRY_ASSIGN(const Framed framed, frame(message, options_.compresses));
+    const Result<> sent = with_timeout(deadline_, [&] { return outbox_.send(framed.joined()); });
     return !sent && sent.error() == Errc::closed ? fail(Errc::closed, "the call takes no more messages") : sent;
   }
 
@@ -154,7 +154,8 @@ Result<std::string> Client::call_with_bytes(std::string_view method, std::string
                                             const CallOptions& options) const {
   const Deadline deadline = current_deadline();
   POLDER_TRY_ASSIGN(http::ClientRequest request, request_for(method, options.metadata, deadline));
-  POLDER_TRY_ASSIGN(request.body, frame(message, options_.compresses));
+  POLDER_TRY_ASSIGN(const Framed framed, frame(message, options_.compresses));
+  request.body = framed.joined();
   return with_timeout(deadline, [&]() -> Result<std::string> {
     Result<http::Reply> reply = http_.send(std::move(request));
     if (!reply) return fail(as_status(std::move(reply).error()));

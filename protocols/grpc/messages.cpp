@@ -14,17 +14,15 @@ std::unexpected<Error> cut_short() { return fail(Code::internal, "the stream end
 
 }  // namespace
 
-Result<std::string> frame(std::string_view message, bool compresses) {
-  std::optional<std::string> smaller;
+Result<Framed> frame(std::string_view message, bool compresses) {
+  Framed framed{.plain = message};
   if (compresses) {
-    POLDER_TRY_ASSIGN(smaller, http::detail::compress_whole(message, http::detail::Wrapping::gzip));
+    POLDER_TRY_ASSIGN(framed.smaller, http::detail::compress_whole(message, http::detail::Wrapping::gzip));
   }
-  if (smaller) message = *smaller;
-  if (message.size() > INT32_MAX) return fail(Code::resource_exhausted, "a message has less than 2 GiB");
-  std::string framed(1, smaller ? '\1' : '\0');
-  framed.reserve(5 + message.size());
-  for (const unsigned shift : {24U, 16U, 8U, 0U}) framed += static_cast<char>(message.size() >> shift);
-  framed += message;
+  const std::size_t size = framed.payload().size();
+  if (size > INT32_MAX) return fail(Code::resource_exhausted, "a message has less than 2 GiB");
+  framed.prefix = framed.smaller ? '\1' : '\0';
+  for (const unsigned shift : {24U, 16U, 8U, 0U}) framed.prefix += static_cast<char>(size >> shift);
   return framed;
 }
 

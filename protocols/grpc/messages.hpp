@@ -8,8 +8,18 @@
 
 namespace polder::grpc::detail {
 
+/// It views the message, so that a large one can be written without a copy.
+struct Framed {
+  [[nodiscard]] std::string_view payload() const { return smaller ? *smaller : plain; }
+  [[nodiscard]] std::string joined() const { return std::string(prefix).append(payload()); }
+
+  std::string prefix{};
+  std::string_view plain;
+  std::optional<std::string> smaller{};
+};
+
 /// With `compresses`, it is in gzip if that makes it smaller.
-[[nodiscard]] Result<std::string> frame(std::string_view message, bool compresses);
+[[nodiscard]] Result<Framed> frame(std::string_view message, bool compresses);
 
 /// Takes messages from a body. A failure of the source loses nothing, and any other lasts.
 class MessageReader {

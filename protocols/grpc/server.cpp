@@ -41,9 +41,10 @@ class detail::ServerCall {
   }
 
   Result<> send(const Call& call, std::string_view message) {
-    POLDER_TRY_ASSIGN(const std::string framed, frame(message, compresses_));
+    POLDER_TRY_ASSIGN(const Framed framed, frame(message, compresses_));
     POLDER_TRY(begin(call));
-    if (written_) written_ = response_.write(framed);
+    if (written_) written_ = response_.write(framed.prefix);
+    if (written_) written_ = response_.write(framed.payload());
     POLDER_TRY(Result<>(written_));
     return is_unary_ ? Result<>() : response_.flush();
   }

@@ -25,6 +25,24 @@ EACH_VERSION_TEST(HttpExchange, OneFiberReadsWhileAnotherWrites) {
   EXPECT_TRUE(must(text_of(site.client({.version = version}).send(request))) == download + "same");
 }
 
+EACH_VERSION_TEST(HttpExchange, ReadsThatTimeOutAsBytesArriveLoseNone) {
+  const std::string upload = pattern(3 << 20, 1);
+  Site site([&](Request& request, Response& response) -> Result<> {
+    std::string body;
+    std::vector<std::byte> room(10'007);
+    for (auto patience = 1us;; patience *= 2) {
+      const Result<std::size_t> count = with_timeout(patience, [&] { return request.read(room); });
+      if (!count && count.error() == Errc::timed_out) continue;
+      if (!count) return fail(count.error());
+      if (*count == 0) return response.send(body == upload ? "same" : "other");
+      body += as_text(Bytes(room).first(*count));
+      patience = 1us;
+    }
+  });
+  const http::ClientRequest request{.method = "PUT", .url = "http://a/", .body_source = source_of(upload)};
+  EXPECT_EQ(must(text_of(site.client({.version = version}).send(request))), "same");
+}
+
 EACH_VERSION_TEST(HttpExchange, TrailersPassBothWaysAndNeverForHeaders) {
   Site site([](Request& request, Response& response) -> Result<> {
     POLDER_TRY_ASSIGN(const std::string body, request.read_body());

@@ -7,6 +7,8 @@ namespace polder::http::detail {
 
 namespace {
 
+constexpr std::size_t frame_header_size = 9;
+
 // What RFC 9113 counts for a field, besides its name and value.
 constexpr std::size_t field_overhead = 32;
 
@@ -83,6 +85,12 @@ void Session::set_callbacks(nghttp2_session_callbacks* callbacks) {
   nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, [](Engine*, Frame* frame, void* self) {
     return report(self, [&](Session& session) { session.on_frame(*frame); });
   });
+  nghttp2_session_callbacks_set_send_data_callback(
+      callbacks, [](Engine*, nghttp2_frame*, Text* header, std::size_t size, nghttp2_data_source* source, void* self) {
+        return report(self, [&](Session& session) {
+          session.put_data(*static_cast<Http2Stream*>(source->ptr), text_of(header, frame_header_size), size);
+        });
+      });
   nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, [](Engine*, Frame* frame, void* self) {
     return report(self, [&](Session& session) { session.on_frame_sent(*frame); });
   });
@@ -100,12 +108,11 @@ void Session::set_callbacks(nghttp2_session_callbacks* callbacks) {
       });
 }
 
-Result<std::size_t> Session::give_data(Http2Stream& stream, std::span<std::byte> into, std::uint32_t& flags) {
-  const std::size_t count = stream.outbox.take(into);
-  unsent_ -= count;
-  stream.sent += count;
-  bytes_sent_ += count;
-  if (!stream.outbox.empty() || !stream.output_has_ended) return count;
+// Says how much the next frame has. nghttp2 then calls `put_data`, and never holds the bytes itself.
+Result<std::size_t> Session::give_data(Http2Stream& stream, std::size_t most, std::uint32_t& flags) {
+  const std::size_t count = std::min(stream.outbox.size(), most);
+  flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+  if (count < stream.outbox.size() || !stream.output_has_ended) return count;
   flags |= NGHTTP2_DATA_FLAG_EOF;
   if (stream.own_trailers.empty()) return count;
   flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
@@ -115,13 +122,19 @@ Result<std::size_t> Session::give_data(Http2Stream& stream, std::span<std::byte>
   return count;
 }
 
+void Session::put_data(Http2Stream& stream, std::string_view frame_header, std::size_t count) {
+  support::append_all(output_.pending(), frame_header, as_text(stream.outbox.bytes().first(count)));
+  stream.outbox.consume(count);
+  unsent_ -= count;
+  stream.sent += count;
+  bytes_sent_ += count;
+}
+
 nghttp2_data_provider Session::provider_for(Http2Stream& stream) {
-  const auto give = [](nghttp2_session*, std::int32_t, std::uint8_t* into, std::size_t size, std::uint32_t* flags,
+  const auto give = [](nghttp2_session*, std::int32_t, std::uint8_t*, std::size_t most, std::uint32_t* flags,
                        nghttp2_data_source* source, void* self) -> ssize_t {
-    const Result<std::size_t> count = catching([&] {
-      return static_cast<Session*>(self)->give_data(*static_cast<Http2Stream*>(source->ptr),
-                                                    std::as_writable_bytes(std::span(into, size)), *flags);
-    });
+    const Result<std::size_t> count = catching(
+        [&] { return static_cast<Session*>(self)->give_data(*static_cast<Http2Stream*>(source->ptr), most, *flags); });
     if (!count) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     if (*count == 0 && (*flags & NGHTTP2_DATA_FLAG_EOF) == 0) return NGHTTP2_ERR_DEFERRED;
     return static_cast<ssize_t>(*count);

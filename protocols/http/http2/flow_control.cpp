@@ -44,8 +44,14 @@ bool Session::settle_input_quota(std::size_t part) {
 }
 
 void Session::receive(Http2Stream& stream, Bytes bytes) {
-  stream.inbox.append(bytes);
   stream.received += bytes.size();
+  if (std::span<std::byte>* room = stream.readers_room) {
+    const std::size_t count = std::min(bytes.size(), room->size());
+    std::copy_n(bytes.data(), count, room->data());
+    *room = room->subspan(count);
+    bytes = bytes.subspan(count);
+  }
+  stream.inbox.append(bytes);
   unread_ += bytes.size();
   stream.changed.notify_all();
   if (settle_input_quota()) return;
@@ -108,9 +114,16 @@ Result<> Session::wait_for_input(Http2Stream& stream) {
 Result<std::size_t> Session::read(Http2Stream& stream, std::span<std::byte> into) {
   if (into.empty()) return 0;
   POLDER_TRY_ASSIGN(auto guard, mutex.acquire());
-  POLDER_TRY(stream.changed.wait(guard, [&] { return can_be_read(stream); }));
-  const std::size_t count = stream.inbox.take(into);
-  unread_ -= count;
+  std::span<std::byte> room = into;
+  const auto has_some = [&] { return room.size() != into.size() || can_be_read(stream); };
+  {
+    stream.readers_room = &room;
+    const support::ScopeExit taken_back([&] { stream.readers_room = nullptr; });
+    if (Result<> waited = stream.changed.wait(guard, has_some); !has_some()) return fail(std::move(waited).error());
+  }
+  const std::size_t taken = stream.inbox.take(room);
+  const std::size_t count = into.size() - room.size() + taken;
+  unread_ -= taken;
   if (stream.input_has_ended || stream.closed) {
     free_wide_window(stream);
     return count == 0 && !stream.input_has_ended ? fail(*stream.closed) : Result<std::size_t>(count);

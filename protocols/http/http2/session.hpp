@@ -150,7 +150,8 @@ class Session {
   static void set_callbacks(nghttp2_session_callbacks* callbacks);
   template <class Handle>
   static int report(void* session, Handle handle);
-  Result<std::size_t> give_data(Http2Stream& stream, std::span<std::byte> into, std::uint32_t& flags);
+  Result<std::size_t> give_data(Http2Stream& stream, std::size_t most, std::uint32_t& flags);
+  void put_data(Http2Stream& stream, std::string_view frame_header, std::size_t count);
   [[nodiscard]] bool is_overhead(const nghttp2_frame_hd& frame) const;
   Result<> on_frame_begun(const nghttp2_frame_hd& frame);
   void earn_credit();

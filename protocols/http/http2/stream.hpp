@@ -24,6 +24,8 @@ struct Http2Stream {
   bool is_oversized = false;
 
   ByteBuffer inbox;
+  /// What is left of the buffer of a reader that waits. Input fills it before the inbox, which saves a copy.
+  std::span<std::byte>* readers_room = nullptr;
   std::optional<std::uint64_t> declared_size;
   std::uint64_t received = 0;
   std::size_t uncredited = 0;  // Read, and not yet given back to the window.
