@@ -3,6 +3,7 @@
 #pragma once
 
 #include <libpq-fe.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <memory>
@@ -90,7 +91,11 @@ class Pool {
       if (committed) return result;
       return polder::fail(polder::Errc::other, "the commit is not confirmed: " + committed.error().message());
     });
-    if (done || regardless([&] { return execute(link, "ROLLBACK"); })) lease.give_back();
+    if (done || regardless([&] { return execute(link, "ROLLBACK"); })) {
+      lease.give_back();
+    } else {
+      shutdown(PQsocket(link), SHUT_RDWR);  // Else `PQfinish` would wait for a server that reads no more.
+    }
     return done;
   }
 
