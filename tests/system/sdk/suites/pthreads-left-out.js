@@ -22,6 +22,7 @@ const lists = {
     pthread_attr_setstacksize/2-1 pthread_attr_setstacksize/4-1`,
   "POSIX leaves it undefined: a thread that was joined, or a lock that is not held": `pthread_detach/4-2
     pthread_join/6-2 pthread_kill/6-1 pthread_rwlock_unlock/4-1`,
+  "it can hang on Linux too: it awaits a signal after the last thread that could take it has ended": `pthread_detach/4-3`,
   "it tests nothing, on Linux either": `pthread_attr_setscope/5-1 pthread_once/4-1 sem_init/7-1`,
 };
 
