@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -60,6 +61,13 @@ constexpr std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view taken = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(taken.size() + 1, text.size()));
   return taken;
+}
+
+/// Moves as much from the start of `text` as fits, and returns the count.
+inline std::size_t take_into(std::string_view& text, std::span<std::byte> into) {
+  const std::size_t count = text.copy(reinterpret_cast<char*>(into.data()), into.size());
+  text.remove_prefix(count);
+  return count;
 }
 
 /// The number, if `text` is one that fits and nothing else.

@@ -16,6 +16,7 @@
 
 #include "protocols/http/handlers/conditions.hpp"
 #include "protocols/websocket/extensions.hpp"
+#include "support/text.hpp"
 
 namespace {
 
@@ -196,10 +197,8 @@ void extensions(std::string_view text) {
 
 // The parts of a body that comes so many bytes at a time.
 std::string parts_of(std::string_view body, std::size_t step) {
-  const auto read = [&](std::span<std::byte> into) -> Result<std::size_t> {
-    const std::size_t count = body.copy(reinterpret_cast<char*>(into.data()), std::min(step, into.size()));
-    body.remove_prefix(count);
-    return count;
+  const auto read = [&](std::span<std::byte> into) {
+    return support::take_into(body, into.first(std::min(step, into.size())));
   };
   auto parts = *http::MultipartReader::open("multipart/form-data; boundary=b", read, {.max_head_size = 200});
   for (std::string seen;;) {

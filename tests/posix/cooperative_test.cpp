@@ -21,6 +21,14 @@ FIBER_TEST(Cooperative, Nests) {
   EXPECT_EQ(must(cooperative([] { return cooperative([] { return 3; }); })), 3);
 }
 
+FIBER_TEST(Cooperative, SeesItsCallersContext) {
+  const ContextVar<int> user;
+  const auto look = [&] { return user.get() ? *user.get() : 0; };
+  EXPECT_EQ(must(user.with(7, [&] { return cooperative(look); })), 7);
+  EXPECT_EQ(must(cooperative(look)), 0);
+  EXPECT_NE(must(with_timeout(1h, [] { return cooperative(current_deadline); })), Deadline::never());
+}
+
 TEST(Cooperative, IsAPlainCallOutsideAFiber) {
   EXPECT_EQ(must(cooperative([] { return 3; })), 3);
 }

@@ -25,6 +25,12 @@ COOPERATIVE_TEST(Sockets, AcceptAndReadParkOnlyTheFiber) {
   EXPECT_EQ(read_byte(client), 0);
 }
 
+TEST(Sockets, WorkOutsideARun) {
+  const auto [near, far] = connected_sockets();
+  EXPECT_EQ(write(near, "a", 1), 1);
+  EXPECT_EQ(read_byte(far), 'a');
+}
+
 COOPERATIVE_TEST(Sockets, ABlockingWriteSendsEverything) {
   const auto ends = connected_sockets();
   std::string sent = pattern(std::size_t{12} << 20U);

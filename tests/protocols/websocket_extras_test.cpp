@@ -1,7 +1,5 @@
 // WebSocket's compression, and `ping`.
-#include <polder/websocket.hpp>
-
-#include "tests/protocols/support.hpp"
+#include "tests/protocols/websocket_support.hpp"
 
 namespace polder::testing {
 namespace {
@@ -9,17 +7,9 @@ namespace {
 using namespace std::string_literals;
 using Side = websocket::Socket::Side;
 
-Result<> repeat_until_closed(http::Request& /*request*/, websocket::Socket& socket) {
-  for (;;) {
-    POLDER_TRY_ASSIGN(const auto message, socket.receive());
-    if (!message) return {};
-    POLDER_TRY(socket.send(message->data, message->kind));
-  }
-}
-
 FIBER_TEST(Deflate, IsAgreedOnlyIfBothSidesAsk) {
   for (const bool server : {false, true}) {
-    Site site(websocket::handler(repeat_until_closed, {.compresses = server}));
+    Site site(websocket::handler(echo_messages, {.compresses = server}));
     for (const bool client : {false, true}) {
       websocket::Socket socket = must(websocket::connect(site.client(), "ws://a/", {.compresses = client}));
       EXPECT_EQ(socket.compresses(), server && client);
@@ -32,7 +22,7 @@ FIBER_TEST(Deflate, IsAgreedOnlyIfBothSidesAsk) {
 }
 
 FIBER_TEST(Deflate, AServerTakesTheFirstOfferThatItCan) {
-  Site site(websocket::handler(repeat_until_closed, {.compresses = true}));
+  Site site(websocket::handler(echo_messages, {.compresses = true}));
   const auto answer_to = [&](const std::string& offers) {
     return site.ask(request_for("GET /",
                                 "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"

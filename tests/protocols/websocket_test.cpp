@@ -1,6 +1,4 @@
-#include <polder/websocket.hpp>
-
-#include "tests/protocols/support.hpp"
+#include "tests/protocols/websocket_support.hpp"
 
 namespace polder::testing {
 namespace {
@@ -12,15 +10,6 @@ using websocket::Socket;
 const std::string upgrade =
     "Connection: keep-alive, Upgrade\r\nUpgrade: WebSocket\r\nSec-WebSocket-Version: 13\r\n"
     "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n";
-
-Result<> echo_messages(http::Request& /*request*/, Socket& socket) {
-  for (;;) {
-    POLDER_TRY_ASSIGN(const auto message, socket.receive());
-    if (!message) return {};
-    if (message->data == "fail") return fail(Errc::io_error, "as asked");
-    POLDER_TRY(socket.send(message->data, message->kind));
-  }
-}
 
 // A client's frame of under 126 bytes.
 std::string frame(unsigned first_byte, std::string payload) {

@@ -2,6 +2,7 @@
 
 #include "http/message/gzip.hpp"
 #include "http/message/head.hpp"
+#include "http/message/parameters.hpp"
 #include "support/text.hpp"
 
 namespace polder::http {
@@ -28,7 +29,7 @@ bool accepts_gzip(const Headers& request) {
 
 // Events are left out, since each of many idle streams would hold a quarter of a megabyte.
 bool is_compressible(std::string_view content_type) {
-  const std::string type = lower_case(trim(take_until(content_type, ';')));
+  const std::string type = detail::without_parameters(content_type);
   if (type.starts_with("text/")) return type != "text/event-stream";
   constexpr std::array<std::string_view, 4> endings{"json", "xml", "javascript", "/wasm"};
   return !type.starts_with("application/grpc") &&

@@ -9,9 +9,13 @@ namespace polder::http {
 
 namespace {
 
-Result<> set_list(Headers& headers, std::string_view name, const std::vector<std::string>& items) {
+std::string as_list(const std::vector<std::string>& items) {
   std::string list;
   for (const std::string& item : items) list.append(list.empty() ? "" : ", ").append(item);
+  return list;
+}
+
+Result<> set_list(Headers& headers, std::string_view name, std::string_view list) {
   return list.empty() ? Result<>() : headers.set(name, list);
 }
 
@@ -33,24 +37,23 @@ class Cors {
 
   Result<> operator()(Request& request, Response& response, const Handler& next) const {
     Headers& headers = response.headers();
-    const bool allows_all = std::ranges::count(options_.origins, "*") != 0;
     const auto origin = request.headers().get("Origin");
-    const bool is_allowed = allows_all || (origin && std::ranges::count(options_.origins, *origin) != 0);
+    const bool is_allowed = allows_all_ || (origin && std::ranges::count(options_.origins, *origin) != 0);
     const bool is_preflight =
         origin && request.method() == "OPTIONS" && request.headers().get("Access-Control-Request-Method");
-    if (!allows_all) POLDER_TRY(headers.add("Vary", "Origin"));
+    if (!allows_all_) POLDER_TRY(headers.add("Vary", "Origin"));
     if (!is_allowed)
       return is_preflight ? response.send_status(403, "that origin may not call") : next(request, response);
 
-    POLDER_TRY(headers.set("Access-Control-Allow-Origin", allows_all ? "*" : *origin));
+    POLDER_TRY(headers.set("Access-Control-Allow-Origin", allows_all_ ? "*" : *origin));
     if (options_.allows_credentials) POLDER_TRY(headers.set("Access-Control-Allow-Credentials", "true"));
     if (!is_preflight) {
-      POLDER_TRY(set_list(headers, "Access-Control-Expose-Headers", options_.exposed_headers));
+      POLDER_TRY(set_list(headers, "Access-Control-Expose-Headers", exposed_headers_));
       return next(request, response);
     }
     // The browser compares what it has asked for with these.
-    POLDER_TRY(set_list(headers, "Access-Control-Allow-Methods", options_.methods));
-    POLDER_TRY(set_list(headers, "Access-Control-Allow-Headers", options_.headers));
+    POLDER_TRY(set_list(headers, "Access-Control-Allow-Methods", methods_));
+    POLDER_TRY(set_list(headers, "Access-Control-Allow-Headers", headers_));
     POLDER_TRY(headers.set("Access-Control-Max-Age", std::to_string(options_.max_age.count())));
     response.set_status(204);
     return {};
@@ -58,6 +61,10 @@ class Cors {
 
  private:
   CorsOptions options_;
+  bool allows_all_ = std::ranges::count(options_.origins, "*") != 0;
+  std::string methods_ = as_list(options_.methods);
+  std::string headers_ = as_list(options_.headers);
+  std::string exposed_headers_ = as_list(options_.exposed_headers);
 };
 
 }  // namespace

@@ -13,17 +13,13 @@ namespace {
 constexpr std::size_t most_form_fields = 10'000;
 
 Result<Form> parse_multipart(std::string_view content_type, std::string_view body) {
-  const auto read = [&body](std::span<std::byte> into) -> Result<std::size_t> {
-    const std::size_t count = body.copy(reinterpret_cast<char*>(into.data()), into.size());
-    body.remove_prefix(count);
-    return count;
-  };
+  const auto read = [&body](std::span<std::byte> into) { return support::take_into(body, into); };
   POLDER_TRY_ASSIGN(auto parts, MultipartReader::open(content_type, read, {body.size(), most_form_fields}));
   for (Form form;;) {
     POLDER_TRY_ASSIGN(std::optional<Part> part, parts.next());
     if (!part) return form;
     POLDER_TRY_ASSIGN(std::string content, parts.read_all(SIZE_MAX));
-    content.shrink_to_fit();
+    content.shrink_to_fit();  // The form keeps it, and it may have twice the room that it needs.
     form.fields.push_back({std::move(part->name), std::move(content), std::move(part->file_name),
                            std::string(part->headers.get("Content-Type").value_or(""))});
   }

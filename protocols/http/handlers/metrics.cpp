@@ -138,8 +138,10 @@ Result<Handle> Metrics::find(std::string_view type, std::string_view name, std::
     POLDER_TRY_ASSIGN(std::string key, join_labels(labels));
 
     const std::lock_guard guard(state_->mutex);
-    MetricFamily& family =
-        state_->families.try_emplace(std::string(name), MetricFamily{type, std::string(help), bounds}).first->second;
+    auto named = state_->families.find(name);
+    if (named == state_->families.end())
+      named = state_->families.emplace(name, MetricFamily{type, std::string(help), bounds}).first;
+    MetricFamily& family = named->second;
     if (family.type != type || family.bounds != bounds)
       return fail(Errc::already_exists, "that name has another kind, or other bounds");
     auto place = family.by_labels.find(key);

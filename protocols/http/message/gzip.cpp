@@ -1,4 +1,5 @@
 #include "http/message/gzip.hpp"
+#include "support/text.hpp"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -146,11 +147,8 @@ Result<std::optional<std::string>> compress_whole(std::string_view message, Wrap
 Result<std::string> decompress_whole(std::string_view message, Wrapping wrapping, std::size_t limit) {
   POLDER_TRY_ASSIGN(GzipDecoder decoder, GzipDecoder::make(wrapping));
   std::string_view tail = wrapping == Wrapping::gzip ? "" : end_of_flush;
-  const Source source = [&](std::span<std::byte> into) -> Result<std::size_t> {
-    std::string_view& rest = message.empty() ? tail : message;
-    const std::size_t count = rest.copy(reinterpret_cast<char*>(into.data()), into.size());
-    rest.remove_prefix(count);
-    return count;
+  const Source source = [&](std::span<std::byte> into) {
+    return support::take_into(message.empty() ? tail : message, into);
   };
   const auto read = [&](std::span<std::byte> into) { return shielded([&] { return decoder.read(into, source); }); };
   return collect_whole(std::nullopt, limit, [&](std::size_t most) { return collect(read, std::nullopt, most); });

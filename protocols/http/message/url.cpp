@@ -130,6 +130,12 @@ Result<Url> resolve_url(Url url, std::string_view reference) {
   return url;
 }
 
+// Or -1.
+int hex_value(char letter) {
+  if (is_digit(letter)) return letter - '0';
+  return to_lower(letter) >= 'a' && to_lower(letter) <= 'f' ? to_lower(letter) - 'a' + 10 : -1;
+}
+
 }  // namespace
 
 Result<Url> Url::parse(std::string_view text) {
@@ -172,20 +178,15 @@ std::string detail::basic_authorization(std::string_view credentials) {
 }
 
 bool detail::append_decoded(std::string& into, std::string_view text) {
-  const auto digit_at = [text](std::size_t place) {
-    const char letter = place < text.size() ? static_cast<char>(text[place] | 0x20) : ' ';
-    return letter >= 'a' && letter <= 'f'           ? letter - 'a' + 10
-           : letter != ' ' && is_digit(text[place]) ? letter - '0'
-                                                    : -1;
-  };
   bool is_well_formed = true;
   std::size_t size = into.size();
   into.resize(size + text.size());
   for (std::size_t place = 0; place < text.size(); ++place) {
     char byte = text[place];
     if (byte == '%') {
-      const int high = digit_at(place + 1);
-      const int low = digit_at(place + 2);
+      const bool is_whole = place + 2 < text.size();
+      const int high = is_whole ? hex_value(text[place + 1]) : -1;
+      const int low = is_whole ? hex_value(text[place + 2]) : -1;
       is_well_formed &= high >= 0 && low >= 0;
       if (high >= 0 && low >= 0) {
         byte = static_cast<char>(16 * high + low);

@@ -107,9 +107,9 @@ void Call::conclude(Result<> handled) {
 bool Call::is_unheard() const { return client_has_left_ || wire_.is_broken() || is_cancelled(); }
 
 void Call::answer_failure(const Error& error) {
-  const bool is_unheard = this->is_unheard();
+  const bool is_heard = !is_unheard();
   // What any client can cause is not reported, or any client could fill the log.
-  if (!is_unheard && !is_refused()) report(error);
+  if (is_heard && !is_refused()) report(error);
   if (wire_.is_committed()) return wire_.cut();
 
   const unsigned status = is_refused() ? refusal_.load() : response_.failure_status_;
@@ -125,7 +125,7 @@ void Call::answer_failure(const Error& error) {
     POLDER_TRY(response_.send_status(status, is_refused() ? refusal_cause_->message() : ""));
     return response_.finish();
   };
-  if (is_unheard || !allocating(send)) wire_.cut();
+  if (!is_heard || !allocating(send)) wire_.cut();
 }
 
 void Call::tell_observers(const Result<>& handled) {

@@ -1,21 +1,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { freePort, launch, runToEnd, scratchDirectory } from "../support/programs.js";
+import { launch, runToEnd } from "../support/programs.js";
+import { launchRedis } from "../support/redis.js";
 
 test("the redis example talks to a real Redis", async (t) => {
-  const port = String(await freePort());
-  const settings = [
-    "--bind",
-    "127.0.0.1",
-    "--port",
-    port,
-    "--save",
-    "",
-    "--dir",
-    scratchDirectory(t),
-  ];
-  await launch(t, "redis-server", settings).waitFor(/Ready to accept connections/);
+  const port = await launchRedis(t);
 
   const value = "one\r\nFLUSHALL\r\ncafé";
   const { status, output } = await runToEnd(t, "redis", [

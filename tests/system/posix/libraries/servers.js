@@ -13,6 +13,7 @@ import {
   target,
   until,
 } from "../../support/programs.js";
+import { launchRedis } from "../../support/redis.js";
 import { openTab } from "../../support/tab.js";
 
 /**
@@ -63,10 +64,7 @@ export async function startWeb(t, scheme) {
 }
 
 export async function startRedis(t, library = "hiredis") {
-  const port = String(await freePort());
-  const settings = ["--bind", "127.0.0.1", "--port", port, "--tcp-backlog", "2048", "--save", ""];
-  const server = launch(t, "redis-server", [...settings, "--dir", scratchDirectory(t)]);
-  await server.waitFor(/Ready to accept connections/);
+  const port = await launchRedis(t);
   const tell = (...words) =>
     launch(t, "redis-cli", ["-h", "127.0.0.1", "-p", port, ...words]).ended;
   const send = (command) => [

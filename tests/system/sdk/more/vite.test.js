@@ -6,7 +6,8 @@ import { test } from "node:test";
 import { build, preview } from "vite";
 
 import { startBridge } from "../../../../web/bridge/src/server.js";
-import { freePort, launch, root, scratchDirectory, until } from "../../support/programs.js";
+import { freePort, root, scratchDirectory, until } from "../../support/programs.js";
+import { launchRedis } from "../../support/redis.js";
 import { BROWSERS, newPage } from "../../web/demo.js";
 import { ported, sample, succeed } from "../support.js";
 
@@ -41,16 +42,7 @@ test("a bundled page makes 100 calls at once, cancels some, and passes 10 MB", a
   const origin = await buildSite(t);
   for (const [name, launchBrowser] of Object.entries(BROWSERS)) {
     await t.test(name, async (t) => {
-      const port = String(await freePort());
-      const redis = launch(t, "redis-server", [
-        "--bind",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--save",
-        "",
-      ]);
-      await redis.waitFor(/Ready to accept/);
+      const port = await launchRedis(t);
       const bridge = await startBridge({
         bind: { host: "127.0.0.1", port: 0 },
         allowOrigin: [origin],
