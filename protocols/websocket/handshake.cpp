@@ -90,15 +90,53 @@ Result<> check_answer(const http::Reply& reply, std::string_view key, const Opti
   return {};
 }
 
-// Out of line, so that its frame is not under the handler's for hours.
-[[gnu::noinline]] Result<Socket> open_as_server(const http::Request& request, http::Response& response, Options options,
-                                                std::string protocol) {
-  const auto deflate = options.compresses ? detail::accept_deflate(request.headers()) : std::nullopt;
-  options.compresses = deflate.has_value();
+// Gives nothing if it has answered with a refusal. This and the next are out of line, so that their frames are not
+// under the handler's for hours.
+[[gnu::noinline]] Result<std::optional<Socket>> shake_hands(const http::Request& request, http::Response& response,
+                                                            const Options& offered) {
+  const auto refuse = [&](unsigned status, std::string_view cause) -> Result<std::optional<Socket>> {
+    POLDER_TRY(response.send_status(status, cause));
+    return std::nullopt;
+  };
+  const http::Headers& headers = request.headers();
+  if (this_host() == Host::wasihttp && !headers.get("Upgrade"))  // It hides that field.
+    return refuse(501, "this server's host cannot switch protocols, so it has no WebSocket");
+  if (!asks_to_upgrade(headers) || headers.get("Sec-WebSocket-Version") != "13") {
+    POLDER_TRY(response.headers().set("Upgrade", "websocket"));
+    POLDER_TRY(response.headers().set("Connection", "Upgrade"));
+    POLDER_TRY(response.headers().set("Sec-WebSocket-Version", "13"));
+    return refuse(426, "this path speaks only WebSocket, version 13");
+  }
+  const auto keys = headers.get_all("Sec-WebSocket-Key");
+  if (request.method() != "GET" || request.is_http_1_0() || request.body_size() != 0U || keys.size() != 1 ||
+      !is_key(keys.front())) {
+    return refuse(400, "the WebSocket handshake is malformed");
+  }
+  if (!allows_origin(request, offered)) return refuse(403, "pages of that origin may not connect");
+
+  std::string protocol = choose_protocol(headers, offered);
+  if (!protocol.empty()) POLDER_TRY(response.headers().set("Sec-WebSocket-Protocol", protocol));
+  POLDER_TRY(response.headers().set("Sec-WebSocket-Accept", answer_for(keys.front())));
+  const auto deflate = offered.compresses ? detail::accept_deflate(headers) : std::nullopt;
   if (deflate) POLDER_TRY(response.headers().set("Sec-WebSocket-Extensions", deflate->answer));
+  Options agreed = offered;
+  agreed.compresses = deflate.has_value();
   POLDER_TRY_ASSIGN(auto stream, response.switch_protocol("websocket"));
-  return Socket(std::move(stream), Socket::Side::server, options, std::move(protocol),
+  return Socket(std::move(stream), Socket::Side::server, agreed, std::move(protocol),
                 deflate ? deflate->window_bits : 0);
+}
+
+[[gnu::noinline]] Result<> close_after(Result<> talked, Socket& socket, bool is_going_away) {
+  if (is_going_away && !talked && talked.error() == Errc::cancelled) talked = {};
+  if (is_cancelled()) {
+    support::send_despite_cancel([&] { return socket.close({1001}); });
+    return talked;
+  }
+  const bool is_routine = !talked && is_caused_by_peer(talked.error(), socket);
+  static_cast<void>(socket.close({is_going_away ? std::uint16_t{1001}
+                                  : talked      ? std::uint16_t{1000}
+                                                : std::uint16_t{1011}}));
+  return is_routine ? Result<>() : talked;
 }
 
 }  // namespace
@@ -106,45 +144,18 @@ Result<> check_answer(const http::Reply& reply, std::string_view key, const Opti
 http::Handler handler(std::function<Result<>(http::Request&, Socket&)> talk, Options options) {
   return [talk = std::move(talk), options = std::move(options)](http::Request& request,
                                                                 http::Response& response) -> Result<> {
-    const http::Headers& headers = request.headers();
-    if (this_host() == Host::wasihttp && !headers.get("Upgrade"))  // It hides that field.
-      return response.send_status(501, "this server's host cannot switch protocols, so it has no WebSocket");
-    if (!asks_to_upgrade(headers) || headers.get("Sec-WebSocket-Version") != "13") {
-      POLDER_TRY(response.headers().set("Upgrade", "websocket"));
-      POLDER_TRY(response.headers().set("Connection", "Upgrade"));
-      POLDER_TRY(response.headers().set("Sec-WebSocket-Version", "13"));
-      return response.send_status(426, "this path speaks only WebSocket, version 13");
-    }
-    const auto keys = headers.get_all("Sec-WebSocket-Key");
-    if (request.method() != "GET" || request.is_http_1_0() || request.body_size() != 0U || keys.size() != 1 ||
-        !is_key(keys.front())) {
-      return response.send_status(400, "the WebSocket handshake is malformed");
-    }
-    if (!allows_origin(request, options)) return response.send_status(403, "pages of that origin may not connect");
-
-    std::string protocol = choose_protocol(headers, options);
-    if (!protocol.empty()) POLDER_TRY(response.headers().set("Sec-WebSocket-Protocol", protocol));
-    POLDER_TRY(response.headers().set("Sec-WebSocket-Accept", answer_for(keys.front())));
-    POLDER_TRY_ASSIGN(Socket socket, open_as_server(request, response, options, std::move(protocol)));
+    POLDER_TRY_ASSIGN(std::optional<Socket> socket, shake_hands(request, response, options));
+    if (!socket) return {};
     bool is_going_away = false;
     const auto close_at_shutdown = [&]() -> Result<> {
       POLDER_TRY(request.wait_for_shutdown());
       is_going_away = true;
-      static_cast<void>(socket.close_when_idle({1001}));
+      static_cast<void>(socket->close_when_idle({1001}));
       return {};
     };
     Result<> talked = with_watcher([&] { return request.when_shutting_down(); }, close_at_shutdown,
-                                   [&] { return catching([&] { return talk(request, socket); }); });
-    if (is_going_away && !talked && talked.error() == Errc::cancelled) talked = {};
-    if (is_cancelled()) {
-      support::send_despite_cancel([&] { return socket.close({1001}); });
-      return talked;
-    }
-    const bool is_routine = !talked && is_caused_by_peer(talked.error(), socket);
-    static_cast<void>(socket.close({is_going_away ? std::uint16_t{1001}
-                                    : talked      ? std::uint16_t{1000}
-                                                  : std::uint16_t{1011}}));
-    return is_routine ? Result<>() : talked;
+                                   [&] { return catching([&] { return talk(request, *socket); }); });
+    return close_after(std::move(talked), *socket, is_going_away);
   };
 }
 

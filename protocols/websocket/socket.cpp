@@ -162,20 +162,23 @@ class Socket::State {
   }
 
   // With the turn held: takes one frame's worth, or waits for input.
-  Result<> step(std::optional<Message>& message) {
+  Result<> step(std::optional<Message>& message) { return take_item(message) ? Result<>() : wait_for_input(); }
+
+  // Gives false if none has arrived. Out of line, since each page of stack under a wait stays in memory.
+  [[gnu::noinline]] bool take_item(std::optional<Message>& message) {
     auto item = decoder_.next();
     if (!item) {
       const auto [code, cause] = item.error();
       const Errc kind = code == 1009 ? Errc::too_large : code == 1011 ? Errc::out_of_memory : Errc::protocol_error;
       finish(fail(kind, cause), {code, std::string(cause)});
     } else if (!*item) {
-      return wait_for_input();
+      return false;
     } else if (const Opcode opcode = (*item)->opcode; opcode == Opcode::text || opcode == Opcode::binary) {
       message = Message{opcode == Opcode::text ? Kind::text : Kind::binary, std::move((*item)->payload)};
     } else {
       take_control(**std::move(item));
     }
-    return {};
+    return true;
   }
 
   // It takes the turn for each step, so that a fiber in `receive` gets its messages meanwhile.
