@@ -15,8 +15,8 @@
 #include <string>
 
 #include "protocols/http/handlers/conditions.hpp"
+#include "protocols/support/text.hpp"
 #include "protocols/websocket/extensions.hpp"
-#include "support/text.hpp"
 
 namespace {
 
