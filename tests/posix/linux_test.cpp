@@ -212,6 +212,7 @@ COOPERATIVE_TEST(Linux, AWaitNeedsNoNewDescriptor) {
 }
 
 COOPERATIVE_TEST(Linux, SelectTakesACountBeyondItsSets) {
+  if (std::getenv("POLDER_UNDER_QEMU")) GTEST_SKIP() << "qemu 7 aborts for a count above FD_SETSIZE";
   const auto ends = connected_sockets();
   std::vector<fd_set> set(64);
   FD_SET(ends.first.number, set.data());
