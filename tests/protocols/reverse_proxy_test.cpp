@@ -1,6 +1,6 @@
 #include <polder/websocket.hpp>
 
-#include "tests/protocols/support.hpp"
+#include "tests/protocols/http2_frames.hpp"
 
 namespace polder::testing {
 namespace {
@@ -78,6 +78,27 @@ EACH_VERSION_TEST(ReverseProxy, StreamsBothWaysWithoutDelayAndPassesTrailers) {
     const auto writer = must(spawn([&] { return write_and_end(*near, bulk); }));
     EXPECT_TRUE(must(reply.read_body()) == "e" + bulk);
     EXPECT_EQ(reply.trailers().get("Sum"), "7");
+  }
+}
+
+// gRPC takes a status from the head only if that ends the stream.
+FIBER_TEST(ReverseProxy, KeepsAnAnswerInItsHeadWhileTheUploadGoesOn) {
+  Site back([](Request&, Response& response) {
+    must(response.headers().set("grpc-status", "8"));
+    return response.write("");
+  });
+  Site front = proxy_to(back.dialling({.version = http_2}));
+  for (int round = 0; round < 100; ++round) {
+    const auto link = front.connect();
+    must(link->write_all(preface + no_settings + post_on(1)));
+    const auto uploader = must(spawn([&]() -> Result<> {
+      for (int piece = 0; piece < 1000; ++piece) {
+        POLDER_TRY(link->write_all(encoded({data_frame, 0, 1, "x"})));
+        POLDER_TRY(yield());
+      }
+      return {};
+    }));
+    ASSERT_EQ(next_frame(*link, headers_frame).flags, 5U) << "END_HEADERS and END_STREAM, in round " << round;
   }
 }
 

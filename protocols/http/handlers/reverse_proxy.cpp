@@ -176,10 +176,12 @@ class ReverseProxy {
     if (!headers.get("Content-Type")) POLDER_TRY(headers.set("Content-Type", ""));
     const bool has_room_for_trailers =
         spoken == Version::http_2 || !headers.get("Content-Length") || headers.get("Trailer");
-    POLDER_TRY(response.write(""));
     POLDER_TRY(copy(reply, response));
     pass_on(reply.trailers(), response.trailers(), [&](std::string_view) { return has_room_for_trailers; });
-    return {};
+    // The upload ends before an empty answer begins, or its wait would flush the head. That must end the stream itself,
+    // if it has gRPC's status.
+    static_cast<void>(Reply(std::move(reply)));
+    return response.write("");
   }
 
   ProxyOptions options_;
