@@ -61,9 +61,10 @@ func main() {
 	case "http":
 		log.Fatal(http.ListenAndServe("127.0.0.1:"+os.Args[2], http.HandlerFunc(hello)))
 	case "https":
-		http.HandleFunc("GET /hello", hello)
-		http.Handle("GET /", http.FileServer(http.Dir(os.Args[3])))
-		server := http.Server{Addr: "127.0.0.1:" + os.Args[2], ErrorLog: log.New(io.Discard, "", 0)}
+		routes := http.NewServeMux() // gRPC adds its own to the default one.
+		routes.HandleFunc("GET /hello", hello)
+		routes.Handle("GET /", http.FileServer(http.Dir(os.Args[3])))
+		server := http.Server{Addr: "127.0.0.1:" + os.Args[2], Handler: routes, ErrorLog: log.New(io.Discard, "", 0)}
 		log.Fatal(server.ListenAndServeTLS(os.Args[4], os.Args[5]))
 	default:
 		measures[os.Args[1]]()
