@@ -5,7 +5,6 @@
 #include <polder/allocating.hpp>
 #include <polder/detail/invoke.hpp>
 #include <polder/detail/list.hpp>
-#include <span>
 #include <vector>
 
 #include "runtime/contract/poller.hpp"
@@ -76,8 +75,12 @@ class WasiPoller : public Poller {
   void remove(Watch& watch);
 
  protected:
-  /// Waits up to `timeout` for any of the watches, which may be none, and calls `fire` for those ready.
-  virtual void poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) = 0;
+  using Batch = std::vector<Watch*>;
+
+  /// Waits up to `timeout` for any of the watches, which may be none, and calls `fire` for those ready. An accept that
+  /// `fire` makes claims room, which may move the batch and all that `reserve` grows. So it keeps only indices into
+  /// them.
+  virtual void poll_host(const Batch& watches, Duration timeout, WakeList& woken) = 0;
 
   /// After this, `poll_host` allocates nothing for so many watches.
   virtual void reserve(std::size_t watches) = 0;
@@ -96,7 +99,7 @@ class WasiPoller : public Poller {
   std::size_t batch_left_ = 0;
   Time last_poll_ = platform::now();
   Time next_full_poll_{};
-  std::vector<Watch*> batch_;
+  Batch batch_;
 };
 
 }  // namespace polder::detail

@@ -208,7 +208,7 @@ class Preview1Poller final : public WasiPoller {
     events_.reserve(watches + 1);
   }
 
-  void poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) override {
+  void poll_host(const Batch& watches, Duration timeout, WakeList& woken) override {
     subscriptions_.clear();
     for (const Watch* watch : watches)
       subscriptions_.push_back(subscribe_to(watch->source, watch->lane, subscriptions_.size()));
@@ -220,7 +220,8 @@ class Preview1Poller final : public WasiPoller {
     if (code == __WASI_ERRNO_INTR) return;
     if (code != 0) die(host_failure(code).error().during("poll_oneoff").message());
     // An event's own error says only "io". The fiber's next attempt gets the real one.
-    for (const __wasi_event_t& event : std::span(events_).first(count)) {
+    for (std::size_t index = 0; index < count; ++index) {
+      const __wasi_event_t event = events_[index];
       if (event.type != __WASI_EVENTTYPE_CLOCK) fire(*watches[static_cast<std::size_t>(event.userdata)], woken);
     }
   }

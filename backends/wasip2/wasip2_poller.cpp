@@ -35,27 +35,28 @@ void let_host_yield() {
   wasi::poll(&id, 1, &ready);
 }
 
-void Wasip2Poller::poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
+void Wasip2Poller::poll_host(const Batch& watches, Duration timeout, WakeList& woken) {
   if (!lingering_.empty() && lingering_.front().give_up != Time::max()) {
     timeout = std::min(timeout, Duration(lingering_.front().give_up - platform::now()));
   }
   // Ask in lists that the host cannot cut short. Only to sleep does it take one with everything in it.
   const bool is_long = watches.size() > surely_complete;
   for (std::size_t first = 0; is_long && first < watches.size(); first += surely_complete) {
-    poll_once(watches.subspan(first, std::min(watches.size() - first, surely_complete)), Duration(), woken);
+    poll_once(watches, first, std::min(watches.size() - first, surely_complete), Duration(), woken);
   }
   const auto is_listed = [](const Watch* watch) { return watch->list != nullptr; };
   if (!is_long || (timeout != Duration() && std::ranges::all_of(watches, is_listed)))
-    poll_once(watches, timeout, woken);
+    poll_once(watches, 0, watches.size(), timeout, woken);
   tend_lingerers();
 }
 
-void Wasip2Poller::poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken) {
-  if (watches.size() >= fewest_to_yield_for) let_host_yield();
+void Wasip2Poller::poll_once(const Batch& watches, std::size_t first, std::size_t count, Duration timeout,
+                             WakeList& woken) {
+  if (count >= fewest_to_yield_for) let_host_yield();
   pollables_.clear();
-  for (const Watch* watch : watches) pollables_.push_back(watch->source);
+  for (const Watch* watch : std::span(watches).subspan(first, count)) pollables_.push_back(watch->source);
   std::optional<wasi::Pollable> clock;
-  if (timeout != Duration::forever() || watches.empty()) {  // An empty list traps.
+  if (timeout != Duration::forever() || count == 0) {  // An empty list traps.
     clock.emplace(
         wasi::subscribe_duration(static_cast<std::uint64_t>(std::min<Clock::duration>(timeout.value(), 1h).count())));
     pollables_.push_back(clock->id());
@@ -67,8 +68,8 @@ void Wasip2Poller::poll_once(std::span<Watch*> watches, Duration timeout, WakeLi
     const wasi::ReturnInto place(std::as_writable_bytes(std::span(ready_)));
     wasi::poll(pollables_.data(), pollables_.size(), &ready);
   }
-  for (const std::uint32_t index : std::span(ready.data, ready.size)) {
-    if (index < watches.size()) fire(*watches[index], woken);
+  for (std::size_t each = 0; each < ready.size; ++each) {
+    if (const std::size_t index = ready_[each]; index < count) fire(*watches[first + index], woken);
   }
 }
 

@@ -93,8 +93,8 @@ class Wasip2Poller final : public WasiPoller {
 
  private:
   void reserve(std::size_t watches) override;
-  void poll_host(std::span<Watch*> watches, Duration timeout, WakeList& woken) override;
-  void poll_once(std::span<Watch*> watches, Duration timeout, WakeList& woken);
+  void poll_host(const Batch& watches, Duration timeout, WakeList& woken) override;
+  void poll_once(const Batch& watches, std::size_t first, std::size_t count, Duration timeout, WakeList& woken);
   void tend_lingerers();
   bool may_drop(HostConnection& connection);
 

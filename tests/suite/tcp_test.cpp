@@ -165,6 +165,19 @@ FIBER_TEST(Tcp, HundredsOfConnectionsReadyAtOnceAreAllServed) {
   }
 }
 
+// On WASI the poller itself accepts, and may have to grow its lists while it goes through them.
+FIBER_TEST(Tcp, ClientsMayArriveInThePollThatHasOthersBytes) {
+  TcpListener listener = must(listen("127.0.0.1:0"));
+  auto server = must(spawn([&] { return serve(listener, echo); }));
+  std::vector<TcpStream> clients;
+  while (clients.size() < 70) {
+    for (TcpStream& client : clients) must(client.write_all("a"));
+    TcpStream newest = connect_to(listener);
+    for (TcpStream& client : clients) ASSERT_EQ(read_text(client, 1), "a");
+    clients.push_back(std::move(newest));
+  }
+}
+
 FIBER_TEST_WITH(one_thread, Tcp, BytesThatCameInTimeBeatADeadlineThatIsNoticedLate) {
   auto pair = tcp_pair();
   must(pair.first.write_all("a"));
