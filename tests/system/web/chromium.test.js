@@ -1,5 +1,4 @@
 // What Chromium alone does to a page's WebSockets.
-/* global history */
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
@@ -11,7 +10,7 @@ import { test } from "node:test";
 import { LOOPBACK, setUp, tcpServer } from "../../bridge/support/fixtures.js";
 import { launchChromium } from "../support/chromium.js";
 import { root } from "../support/programs.js";
-import { newPage } from "./demo.js";
+import { goBack, newPage } from "./demo.js";
 
 /** `dial` settles with the first failure of a new stream. */
 const PAGE = `<!doctype html><script type="module">
@@ -85,6 +84,6 @@ test("a page that comes back from the back/forward cache learns why its streams 
   });
   await page.goto(`${origin}/elsewhere`);
   assert.equal((await peerFailed)[0].code, "ECONNRESET");
-  await page.evaluate(() => history.back());
+  await goBack(page);
   assert.match((await reported)[0], /^ENETDOWN lost the connection .* back\/forward cache$/);
 });

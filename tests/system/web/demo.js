@@ -1,5 +1,5 @@
 // The demo, and its page in a real browser.
-/* global requestAnimationFrame */
+/* global requestAnimationFrame, history */
 import { launchChromium } from "../support/chromium.js";
 import { launchFirefox } from "../support/firefox.js";
 import { launch } from "../support/programs.js";
@@ -55,3 +55,11 @@ export const drawsFrames = (page, count = 30) =>
   page.evaluate(async (count) => {
     for (let frame = 0; frame < count; frame++) await new Promise(requestAnimationFrame);
   }, count);
+
+/** As the page's own script would. The navigation may end that script before the call has returned. */
+export const goBack = (page) =>
+  page
+    .evaluate(() => history.back())
+    .catch((error) => {
+      if (!error.message.includes("Execution context was destroyed")) throw error;
+    });

@@ -1,10 +1,19 @@
 // The demo page under its visitors' hands, and while its servers come and go.
-/* global document, history, innerHeight, scrollTo */
+/* global document, innerHeight, scrollTo */
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { exchange, lineReader, open } from "../support/clients.js";
-import { BROWSERS, drawsFrames, echoPort, launchDemo, newPage, sees, submit } from "./demo.js";
+import {
+  BROWSERS,
+  drawsFrames,
+  echoPort,
+  goBack,
+  launchDemo,
+  newPage,
+  sees,
+  submit,
+} from "./demo.js";
 
 const PHONE = { width: 320, height: 568 };
 
@@ -94,7 +103,7 @@ for (const [name, launchBrowser] of Object.entries(BROWSERS)) {
     await suite.test("after Back, the slider and its number agree", async (t) => {
       const page = await openTab(t, 30);
       await page.goto(`${demo.url}demo/page/icon.svg`);
-      await page.evaluate(() => history.back());
+      await goBack(page);
       await echoPort(page);
       assert.equal(await page.textContent("#crowd-size"), await page.inputValue("#crowd"));
     });
